@@ -1,0 +1,27 @@
+# How device code is compiled. The GPU of the building machine, if it has one, plays no part.
+
+enable_language(CUDA)
+find_package(CUDAToolkit 12 REQUIRED)
+find_package(NvidiaCutlass 4 REQUIRED)
+
+set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_CUDA_STANDARD_REQUIRED ON)
+set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
+
+# Portable kernels carry machine code for Hopper, and PTX for the toolkit's oldest GPU, which the
+# driver compiles for any other.
+if(CUDAToolkit_VERSION_MAJOR GREATER_EQUAL 13)
+  set(oldest 75)
+else()
+  set(oldest 50)
+endif()
+set(MATMILL_PORTABLE_ARCHITECTURES "${oldest}-virtual;90-real"
+    CACHE STRING "GPU architectures for the kernels that need no Hopper")
+set(CMAKE_CUDA_ARCHITECTURES ${MATMILL_PORTABLE_ARCHITECTURES})
+
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Wno-deprecated-gpu-targets>"
+  "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra,-ffp-contract=off>"
+  "$<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills;-Xfatbin=-compress-all>"
+  "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${MATMILL_WERROR}>>:-Werror=all-warnings>")

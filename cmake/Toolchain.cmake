@@ -1,0 +1,33 @@
+# Languages and flags that all targets share. Sets MATMILL_HAS_CUDA.
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+# Generated operands have the same bits everywhere only if no multiply and add are fused.
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-ffp-contract=off>"
+  "$<$<AND:$<COMPILE_LANGUAGE:C,CXX>,$<BOOL:${MATMILL_WERROR}>>:-Werror>")
+
+set(MATMILL_HAS_CUDA OFF)
+if(MATMILL_CUDA)
+  include(CheckLanguage)
+  check_language(CUDA)
+  if(CMAKE_CUDA_COMPILER)
+    include(${CMAKE_CURRENT_LIST_DIR}/Cuda.cmake)
+    set(MATMILL_HAS_CUDA ON)
+  else()
+    message(STATUS "matmill: nvcc was not found, so this build is for the CPU alone")
+  endif()
+endif()

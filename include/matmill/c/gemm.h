@@ -1,0 +1,49 @@
+/* C = alpha * A * B + beta * C on memory that one device can read. Include <matmill/matmill.h>. */
+#ifndef MATMILL_C_GEMM_H
+#define MATMILL_C_GEMM_H
+
+#include <matmill/c/context.h>
+
+typedef struct matmill_gemm_options {
+  size_t struct_size;
+  const matmill_scalar* alpha; /* Default 1. */
+  const matmill_scalar* beta;  /* Default 0. */
+  struct CUstream_st* stream;  /* Default: CUDA's legacy default stream. Unused on the CPU. */
+  const char* kernel;          /* Forces a kernel by name. Default: the library chooses. */
+  void* workspace;             /* The caller's own workspace. Default: the context's pool. */
+  size_t workspace_bytes;
+  const size_t* workspace_limit; /* Most bytes to use, from either. Default: no limit. */
+  matmill_precision precision;
+  int32_t reserved; /* Must be 0. */
+} matmill_gemm_options;
+
+/* What a call with the same arguments would do. */
+typedef struct matmill_gemm_choice {
+  size_t struct_size;
+  const char* kernel; /* Valid while the context lives. */
+  size_t workspace_bytes;
+} matmill_gemm_choice;
+
+/* On a GPU this only enqueues work, and can be captured in a CUDA graph. On the CPU it blocks.
+ * In all these calls, a NULL context means the calling thread's current GPU, and NULL options mean
+ * the defaults. */
+MATMILL_API matmill_status matmill_gemm(matmill_context* context, const matmill_view* a,
+                                        const matmill_view* b, const matmill_view* c,
+                                        const matmill_gemm_options* options);
+
+/* The same in BLAS order, on column-major matrices. transa and transb are 'N', 'T' or 'C', in
+ * either case. The alpha and beta in `options` are not used. */
+MATMILL_API matmill_status matmill_gemm_blas(matmill_context* context, char transa, char transb,
+                                             int64_t m, int64_t n, int64_t k, matmill_scalar alpha,
+                                             const void* a, int64_t lda, const void* b, int64_t ldb,
+                                             matmill_scalar beta, void* c, int64_t ldc,
+                                             matmill_type input_type, matmill_type output_type,
+                                             const matmill_gemm_options* options);
+
+/* Checks the arguments and chooses a kernel, but runs nothing and reads no matrix. */
+MATMILL_API matmill_status matmill_gemm_choose(matmill_context* context, const matmill_view* a,
+                                               const matmill_view* b, const matmill_view* c,
+                                               const matmill_gemm_options* options,
+                                               matmill_gemm_choice* choice);
+
+#endif

@@ -1,0 +1,144 @@
+/* Products of any size, on matrices anywhere, inside memory budgets. Include <matmill/matmill.h>.
+ */
+#ifndef MATMILL_C_MULTIPLY_H
+#define MATMILL_C_MULTIPLY_H
+
+#include <matmill/c/base.h>
+
+/* A matrix that can be read block by block: a file, memory or a generator. A call that is given a
+ * source does not need the handle once it has returned. */
+typedef struct matmill_source matmill_source;
+
+/* Where a result goes. Making one touches nothing; each call that is given it writes it anew. */
+typedef struct matmill_sink matmill_sink;
+
+typedef int32_t matmill_distribution;
+enum { MATMILL_UNIFORM = 0, MATMILL_NORMAL = 1 };
+
+typedef struct matmill_open_options {
+  size_t struct_size;
+  const uint64_t* seed; /* For a generated operand that names none. Default 1. */
+} matmill_open_options;
+
+typedef struct matmill_source_info {
+  size_t struct_size;
+  int64_t rows;
+  int64_t cols;
+  matmill_type type;
+  int32_t column_major;    /* Nonzero if columns, not rows, are stored in one piece. */
+  const char* description; /* Valid while the source lives. */
+} matmill_source_info;
+
+/* Opens an operand as the command line writes it: "a.npy", "a.npy:type=bf16", "normal:9x9:7". */
+MATMILL_API matmill_status matmill_source_open(const char* operand,
+                                               const matmill_open_options* options,
+                                               matmill_source** source);
+
+/* One matrix in RAM or in a GPU's memory, which must outlive the source. */
+MATMILL_API matmill_status matmill_source_memory(const matmill_view* view, matmill_source** source);
+
+/* Uniform in [0, 1], or standard normal. An entry depends only on seed, row and column. */
+MATMILL_API matmill_status matmill_source_generate(matmill_distribution distribution, int64_t rows,
+                                                   int64_t cols, uint64_t seed,
+                                                   matmill_source** source);
+
+MATMILL_API matmill_status matmill_source_transpose(const matmill_source* source,
+                                                    matmill_source** transposed);
+MATMILL_API matmill_status matmill_source_describe(const matmill_source* source,
+                                                   matmill_source_info* info);
+MATMILL_API void matmill_source_destroy(matmill_source* source);
+
+/* A file, in the format that its extension names. It appears under that name only when whole. */
+MATMILL_API matmill_status matmill_sink_create(const char* path, matmill_sink** sink);
+
+/* One matrix in RAM or in a GPU's memory. Its contents are unspecified after a failed call. */
+MATMILL_API matmill_status matmill_sink_memory(const matmill_view* view, matmill_sink** sink);
+
+/* Keeps nothing but the sum of each block. */
+typedef struct matmill_block_sum {
+  size_t struct_size;
+  int64_t row;
+  int64_t col;
+  int64_t rows;
+  int64_t cols;
+  matmill_scalar sum;
+} matmill_block_sum;
+typedef void (*matmill_block_sum_callback)(const matmill_block_sum* block, void* user);
+MATMILL_API matmill_status matmill_sink_checksum(matmill_block_sum_callback callback, void* user,
+                                                 matmill_sink** sink);
+
+MATMILL_API void matmill_sink_destroy(matmill_sink* sink);
+
+typedef struct matmill_progress {
+  size_t struct_size;
+  double fraction; /* Of the whole job, from 0 to 1. */
+  double seconds;  /* Since the call began. */
+} matmill_progress;
+
+/* Called often, on the thread that made the call. Nonzero cancels, with MATMILL_CANCELLED. */
+typedef int32_t (*matmill_progress_callback)(const matmill_progress* progress, void* user);
+
+typedef struct matmill_multiply_options {
+  size_t struct_size;
+  const matmill_scalar* alpha; /* Default 1. */
+  const matmill_scalar* beta;  /* Default 1 with `add`, else 0. */
+  const matmill_source* add;   /* What beta multiplies. Default: a memory sink's own contents. */
+  matmill_type type;           /* Converts A and B. Default: the narrowest that holds both. */
+  matmill_type out_type;       /* Default: a memory sink's type, else `type`. */
+  matmill_precision precision;
+  int32_t verify;       /* Nonzero checks the result as it is produced. */
+  const char* device;   /* "auto" (the default), "cpu" or a GPU's index. */
+  uint64_t gpu_memory;  /* Most bytes to allocate on the GPU. Default: a share of what is free. */
+  uint64_t host_memory; /* Most bytes of host buffers. Default: a share of what is free. */
+  matmill_progress_callback progress;
+  void* progress_user;
+} matmill_multiply_options;
+
+/* Its strings are valid until the calling thread's next call that fills a report. */
+typedef struct matmill_report {
+  size_t struct_size;
+  int64_t m;
+  int64_t n;
+  int64_t k;
+  matmill_type type;
+  matmill_type out_type;
+  const char* device;
+  const char* device_reason; /* Why that device was used. */
+  const char* kernel;        /* The one that did most of the work. */
+  double seconds;
+  int64_t blocks;
+  int64_t blocks_resumed;
+  uint64_t uploaded_bytes;
+  uint64_t gpu_bytes_peak;
+  uint64_t host_bytes_peak;
+  int64_t verified;        /* 1 if the result was checked and passed, else 0. */
+  double detectable_error; /* The smallest error in any one entry that the check would catch. */
+} matmill_report;
+
+/* C = alpha * A * B + beta * add. Blocks until done. `options` and `report` may be NULL. */
+MATMILL_API matmill_status matmill_multiply(const matmill_source* a, const matmill_source* b,
+                                            matmill_sink* c,
+                                            const matmill_multiply_options* options,
+                                            matmill_report* report);
+
+/* Checks that `c` is what matmill_multiply would give with these options, up to rounding. Returns
+ * MATMILL_VERIFICATION_FAILED if it is not, with the place in the message. */
+MATMILL_API matmill_status matmill_verify(const matmill_source* a, const matmill_source* b,
+                                          const matmill_source* c,
+                                          const matmill_multiply_options* options,
+                                          matmill_report* report);
+
+typedef struct matmill_convert_options {
+  size_t struct_size;
+  uint64_t host_memory;
+  matmill_progress_callback progress;
+  void* progress_user;
+  matmill_type type; /* Default: a memory sink's type, else the source's. */
+  int32_t reserved;  /* Must be 0. */
+} matmill_convert_options;
+
+/* Copies a matrix, rounding each entry to nearest. */
+MATMILL_API matmill_status matmill_convert(const matmill_source* from, matmill_sink* to,
+                                           const matmill_convert_options* options);
+
+#endif

@@ -1,0 +1,127 @@
+// C = alpha * A * B + beta * C on memory that one device can read. Include <matmill/matmill.hpp>.
+#pragma once
+
+#include <matmill/cpp/context.hpp>
+#include <matmill/cpp/view.hpp>
+
+#include <optional>
+
+namespace matmill {
+
+using Stream = CUstream_st*;  // The same type as cudaStream_t.
+
+struct GemmOptions {
+  Scalar alpha = 1;
+  Scalar beta = 0;
+  Stream stream = nullptr;
+  Precision precision = Precision::automatic;
+  const char* kernel = nullptr;  // Forces a kernel by name.
+  void* workspace = nullptr;     // The caller's own, in place of the context's pool.
+  std::size_t workspace_bytes = 0;
+  std::optional<std::size_t> workspace_limit = std::nullopt;
+};
+
+struct GemmChoice {
+  std::string kernel;
+  std::size_t workspace_bytes = 0;
+};
+
+namespace detail {
+
+// The result points into `options`.
+inline matmill_gemm_options to_c(const GemmOptions& options) noexcept {
+  auto c = sized<matmill_gemm_options>();
+  c.alpha = &options.alpha;
+  c.beta = &options.beta;
+  c.stream = options.stream;
+  c.kernel = options.kernel;
+  c.workspace = options.workspace;
+  c.workspace_bytes = options.workspace_bytes;
+  c.workspace_limit = options.workspace_limit ? &*options.workspace_limit : nullptr;
+  c.precision = static_cast<matmill_precision>(options.precision);
+  return c;
+}
+
+template <class Function, class... Rest>
+matmill_status call_on_views(Function function, const Context& context, const ConstView& a,
+                             const ConstView& b, const ConstView& c, const GemmOptions& options,
+                             Rest... rest) noexcept {
+  const matmill_view ca = to_c(a);
+  const matmill_view cb = to_c(b);
+  const matmill_view cc = to_c(c);
+  const matmill_gemm_options c_options = to_c(options);
+  return function(context.handle(), &ca, &cb, &cc, &c_options, rest...);
+}
+
+}  // namespace detail
+
+// Each form of gemm throws Error, and has a try_gemm that returns the status instead. On a GPU they
+// only enqueue work, and can be captured in a CUDA graph. On the CPU they block.
+
+[[nodiscard]] inline Status try_gemm(const Context& context, const ConstView& a, const ConstView& b,
+                                     const View& c, const GemmOptions& options = {}) noexcept {
+  return static_cast<Status>(detail::call_on_views(matmill_gemm, context, a, b, c, options));
+}
+
+inline void gemm(const Context& context, const ConstView& a, const ConstView& b, const View& c,
+                 const GemmOptions& options = {}) {
+  detail::check(static_cast<matmill_status>(try_gemm(context, a, b, c, options)));
+}
+
+// BLAS order, on column-major matrices. The alpha and beta in `options` are not used.
+template <Element In, Element Out>
+[[nodiscard]] Status try_gemm(const Context& context, char transa, char transb, std::int64_t m,
+                              std::int64_t n, std::int64_t k, Scalar alpha, const In* a,
+                              std::int64_t lda, const In* b, std::int64_t ldb, Scalar beta, Out* c,
+                              std::int64_t ldc, const GemmOptions& options = {}) noexcept {
+  const matmill_gemm_options c_options = detail::to_c(options);
+  return static_cast<Status>(matmill_gemm_blas(
+      context.handle(), transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc,
+      static_cast<matmill_type>(type_of<In>), static_cast<matmill_type>(type_of<Out>), &c_options));
+}
+
+template <Element In, Element Out>
+void gemm(const Context& context, char transa, char transb, std::int64_t m, std::int64_t n,
+          std::int64_t k, Scalar alpha, const In* a, std::int64_t lda, const In* b,
+          std::int64_t ldb, Scalar beta, Out* c, std::int64_t ldc,
+          const GemmOptions& options = {}) {
+  detail::check(static_cast<matmill_status>(
+      try_gemm(context, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, options)));
+}
+
+// BLAS order, on the calling thread's current GPU.
+template <Element In, Element Out>
+[[nodiscard]] Status try_gemm(char transa, char transb, std::int64_t m, std::int64_t n,
+                              std::int64_t k, Scalar alpha, const In* a, std::int64_t lda,
+                              const In* b, std::int64_t ldb, Scalar beta, Out* c, std::int64_t ldc,
+                              Stream stream = nullptr) noexcept {
+  auto options = detail::sized<matmill_gemm_options>();
+  options.stream = stream;
+  return static_cast<Status>(matmill_gemm_blas(
+      nullptr, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc,
+      static_cast<matmill_type>(type_of<In>), static_cast<matmill_type>(type_of<Out>), &options));
+}
+
+template <Element In, Element Out>
+void gemm(char transa, char transb, std::int64_t m, std::int64_t n, std::int64_t k, Scalar alpha,
+          const In* a, std::int64_t lda, const In* b, std::int64_t ldb, Scalar beta, Out* c,
+          std::int64_t ldc, Stream stream = nullptr) {
+  detail::check(static_cast<matmill_status>(
+      try_gemm(transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, stream)));
+}
+
+// What gemm would do with these arguments. It runs nothing and reads no matrix.
+inline GemmChoice choose(const Context& context, const ConstView& a, const ConstView& b,
+                         const View& c, const GemmOptions& options = {}) {
+  auto choice = detail::sized<matmill_gemm_choice>();
+  detail::check(detail::call_on_views(matmill_gemm_choose, context, a, b, c, options, &choice));
+  return {choice.kernel, choice.workspace_bytes};
+}
+
+// The bytes of workspace that gemm would like for these arguments.
+inline std::size_t workspace_size(const Context& context, const ConstView& a, const ConstView& b,
+                                  const View& c, const GemmOptions& options = {}) {
+  return choose(context, a, b, c, options).workspace_bytes;
+}
+
+}  // namespace matmill

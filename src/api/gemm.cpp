@@ -1,0 +1,89 @@
+#include "api/boundary.hpp"
+#include "api/context.hpp"
+#include "core/overlap.hpp"
+#include "core/validate.hpp"
+
+using namespace mm;
+
+namespace {
+
+matmill_gemm_options read_options(const matmill_gemm_options* from) {
+  const matmill_gemm_options options = read_struct(from, "options");
+  check_unknown_fields(&options, offsetof(matmill_gemm_options, reserved), sizeof options,
+                       "options");
+  return options;
+}
+
+Request checked_request(const matmill_gemm_options& options, const Problem& problem) {
+  Request request{.kernel = options.kernel};
+  if (options.workspace != nullptr) {
+    const auto bytes =
+        static_cast<std::int64_t>(std::min(options.workspace_bytes, size_t{1} << 59U));
+    const View area = View::row_major(options.workspace, Type::i8, 1, bytes, 0);
+    if (overlap(area, problem.a) || overlap(area, problem.b) || overlap(area, problem.dst)) {
+      fail(MATMILL_INVALID_ARGUMENT, "the workspace ({} bytes at {}) overlaps a matrix",
+           options.workspace_bytes, options.workspace);
+    }
+    // Devices want it aligned like their own allocations. What that skips is merely lost.
+    void* start = options.workspace;
+    std::size_t left = options.workspace_bytes;
+    request.workspace = std::align(256, 0, start, left);
+    request.workspace_limit = request.workspace != nullptr ? left : 0;
+  } else if (options.workspace_bytes != 0) {
+    fail(MATMILL_INVALID_ARGUMENT, "workspace_bytes is {}, but workspace is a null pointer",
+         options.workspace_bytes);
+  }
+  if (options.workspace_limit != nullptr) {
+    request.workspace_limit = std::min(request.workspace_limit, *options.workspace_limit);
+  }
+  return request;
+}
+
+void run(matmill_context* context, const matmill_view& a, const matmill_view& b,
+         const matmill_view& c, const matmill_gemm_options& options) {
+  const Problem problem = checked_problem(a, b, c, options);
+  const Request request = checked_request(options, problem);
+  device_of(context).product(problem, request, options.stream);
+}
+
+}  // namespace
+
+matmill_status matmill_gemm(matmill_context* context, const matmill_view* a, const matmill_view* b,
+                            const matmill_view* c, const matmill_gemm_options* options) {
+  return guarded([&] {
+    run(context, read_view(a, "A"), read_view(b, "B"), read_view(c, "C"), read_options(options));
+  });
+}
+
+matmill_status matmill_gemm_blas(matmill_context* context, char transa, char transb, int64_t m,
+                                 int64_t n, int64_t k, matmill_scalar alpha, const void* a,
+                                 int64_t lda, const void* b, int64_t ldb, matmill_scalar beta,
+                                 void* c, int64_t ldc, matmill_type input_type,
+                                 matmill_type output_type, const matmill_gemm_options* options) {
+  return guarded([&] {
+    if (m < 0 || n < 0 || k < 0) {
+      fail(MATMILL_INVALID_ARGUMENT, "m, n and k are {}, {} and {}, but none can be negative", m, n,
+           k);
+    }
+    matmill_gemm_options with_scalars = read_options(options);
+    with_scalars.alpha = &alpha;
+    with_scalars.beta = &beta;
+    const matmill_view view_a = blas_view('a', transa, m, k, a, lda, input_type);
+    const matmill_view view_b = blas_view('b', transb, k, n, b, ldb, input_type);
+    const matmill_view view_c = blas_view('c', 'N', m, n, c, ldc, output_type);
+    run(context, view_a, view_b, view_c, with_scalars);
+  });
+}
+
+matmill_status matmill_gemm_choose(matmill_context* context, const matmill_view* a,
+                                   const matmill_view* b, const matmill_view* c,
+                                   const matmill_gemm_options* options,
+                                   matmill_gemm_choice* choice) {
+  return guarded([&] {
+    const matmill_gemm_options given = read_options(options);
+    const Problem problem =
+        checked_problem(read_view(a, "A"), read_view(b, "B"), read_view(c, "C"), given);
+    const Choice chosen = device_of(context).choose(problem, checked_request(given, problem));
+    write_struct(choice, {0, chosen.kernel, chosen.workspace_bytes}, "choice");
+  });
+}

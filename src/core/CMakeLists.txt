@@ -1,0 +1,8 @@
+matmill_layer(core
+  convert.cpp
+  generator.cpp
+  overlap.cpp
+  problem.cpp
+  type.cpp
+  validate.cpp)
+target_link_libraries(matmill_core PUBLIC fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,0 +1,58 @@
+// The one description of a product that every device and kernel takes:
+//
+//   dst = alpha * a * b + beta * addend
+#pragma once
+
+#include <cstdint>
+
+#include "core/view.hpp"
+
+namespace mm {
+
+struct Problem {
+  View a;       // m x k. All four views have dst's batch count; a stride of 0 broadcasts.
+  View b;       // k x n, of a's type.
+  View addend;  // m x n, of a's type or its sum type. Not read when beta is 0.
+  View dst;     // m x n, likewise. It is the addend, or shares no element with any input.
+  double alpha = 1;
+  double beta = 0;
+  Precision precision = Precision::automatic;
+
+  // Set when dst holds partial sums that will be rounded to a's type in the end. They then need
+  // only that type's accuracy, which allows a faster kernel.
+  bool rounded_later = false;
+
+  [[nodiscard]] MM_HOST_DEVICE std::int64_t m() const { return dst.rows; }
+  [[nodiscard]] MM_HOST_DEVICE std::int64_t n() const { return dst.cols; }
+  [[nodiscard]] MM_HOST_DEVICE std::int64_t k() const { return a.cols; }
+  [[nodiscard]] MM_HOST_DEVICE std::int64_t batch() const { return dst.batch; }
+  [[nodiscard]] MM_HOST_DEVICE Type type() const { return a.type; }
+
+  // The type that the result is rounded to in the end.
+  [[nodiscard]] Type final_type() const { return rounded_later ? a.type : dst.type; }
+
+  [[nodiscard]] double flops() const {
+    return 2.0 * static_cast<double>(m()) * static_cast<double>(n()) * static_cast<double>(k()) *
+           static_cast<double>(batch());
+  }
+
+  // The same product with the operands swapped: dst^T = b^T * a^T.
+  [[nodiscard]] Problem transposed() const {
+    Problem swapped = *this;
+    swapped.a = b.transposed();
+    swapped.b = a.transposed();
+    swapped.addend = addend.transposed();
+    swapped.dst = dst.transposed();
+    return swapped;
+  }
+};
+
+// The form that devices and kernels are given:
+//  - dst runs along its rows (so a vector is a row);
+//  - the stride of an axis of length one is 0;
+//  - alpha and beta are exact in the sum type;
+//  - if alpha is 0, k is 0, and if k is 0, alpha is 0;
+//  - if beta is 0, the addend is dst.
+Problem normalized(Problem problem);
+
+}  // namespace mm
