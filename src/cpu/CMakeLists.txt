@@ -1,0 +1,13 @@
+matmill_layer(cpu
+  cpu.cpp
+  host.cpp
+  openblas.cpp
+  product.cpp
+  queue.cpp
+  workers.cpp)
+target_link_libraries(matmill_cpu PUBLIC matmill_core)
+
+# OpenBLAS is opened at run time, not linked, so a build needs neither it nor its header.
+find_library(MATMILL_OPENBLAS NAMES libopenblas.so.0 DOC "Where to look first for OpenBLAS")
+set_source_files_properties(openblas.cpp PROPERTIES
+  COMPILE_DEFINITIONS MATMILL_OPENBLAS="${MATMILL_OPENBLAS}")

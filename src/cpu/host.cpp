@@ -1,0 +1,93 @@
+#include "cpu/host.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <fstream>
+#include <limits>
+#include <optional>
+#include <string>
+
+#include "core/error.hpp"
+
+namespace mm {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Nothing if the file is missing, or says "max".
+std::optional<std::uint64_t> number_in(const fs::path& file) {
+  std::uint64_t value = 0;
+  if (std::ifstream(file) >> value) return value;
+  return std::nullopt;
+}
+
+// For a file whose lines start with a key and a number.
+std::optional<std::uint64_t> number_after(const fs::path& file, const std::string& key) {
+  std::ifstream in(file);
+  std::string word;
+  for (std::uint64_t value = 0; in >> word >> value;) {
+    if (word == key) return value;
+    in.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+  }
+  return std::nullopt;
+}
+
+struct CgroupFiles {
+  const char* mount;
+  const char* limit;
+  const char* usage;
+  const char* stat_prefix;  // Of the lines in memory.stat that include child groups.
+};
+
+constexpr CgroupFiles version_1{"sys/fs/cgroup/memory", "memory.limit_in_bytes",
+                                "memory.usage_in_bytes", "total_"};
+constexpr CgroupFiles version_2{"sys/fs/cgroup", "memory.max", "memory.current", ""};
+
+void limit_by_group(HostMemory& memory, const fs::path& group, const CgroupFiles& files) {
+  const auto limit = number_in(group / files.limit);
+  if (!limit) return;
+  std::uint64_t used = number_in(group / files.usage).value_or(0);
+  for (const char* cache : {"active_file", "inactive_file"}) {
+    const auto bytes = number_after(group / "memory.stat", files.stat_prefix + std::string(cache));
+    used -= std::min(used, bytes.value_or(0));
+  }
+  memory.total_bytes = std::min(memory.total_bytes, *limit);
+  memory.free_bytes = std::min(memory.free_bytes, *limit - std::min(*limit, used));
+}
+
+}  // namespace
+
+HostMemory host_memory(const fs::path& root) {
+  const fs::path meminfo = root / "proc/meminfo";
+  const auto total_kib = number_after(meminfo, "MemTotal:");
+  const auto free_kib = number_after(meminfo, "MemAvailable:");
+  if (!total_kib || !free_kib) {
+    fail(MATMILL_IO_ERROR, "cannot read the amount of free memory from {}", meminfo.string());
+  }
+  HostMemory memory{*total_kib * 1024, *free_kib * 1024};
+
+  // Each line is ID:CONTROLLERS:PATH. Version 2 names no controllers.
+  std::ifstream groups(root / "proc/self/cgroup");
+  for (std::string id, controllers, path; std::getline(groups, id, ':') &&
+                                          std::getline(groups, controllers, ':') &&
+                                          std::getline(groups, path);) {
+    if (!controllers.empty() && controllers.find("memory") == std::string::npos) continue;
+    const CgroupFiles& files = controllers.empty() ? version_2 : version_1;
+    // In a container the mount itself is the process's group, and the longer paths do not exist.
+    fs::path group = root / files.mount;
+    limit_by_group(memory, group, files);
+    for (const fs::path& part : fs::path(path).relative_path()) {
+      limit_by_group(memory, group /= part, files);
+    }
+  }
+  return memory;
+}
+
+int host_threads() {
+  cpu_set_t cpus;
+  // The call fails only on a machine with more CPUs than the set can hold.
+  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
+}
+
+}  // namespace mm

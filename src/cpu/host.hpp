@@ -1,0 +1,21 @@
+// How much of the machine this process may use. None of it needs OpenBLAS.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+namespace mm {
+
+struct HostMemory {
+  std::uint64_t total_bytes;
+  std::uint64_t free_bytes;  // File pages that the kernel can drop count as free.
+};
+
+// RAM, within the limits of the process's cgroup (version 1 or 2) and of those above it.
+// `root` is the directory that holds proc and sys.
+HostMemory host_memory(const std::filesystem::path& root = "/");
+
+// The CPUs that the calling thread may run on.
+int host_threads();
+
+}  // namespace mm
