@@ -4,4 +4,6 @@
 #include <matmill/cpp/base.hpp>
 #include <matmill/cpp/context.hpp>
 #include <matmill/cpp/gemm.hpp>
+#include <matmill/cpp/multiply.hpp>
+#include <matmill/cpp/operand.hpp>
 #include <matmill/cpp/view.hpp>

@@ -1,0 +1,156 @@
+// Products of any size, on matrices anywhere, inside memory budgets. Include <matmill/matmill.hpp>.
+#pragma once
+
+#include <matmill/cpp/operand.hpp>
+
+#include <optional>
+
+namespace matmill {
+
+struct Progress {
+  double fraction = 0;  // Of the whole job, from 0 to 1.
+  double seconds = 0;   // Since the call began.
+};
+
+// Called often, on the thread that made the call. Returning true cancels, with Status::cancelled.
+// An exception ends the call too, and is thrown from it.
+using ProgressCallback = std::function<bool(const Progress&)>;
+
+struct MultiplyOptions {
+  Scalar alpha = 1;
+  std::optional<Scalar> beta = std::nullopt;  // Default 1 with `add`, else 0.
+  std::optional<Source> add = std::nullopt;   // Default: a memory sink's own contents.
+  Type type = Type::automatic;      // Converts A and B. Default: the narrowest that holds both.
+  Type out_type = Type::automatic;  // Default: a memory sink's type, else `type`.
+  Precision precision = Precision::automatic;
+  bool verify = false;            // Checks the result as it is produced.
+  std::string device = "auto";    // Or "cpu", or a GPU's index.
+  std::uint64_t gpu_memory = 0;   // Most bytes to allocate on the GPU; 0 is a share of the free.
+  std::uint64_t host_memory = 0;  // Likewise, for host buffers.
+  ProgressCallback progress = nullptr;
+};
+
+struct ConvertOptions {
+  Type type = Type::automatic;  // Default: a memory sink's type, else the source's.
+  std::uint64_t host_memory = 0;
+  ProgressCallback progress = nullptr;
+};
+
+struct Report {
+  std::int64_t m = 0;
+  std::int64_t n = 0;
+  std::int64_t k = 0;
+  Type type = Type::automatic;
+  Type out_type = Type::automatic;
+  std::string device;
+  std::string device_reason;  // Why that device was used.
+  std::string kernel;         // The one that did most of the work.
+  double seconds = 0;
+  std::int64_t blocks = 0;
+  std::int64_t blocks_resumed = 0;
+  std::uint64_t uploaded_bytes = 0;
+  std::uint64_t gpu_bytes_peak = 0;
+  std::uint64_t host_bytes_peak = 0;
+  bool verified = false;
+  double detectable_error = 0;  // The smallest error in any one entry that the check would catch.
+};
+
+namespace detail {
+
+// The callbacks of one call. If any throws, the call is cancelled and check() throws that instead.
+class Callbacks {
+ public:
+  Callbacks(const ProgressCallback& progress, const Sink* sink)
+      : progress_(progress), sums_(sink != nullptr ? sink->callback_.get() : nullptr) {}
+
+  template <class Options>
+  void install(Options& options) noexcept {
+    options.progress = call;
+    options.progress_user = this;
+  }
+
+  void check(matmill_status status) {
+    if (sums_ != nullptr && sums_->thrown) thrown_ = std::exchange(sums_->thrown, nullptr);
+    if (thrown_) std::rethrow_exception(thrown_);
+    detail::check(status);
+  }
+
+ private:
+  static std::int32_t call(const matmill_progress* progress, void* user) noexcept {
+    auto& self = *static_cast<Callbacks*>(user);
+    if (self.sums_ != nullptr && self.sums_->thrown) return 1;
+    try {
+      return self.progress_ && self.progress_({progress->fraction, progress->seconds}) ? 1 : 0;
+    } catch (...) {
+      self.thrown_ = std::current_exception();
+      return 1;
+    }
+  }
+
+  const ProgressCallback& progress_;
+  BlockSumCallback* sums_;
+  std::exception_ptr thrown_;
+};
+
+// `function` is matmill_multiply or matmill_verify, and `result` the handle that it takes for C.
+template <class Function, class Handle>
+Report run_job(Function function, const Source& a, const Source& b, Handle* result,
+               const MultiplyOptions& options, Callbacks callbacks) {
+  auto c = sized<matmill_multiply_options>();
+  c.alpha = &options.alpha;
+  c.beta = options.beta ? &*options.beta : nullptr;
+  c.add = options.add ? options.add->handle() : nullptr;
+  c.type = static_cast<matmill_type>(options.type);
+  c.out_type = static_cast<matmill_type>(options.out_type);
+  c.precision = static_cast<matmill_precision>(options.precision);
+  c.verify = options.verify ? 1 : 0;
+  c.device = options.device.c_str();
+  c.gpu_memory = options.gpu_memory;
+  c.host_memory = options.host_memory;
+  callbacks.install(c);
+  auto report = sized<matmill_report>();
+  callbacks.check(function(a.handle(), b.handle(), result, &c, &report));
+  return {.m = report.m,
+          .n = report.n,
+          .k = report.k,
+          .type = static_cast<Type>(report.type),
+          .out_type = static_cast<Type>(report.out_type),
+          .device = report.device,
+          .device_reason = report.device_reason,
+          .kernel = report.kernel,
+          .seconds = report.seconds,
+          .blocks = report.blocks,
+          .blocks_resumed = report.blocks_resumed,
+          .uploaded_bytes = report.uploaded_bytes,
+          .gpu_bytes_peak = report.gpu_bytes_peak,
+          .host_bytes_peak = report.host_bytes_peak,
+          .verified = report.verified != 0,
+          .detectable_error = report.detectable_error};
+}
+
+}  // namespace detail
+
+// C = alpha * A * B + beta * add. Blocks until done.
+inline Report multiply(const Source& a, const Source& b, const Sink& c,
+                       const MultiplyOptions& options = {}) {
+  return detail::run_job(matmill_multiply, a, b, c.handle(), options, {options.progress, &c});
+}
+
+// Checks that `c` is what multiply would give with these options, up to rounding. If it is not,
+// throws an Error with Status::verification_failed, and the place in the message.
+inline Report verify(const Source& a, const Source& b, const Source& c,
+                     const MultiplyOptions& options = {}) {
+  return detail::run_job(matmill_verify, a, b, c.handle(), options, {options.progress, nullptr});
+}
+
+// Copies a matrix, rounding each entry to nearest.
+inline void convert(const Source& from, const Sink& to, const ConvertOptions& options = {}) {
+  auto c = detail::sized<matmill_convert_options>();
+  c.type = static_cast<matmill_type>(options.type);
+  c.host_memory = options.host_memory;
+  detail::Callbacks callbacks(options.progress, &to);
+  callbacks.install(c);
+  callbacks.check(matmill_convert(from.handle(), to.handle(), &c));
+}
+
+}  // namespace matmill

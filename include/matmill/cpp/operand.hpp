@@ -1,0 +1,167 @@
+// The sources that multiply reads and the sinks that it writes. Include <matmill/matmill.hpp>.
+#pragma once
+
+#include <matmill/cpp/view.hpp>
+
+#include <exception>
+#include <functional>
+#include <memory>
+
+namespace matmill {
+
+// A matrix that can be read block by block: a file, memory or a generator. Copies share it.
+class Source {
+ public:
+  // One matrix in RAM or in a GPU's memory, which must outlive the source.
+  template <class Void>
+  Source(const BasicView<Void>& view) : Source(from_view(view)) {}
+
+  // Takes over a handle from the C interface.
+  explicit Source(matmill_source* handle) : handle_(handle, matmill_source_destroy) {}
+
+  [[nodiscard]] std::int64_t rows() const { return describe().rows; }
+  [[nodiscard]] std::int64_t cols() const { return describe().cols; }
+  [[nodiscard]] Type type() const { return static_cast<Type>(describe().type); }
+
+  // Whether columns, not rows, are stored in one piece.
+  [[nodiscard]] bool column_major() const { return describe().column_major != 0; }
+
+  // The format, and how the entries are stored, for people to read.
+  [[nodiscard]] std::string description() const { return describe().description; }
+
+  [[nodiscard]] Source transposed() const {
+    matmill_source* result = nullptr;
+    detail::check(matmill_source_transpose(handle(), &result));
+    return Source(result);
+  }
+
+  // For the C interface.
+  [[nodiscard]] matmill_source* handle() const noexcept { return handle_.get(); }
+
+ private:
+  static matmill_source* from_view(const ConstView& view) {
+    const matmill_view c_view = detail::to_c(view);
+    matmill_source* result = nullptr;
+    detail::check(matmill_source_memory(&c_view, &result));
+    return result;
+  }
+
+  [[nodiscard]] matmill_source_info describe() const {
+    auto info = detail::sized<matmill_source_info>();
+    detail::check(matmill_source_describe(handle(), &info));
+    return info;
+  }
+
+  std::shared_ptr<matmill_source> handle_;
+};
+
+struct OpenOptions {
+  std::uint64_t seed = 1;  // For a generated operand that names none.
+};
+
+// Opens an operand as the command line writes it: "a.npy", "a.npy:type=bf16", "normal:9x9:7".
+inline Source open(const std::string& operand, const OpenOptions& options = {}) {
+  auto c_options = detail::sized<matmill_open_options>();
+  c_options.seed = &options.seed;
+  matmill_source* handle = nullptr;
+  detail::check(matmill_source_open(operand.c_str(), &c_options, &handle));
+  return Source(handle);
+}
+
+// The sum of one block of a result.
+struct BlockSum {
+  std::int64_t row = 0;
+  std::int64_t col = 0;
+  std::int64_t rows = 0;
+  std::int64_t cols = 0;
+  std::complex<double> sum = 0;
+};
+
+namespace detail {
+
+inline Source generated(matmill_distribution distribution, std::int64_t rows, std::int64_t cols,
+                        std::uint64_t seed) {
+  matmill_source* handle = nullptr;
+  check(matmill_source_generate(distribution, rows, cols, seed, &handle));
+  return Source(handle);
+}
+
+// An exception must not pass through C, so a callback's waits here until the call has returned.
+struct BlockSumCallback {
+  std::function<void(const BlockSum&)> function;
+  std::exception_ptr thrown;
+
+  static void call(const matmill_block_sum* block, void* user) noexcept {
+    auto& self = *static_cast<BlockSumCallback*>(user);
+    try {
+      if (self.thrown || !self.function) return;
+      self.function(
+          {block->row, block->col, block->rows, block->cols, {block->sum.real, block->sum.imag}});
+    } catch (...) {
+      self.thrown = std::current_exception();
+    }
+  }
+};
+
+class Callbacks;
+
+}  // namespace detail
+
+// Uniform in [0, 1]. An entry depends only on seed, row and column.
+inline Source random(std::int64_t rows, std::int64_t cols, std::uint64_t seed) {
+  return detail::generated(MATMILL_UNIFORM, rows, cols, seed);
+}
+
+// The same, but standard normal.
+inline Source normal(std::int64_t rows, std::int64_t cols, std::uint64_t seed) {
+  return detail::generated(MATMILL_NORMAL, rows, cols, seed);
+}
+
+// Where a result goes. Making one touches nothing; each call that is given it writes it anew, one
+// call at a time. Copies share it.
+class Sink {
+ public:
+  // One matrix in RAM or in a GPU's memory. Its contents are unspecified after a failed call.
+  Sink(const View& view) : Sink(from_view(view)) {}
+
+  // Takes over a handle from the C interface.
+  explicit Sink(matmill_sink* handle) : handle_(handle, matmill_sink_destroy) {}
+
+  // For the C interface.
+  [[nodiscard]] matmill_sink* handle() const noexcept { return handle_.get(); }
+
+ private:
+  friend class detail::Callbacks;
+  friend Sink checksum(std::function<void(const BlockSum&)> callback);
+
+  static matmill_sink* from_view(const View& view) {
+    const matmill_view c_view = detail::to_c(view);
+    matmill_sink* result = nullptr;
+    detail::check(matmill_sink_memory(&c_view, &result));
+    return result;
+  }
+
+  std::shared_ptr<matmill_sink> handle_;
+  std::shared_ptr<detail::BlockSumCallback> callback_;
+};
+
+// A file, in the format that its extension names. It appears under that name only when whole.
+inline Sink create(const std::string& path) {
+  matmill_sink* handle = nullptr;
+  detail::check(matmill_sink_create(path.c_str(), &handle));
+  return Sink(handle);
+}
+
+// Keeps nothing, and gives the sum of each block to the callback, on the thread that made the call.
+// An exception from the callback ends the call and is thrown from it.
+inline Sink checksum(std::function<void(const BlockSum&)> callback) {
+  auto state = std::make_shared<detail::BlockSumCallback>();
+  state->function = std::move(callback);
+  matmill_sink* handle = nullptr;
+  detail::check(matmill_sink_checksum(detail::BlockSumCallback::call, state.get(), &handle));
+  Sink sink(handle);
+  sink.callback_ = std::move(state);
+  return sink;
+}
+
+}  // namespace matmill
