@@ -2,14 +2,27 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 # One test program, in build/bin. LABELS is "gpu" for a program whose tests all need one.
+# The tests that match the pattern GPU_TESTS are one entry for CTest, so that CUDA starts once and
+# they share their references. Every other test is an entry of its own.
 function(matmill_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;LABELS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "GPU_TESTS" "SOURCES;LIBRARIES;LABELS")
   add_executable(${name} ${arg_SOURCES})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gtest_main)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES LABELS "${arg_LABELS}")
+  if(arg_GPU_TESTS)
+    set(filter TEST_FILTER "-${arg_GPU_TESTS}")
+    add_test(NAME ${name}.gpu COMMAND ${name} --gtest_filter=${arg_GPU_TESTS})
+    set_tests_properties(${name}.gpu PROPERTIES LABELS gpu RUN_SERIAL ON
+      SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests.\n.  SKIPPED [^\n]*\n(.  SKIPPED [^\n]*\n)*$")
+  endif()
+  if(arg_LABELS)
+    set(labels PROPERTIES LABELS "${arg_LABELS}")
+  endif()
+  gtest_discover_tests(${name} ${filter} NO_PRETTY_VALUES
+    DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 ${labels})
 endfunction()
 
+add_subdirectory(support)
 foreach(directory core gemm gpu io stream verify cli bench)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${directory}/CMakeLists.txt)
     add_subdirectory(${directory})

@@ -1,0 +1,6 @@
+set(sources calling_test.cpp large_test.cpp shapes_test.cpp values_test.cpp)
+if(MATMILL_HAS_CUDA)
+  list(APPEND sources streams_test.cpp)
+  matmill_test(gemm_first_call_test SOURCES first_call_test.cpp LIBRARIES matmill_test_support LABELS gpu)
+endif()
+matmill_test(gemm_test SOURCES ${sources} LIBRARIES matmill_test_support GPU_TESTS "*/gpu_*")
