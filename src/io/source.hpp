@@ -23,7 +23,7 @@ struct SourceInfo {
   std::string description;  // For `matmill info`: the format, and how the entries are stored.
   std::int64_t rows = 0;
   std::int64_t cols = 0;
-  Type type = Type::f32;      // The narrowest supported type that holds the entries.
+  Type type = Type::f32;      // Holds the entries. It can be i8, which only read() can convert.
   bool column_major = false;  // Which way round reading is fastest.
 
   // What a source is beyond read(). At most one is set.

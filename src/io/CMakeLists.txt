@@ -1,0 +1,11 @@
+matmill_layer(io
+  checksum.cpp
+  dense.cpp
+  file.cpp
+  format.cpp
+  memory.cpp
+  npy.cpp
+  operand.cpp
+  output_file.cpp
+  source.cpp)
+target_link_libraries(matmill_io PUBLIC matmill_core PRIVATE matmill_gpu)

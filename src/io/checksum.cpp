@@ -1,0 +1,92 @@
+// The sink that keeps only the sum of each block.
+#include <array>
+#include <map>
+#include <mutex>
+#include <numeric>
+
+#include "core/element.hpp"
+#include "io/sink.hpp"
+
+namespace mm {
+namespace {
+
+using Report = std::function<void(const Window& block, double sum)>;
+
+// Independent lanes let the compiler vectorise the sum without reordering it.
+template <class T>
+double sum_of(const View& view) {
+  constexpr std::int64_t width = 16;
+  std::array<double, width> lanes{};
+  for (std::int64_t i = 0; i < view.rows; ++i) {
+    const auto* row = static_cast<const T*>(view.address(i, 0));
+    std::int64_t j = 0;
+    for (; view.col_stride == 1 && j + width <= view.cols; j += width) {
+      for (std::int64_t lane = 0; lane < width; ++lane) lanes[lane] += widen(row[j + lane]);
+    }
+    for (; j < view.cols; ++j) lanes[j % width] += widen(row[j * view.col_stride]);
+  }
+  return std::accumulate(lanes.begin(), lanes.end(), 0.0);
+}
+
+class ChecksumWriter final : public Writer {
+ public:
+  explicit ChecksumWriter(Report report) : report_(std::move(report)) {}
+
+  void write(const View& piece, std::int64_t row, std::int64_t col) override {
+    if (piece.empty()) return;
+    const View lines = piece.runs_along_rows() ? piece : piece.transposed();
+    const double sum = with_element(piece.type, [&]<class T>(T) { return sum_of<T>(lines); });
+    const std::scoped_lock lock(mutex_);
+    sums_[{row, col}] = sum;
+  }
+
+  void finish_block(const Window& block) override { report_(block, take_sum(block)); }
+
+  void commit() override {}
+
+ private:
+  // Adds the block's pieces in the order of their positions, which is the same on every run.
+  double take_sum(const Window& block) {
+    const std::scoped_lock lock(mutex_);
+    double total = 0;
+    auto piece = sums_.lower_bound({block.row, block.col});
+    while (piece != sums_.end() && piece->first.first < block.row + block.rows) {
+      const std::int64_t col = piece->first.second;
+      if (col < block.col || col >= block.col + block.cols) {
+        ++piece;
+      } else {
+        total += piece->second;
+        piece = sums_.erase(piece);
+      }
+    }
+    return total;
+  }
+
+  Report report_;
+  std::mutex mutex_;
+  std::map<std::pair<std::int64_t, std::int64_t>, double> sums_;  // By each piece's first entry.
+};
+
+class ChecksumSink final : public Sink {
+ public:
+  explicit ChecksumSink(Report report) : report_(std::move(report)) { info_.name = "checksums"; }
+
+  [[nodiscard]] const SinkInfo& info() const override { return info_; }
+
+  void check_distinct_from(const Source& /*input*/) const override {}
+
+  [[nodiscard]] std::unique_ptr<Writer> begin(std::int64_t /*rows*/, std::int64_t /*cols*/,
+                                              Type /*type*/) const override {
+    return std::make_unique<ChecksumWriter>(report_);
+  }
+
+ private:
+  Report report_;
+  SinkInfo info_;
+};
+
+}  // namespace
+
+SinkPtr checksum_sink(Report report) { return std::make_shared<ChecksumSink>(std::move(report)); }
+
+}  // namespace mm

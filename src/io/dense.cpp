@@ -1,0 +1,243 @@
+#include "io/dense.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+#include <limits>
+
+#include "core/checked.hpp"
+#include "core/convert.hpp"
+#include "core/error.hpp"
+#include "io/output_file.hpp"
+
+namespace mm {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+using Kind = Encoding::Kind;
+
+// Whether each row of the view is one run of bytes in the stored type.
+bool has_plain_rows(const View& view, Type stored) {
+  return view.type == stored && (view.col_stride == 1 || view.cols == 1);
+}
+
+// Calls move(address, bytes, position) for each run of a view with plain rows that is also a run in
+// a file whose rows have `line` entries. The position is in entries from the view's first.
+template <class Move>
+void for_each_run(const View& view, std::int64_t line, std::int64_t entry_bytes, Move move) {
+  const bool joined = view.cols == line && view.row_stride == line;
+  const std::int64_t step = joined ? view.rows : 1;
+  for (std::int64_t i = 0; i < view.rows; i += step) {
+    move(static_cast<char*>(view.data) + i * view.row_stride * entry_bytes,
+         step * view.cols * entry_bytes, i * line);
+  }
+}
+
+// Calls visit(tile, top, left) for tiles that cover a view, each a row-major buffer of `type` on
+// the stack. A view that runs down its columns gets tall tiles, so its cache lines are filled.
+template <class Visit>
+void for_each_scratch_tile(const View& view, Type type, Visit visit) {
+  alignas(64) std::array<char, source_scratch_bytes> scratch;
+  const std::int64_t capacity = std::ssize(scratch) / size_of(type);
+  const std::int64_t least_height =
+      view.runs_along_rows() ? 1 : std::min<std::int64_t>(view.rows, 32);
+  const std::int64_t width = std::min(view.cols, capacity / least_height);
+  const std::int64_t height = capacity / width;
+  for (std::int64_t top = 0; top < view.rows; top += height) {
+    for (std::int64_t left = 0; left < view.cols; left += width) {
+      const std::int64_t cols = std::min(width, view.cols - left);
+      visit(View::row_major(scratch.data(), type, std::min(height, view.rows - top), cols, cols),
+            top, left);
+    }
+  }
+}
+
+template <std::size_t bytes>
+void reverse_each(char* data, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; ++i) std::reverse(data + i * bytes, data + (i + 1) * bytes);
+}
+
+std::string describe(const Encoding& encoding) {
+  const char* order = encoding.big_endian ? "big-endian " : "";
+  if (encoding.kind == Kind::element) return fmt::format("{}{}", order, name(encoding.type));
+  if (encoding.kind == Kind::boolean) return "bool";
+  return fmt::format("{}{}int{}", order, encoding.kind == Kind::unsigned_integer ? "u" : "",
+                     8 * encoding.bytes);
+}
+
+class DenseSource final : public Source {
+ public:
+  DenseSource(File file, const DenseLayout& layout, std::string_view format)
+      : file_(std::move(file)), layout_(layout) {
+    info_.name = file_.path();
+    info_.description = fmt::format("{}, {} by {}", format, describe(layout.encoding),
+                                    layout.column_major ? "columns" : "rows");
+    info_.rows = layout.rows;
+    info_.cols = layout.cols;
+    info_.type = layout.encoding.type;
+    info_.column_major = layout.column_major;
+    info_.file = file_.id();
+  }
+
+  [[nodiscard]] const SourceInfo& info() const override { return info_; }
+
+  void read(const View& dst, std::int64_t row, std::int64_t col) const override {
+    if (dst.empty()) return;
+    if (layout_.column_major) {
+      read_lines(dst.transposed(), col * line() + row);
+    } else {
+      read_lines(dst, row * line() + col);
+    }
+  }
+
+ private:
+  // Entries in one stored row or column.
+  [[nodiscard]] std::int64_t line() const {
+    return layout_.column_major ? layout_.rows : layout_.cols;
+  }
+
+  // Each row of dst is part of a stored line. `first` counts entries from the start of the matrix.
+  void read_lines(const View& dst, std::int64_t first) const {
+    const Encoding& encoding = layout_.encoding;
+    const bool elements = encoding.kind == Kind::element;
+    if (elements && has_plain_rows(dst, encoding.type)) return read_stored(dst, first);
+    for_each_scratch_tile(dst, elements ? encoding.type : Type::f64,
+                          [&](const View& tile, std::int64_t top, std::int64_t left) {
+                            const std::int64_t start = first + top * line() + left;
+                            read_stored(tile, start);
+                            if (!elements) widen_integers(tile, start);
+                            convert(dst.block(top, left, tile.rows, tile.cols), tile);
+                          });
+  }
+
+  // Reads entries as they are stored, but in the host's byte order.
+  void read_stored(const View& dst, std::int64_t first) const {
+    const std::int64_t size = layout_.encoding.bytes;
+    for_each_run(dst, line(), size, [&](char* data, std::int64_t bytes, std::int64_t position) {
+      file_.read(data, bytes, layout_.offset + (first + position) * size);
+      if (!layout_.encoding.big_endian) return;
+      if (size == 2) reverse_each<2>(data, bytes / size);
+      if (size == 4) reverse_each<4>(data, bytes / size);
+      if (size == 8) reverse_each<8>(data, bytes / size);
+    });
+  }
+
+  void widen_integers(const View& tile, std::int64_t first) const {
+    switch (layout_.encoding.bytes) {
+      case 1: return widen_either<std::int8_t>(tile, first);
+      case 2: return widen_either<std::int16_t>(tile, first);
+      case 4: return widen_either<std::int32_t>(tile, first);
+      default: return widen_either<std::int64_t>(tile, first);
+    }
+  }
+
+  template <class Signed>
+  void widen_either(const View& tile, std::int64_t first) const {
+    if (layout_.encoding.kind == Kind::signed_integer) return widen<Signed>(tile, first);
+    widen<std::make_unsigned_t<Signed>>(tile, first);
+  }
+
+  // Turns the integers packed at the start of an f64 tile into its entries. Going backwards, no
+  // integer is overwritten before it is read.
+  template <class Integer>
+  void widen(const View& tile, std::int64_t first) const {
+    auto* data = static_cast<char*>(tile.data);
+    const bool boolean = layout_.encoding.kind == Kind::boolean;
+    for (std::int64_t i = tile.rows * tile.cols - 1; i >= 0; --i) {
+      Integer stored = 0;
+      std::memcpy(&stored, data + i * sizeof stored, sizeof stored);
+      const auto value = static_cast<double>(boolean ? stored != 0 : stored);
+      if constexpr (sizeof stored == sizeof value) {
+        // The largest integer rounds up, to a value that cannot be converted back.
+        constexpr auto beyond = static_cast<double>(std::numeric_limits<Integer>::max());
+        if (value >= beyond || static_cast<Integer>(value) != stored) {
+          refuse(std::to_string(stored), first + i / tile.cols * line() + i % tile.cols);
+        }
+      }
+      std::memcpy(data + i * sizeof value, &value, sizeof value);
+    }
+  }
+
+  [[noreturn]] void refuse(const std::string& value, std::int64_t position) const {
+    std::int64_t row = position / line();
+    std::int64_t col = position % line();
+    if (layout_.column_major) std::swap(row, col);
+    fail(MATMILL_INVALID_ARGUMENT,
+         "{} holds {} at ({}, {}), which f64 cannot hold exactly; save the matrix as floating "
+         "point if rounding is acceptable",
+         info_.name, value, row, col);
+  }
+
+  File file_;
+  DenseLayout layout_;
+  SourceInfo info_;
+};
+
+class DenseWriter final : public Writer {
+ public:
+  DenseWriter(const std::string& path, std::string_view header, std::int64_t bytes,
+              std::int64_t cols, Type type)
+      : file_(path, bytes), offset_(std::ssize(header)), cols_(cols), type_(type) {
+    file_.write(header.data(), offset_, 0);
+  }
+
+  void write(const View& piece, std::int64_t row, std::int64_t col) override {
+    if (piece.empty()) return;
+    if (has_plain_rows(piece, type_)) return write_rows(piece, row, col);
+    for_each_scratch_tile(piece, type_, [&](const View& tile, std::int64_t top, std::int64_t left) {
+      convert(tile, piece.block(top, left, tile.rows, tile.cols));
+      write_rows(tile, row + top, col + left);
+    });
+  }
+
+  void finish_block(const Window& /*block*/) override {}
+
+  void commit() override { file_.commit(); }
+
+ private:
+  void write_rows(const View& piece, std::int64_t row, std::int64_t col) {
+    const std::int64_t size = size_of(type_);
+    for_each_run(piece, cols_, size, [&](char* data, std::int64_t bytes, std::int64_t position) {
+      file_.write(data, bytes, offset_ + (row * cols_ + col + position) * size);
+    });
+  }
+
+  OutputFile file_;
+  std::int64_t offset_;
+  std::int64_t cols_;
+  Type type_;
+};
+
+std::int64_t file_bytes(const std::string& path, std::int64_t offset, std::int64_t rows,
+                        std::int64_t cols, std::int64_t entry_bytes) {
+  const auto bytes = checked_sum(offset, checked_product({rows, cols, entry_bytes}));
+  if (!bytes) {
+    fail(MATMILL_INVALID_ARGUMENT, "{}: {} x {} entries of {} bytes overflow a file's size", path,
+         rows, cols, entry_bytes);
+  }
+  return *bytes;
+}
+
+}  // namespace
+
+SourcePtr dense_source(File file, const DenseLayout& layout, std::string_view format) {
+  const std::int64_t needed =
+      file_bytes(file.path(), layout.offset, layout.rows, layout.cols, layout.encoding.bytes);
+  if (file.size() < needed) {
+    fail(MATMILL_INVALID_ARGUMENT,
+         "{} is cut short: it has {} bytes, but {} x {} entries of {} need {}; copy or save it "
+         "again",
+         file.path(), file.size(), layout.rows, layout.cols, describe(layout.encoding), needed);
+  }
+  return std::make_shared<DenseSource>(std::move(file), layout, format);
+}
+
+std::unique_ptr<Writer> dense_writer(const std::string& path, std::string_view header,
+                                     std::int64_t rows, std::int64_t cols, Type type) {
+  const std::int64_t bytes = file_bytes(path, std::ssize(header), rows, cols, size_of(type));
+  return std::make_unique<DenseWriter>(path, header, bytes, cols, type);
+}
+
+}  // namespace mm

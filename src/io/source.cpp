@@ -1,0 +1,75 @@
+// The sources that store nothing: a generator, and the transpose of another source.
+#include "io/source.hpp"
+
+#include <utility>
+
+#include "core/checked.hpp"
+#include "core/error.hpp"
+
+namespace mm {
+namespace {
+
+class GeneratedSource final : public Source {
+ public:
+  GeneratedSource(const Generator& generator, std::int64_t rows, std::int64_t cols)
+      : generator_(generator) {
+    const bool uniform = generator.distribution == Distribution::uniform;
+    info_.name =
+        fmt::format("{}:{}x{}:{}", uniform ? "random" : "normal", rows, cols, generator.seed);
+    info_.description =
+        fmt::format("generated, {}, seed {}", uniform ? "uniform in [0, 1]" : "standard normal",
+                    generator.seed);
+    info_.rows = rows;
+    info_.cols = cols;
+    info_.generator = generator;
+  }
+
+  [[nodiscard]] const SourceInfo& info() const override { return info_; }
+
+  void read(const View& dst, std::int64_t row, std::int64_t col) const override {
+    generate(dst, generator_, row, col);
+  }
+
+ private:
+  Generator generator_;
+  SourceInfo info_;
+};
+
+class TransposedSource final : public Source {
+ public:
+  explicit TransposedSource(SourcePtr source) : source_(std::move(source)), info_(source_->info()) {
+    std::swap(info_.rows, info_.cols);
+    info_.column_major = !info_.column_major;
+    if (info_.memory) info_.memory = info_.memory->transposed();
+  }
+
+  [[nodiscard]] const SourceInfo& info() const override { return info_; }
+
+  void read(const View& dst, std::int64_t row, std::int64_t col) const override {
+    source_->read(dst.transposed(), col, row);  // NOLINT(readability-suspicious-call-argument)
+  }
+
+ private:
+  SourcePtr source_;
+  SourceInfo info_;
+};
+
+}  // namespace
+
+SourcePtr generated_source(const Generator& generator, std::int64_t rows, std::int64_t cols) {
+  if (rows < 0 || cols < 0) {
+    fail(MATMILL_INVALID_ARGUMENT, "a generated matrix is {} x {}, but a size cannot be negative",
+         rows, cols);
+  }
+  if (!checked_product({rows, cols, size_of(Type::f64)})) {
+    fail(MATMILL_INVALID_ARGUMENT,
+         "a generated matrix of {} x {} overflows a 64-bit count of bytes", rows, cols);
+  }
+  return std::make_shared<GeneratedSource>(generator, rows, cols);
+}
+
+SourcePtr transposed_source(SourcePtr source) {
+  return std::make_shared<TransposedSource>(std::move(source));
+}
+
+}  // namespace mm
