@@ -48,7 +48,7 @@ struct Verdict {
   std::uint64_t bytes;
 };
 
-// The same check for a stored result. `c` is m x n, and was rounded to job.out_type.
+// The same check for a stored result. `c` is m x n, and is read as job.out_type.
 Verdict verify_stored(const Job& job, const Source& c, std::uint64_t allowance,
                       const VerifyProgress& progress);
 

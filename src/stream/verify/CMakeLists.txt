@@ -1,0 +1,12 @@
+matmill_layer(verify
+  audit.cpp
+  expectation.cpp
+  grid.cpp
+  noise.cpp
+  sums.cpp
+  verify.cpp
+  workers.cpp)
+target_link_libraries(matmill_verify PUBLIC matmill_io)
+
+# These loops may be fused and their sums reordered. -fopenmp-simd needs no OpenMP runtime.
+set_source_files_properties(sums.cpp PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-ffp-contract=fast")

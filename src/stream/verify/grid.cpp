@@ -1,0 +1,115 @@
+#include "stream/verify/grid.hpp"
+
+#include <bit>
+#include <thread>
+
+#include "core/error.hpp"
+#include "stream/verify/sums.hpp"
+
+namespace mm::verify {
+namespace {
+
+constexpr double mebibyte = 1 << 20;
+constexpr std::int64_t least_width = 16;
+constexpr std::int64_t least_depth = 64;
+
+// A random sign, so that errors of any pattern add up like noise, and a random size, so that equal
+// and opposite errors do not cancel. The mixing is SplitMix64's.
+double weight(std::uint64_t index) {
+  std::uint64_t x = (index + 1) * 0x9e3779b97f4a7c15;
+  x = (x ^ (x >> 30U)) * 0xbf58476d1ce4e5b9;
+  x = (x ^ (x >> 27U)) * 0x94d049bb133111eb;
+  x ^= x >> 31U;
+  // The bits of 1, with a random sign and 20 random bits below a quarter.
+  return std::bit_cast<double>(0x3ff0000000000000U | (x & 0x8003ffffc0000000U));
+}
+
+double real(std::int64_t count) { return static_cast<double>(count); }
+
+// The probes take m n k / width multiply-adds. This width makes that a fixed number for each entry
+// that must be read anyway; fewer in long double, which is slow but leaves precision to spare.
+std::int64_t affordable_width(const Job& job) {
+  const double per_entry = needs_long_double(job) ? 6 : 48;
+  const double m = real(job.m());
+  const double n = real(job.n());
+  const double k = real(job.k());
+  const double width = m * n * k / (per_entry * (m * k + k * n + m * n + 1));
+  return std::max<std::int64_t>(least_width, std::bit_ceil(static_cast<std::uint64_t>(width)));
+}
+
+// Sizes are doubles here, since those of a grid that does not fit can overflow.
+struct Costs {
+  double wide;  // Bytes in one sum.
+
+  // A tile, a strip, and the stack that reading and auditing use.
+  static double thread(const Grid& grid) {
+    return real(grid.tile_rows * (grid.tile_cols + strip_cols) * 8) + source_scratch_bytes + 65536;
+  }
+  // Four sums and two counts for each probe, and a few totals for each row and column of them.
+  [[nodiscard]] double probes(const Grid& grid) const {
+    return (real(grid.rows()) * (4 * wide + 16) + wide + 8) * real(grid.cols()) +
+           real(grid.rows()) * wide;
+  }
+  [[nodiscard]] double row_of_b(const Grid& grid) const {
+    return real(round_up(grid.cols(), product_cols) + 1) * wide;
+  }
+};
+
+// The marks on rows and columns that are not finite, and the lists of probes to audit.
+std::uint64_t fixed_bytes(const Job& job) {
+  return job.m() / 8 + job.n() / 8 + most_audits * std::uint64_t{64};
+}
+
+}  // namespace
+
+double Grid::row_weight(std::int64_t row) const {
+  return height == 1 ? 1 : weight(2 * static_cast<std::uint64_t>(row) + 1);
+}
+
+double Grid::col_weight(std::int64_t col) { return weight(2 * static_cast<std::uint64_t>(col)); }
+
+bool needs_long_double(const Job& job) {
+  return job.type == Type::f64 || job.out_type == Type::f64;
+}
+
+std::uint64_t least_bytes(const Job& job) { return fixed_bytes(job) + std::uint64_t{896} * 1024; }
+
+Grid make_grid(const Job& job, std::uint64_t allowance) {
+  if (allowance < least_bytes(job)) {
+    fail(MATMILL_BUDGET_TOO_SMALL,
+         "verifying a {} x {} result needs {} bytes of host memory, but the budget leaves it {}",
+         job.m(), job.n(), least_bytes(job), allowance);
+  }
+  const Costs costs{real(needs_long_double(job) ? sizeof(long double) : sizeof(double))};
+  const auto budget = static_cast<double>(allowance - fixed_bytes(job));
+  Grid grid{.m = job.m(), .n = job.n(), .tile_rows = 48 * product_rows, .tile_cols = 1024};
+
+  // Threads get up to half, and each has at least a quarter of a million entries to read.
+  const double entries =
+      real(job.k()) * (real(job.m()) + real(job.n())) + real(job.m()) * real(job.n());
+  const double cores = std::max(1U, std::thread::hardware_concurrency());
+  const double useful = std::clamp(entries / (1 << 18), 1.0, cores);
+  if (entries < 4 * mebibyte || useful * Costs::thread(grid) > budget / 2) {
+    grid.tile_rows = 12 * product_rows;
+    grid.tile_cols = 2 * strip_cols;
+  }
+  grid.threads =
+      static_cast<std::int64_t>(std::clamp(budget / 2 / Costs::thread(grid), 1.0, useful));
+  const double scratch = real(grid.threads) * Costs::thread(grid);
+
+  // Past a gibibyte, more probes would take longer to clear and judge than they are worth.
+  const double room = std::min(budget - scratch, 1024 * mebibyte);
+  grid.width = affordable_width(job);
+  while (costs.probes(grid) + least_depth * costs.row_of_b(grid) > room * 0.8) {
+    (grid.width < grid.n ? grid.width : grid.height) *= 2;
+  }
+  const double panel = std::min(room - costs.probes(grid), 64 * mebibyte);
+  const auto depth = std::max(least_depth, static_cast<std::int64_t>(panel / costs.row_of_b(grid)));
+  grid.depth = std::clamp<std::int64_t>(job.k(), 1, depth);
+  grid.bytes =
+      fixed_bytes(job) + static_cast<std::uint64_t>(scratch + costs.probes(grid) +
+                                                    real(grid.depth) * costs.row_of_b(grid));
+  return grid;
+}
+
+}  // namespace mm::verify

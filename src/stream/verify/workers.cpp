@@ -1,0 +1,91 @@
+#include "stream/verify/workers.hpp"
+
+#include <chrono>
+#include <future>
+
+#include "core/convert.hpp"
+
+namespace mm::verify {
+namespace {
+
+// Unwinds a task that is no longer wanted.
+struct Stopped : std::exception {};
+
+}  // namespace
+
+Reader::Reader(const Grid& grid, const std::atomic<bool>& stop)
+    : grid_(grid),
+      stop_(stop),
+      tile_(grid.tile_rows * grid.tile_cols),
+      strip_(grid.tile_rows * strip_cols) {}
+
+void Reader::scan(const Source& source, Type type, const Window& window,
+                  const std::function<void(const Strip&)>& visit) {
+  // Narrow types get wider tiles, and so longer reads.
+  const std::int64_t tile_cols = grid_.tile_cols * size_of(Type::f64) / size_of(type);
+  for (std::int64_t top = 0; top < window.rows; top += grid_.tile_rows) {
+    for (std::int64_t left = 0; left < window.cols; left += tile_cols) {
+      if (stop_) throw Stopped();
+      const std::int64_t rows = std::min(grid_.tile_rows, window.rows - top);
+      const std::int64_t cols = std::min(tile_cols, window.cols - left);
+      const View tile = source.info().column_major
+                            ? View{tile_.data(), type, rows, cols, 1, rows}
+                            : View::row_major(tile_.data(), type, rows, cols, cols);
+      source.read(tile, window.row + top, window.col + left);
+      for (std::int64_t j = 0; j < cols; j += strip_cols) {
+        const std::int64_t width = std::min(strip_cols, cols - j);
+        convert(View::row_major(strip_.data(), Type::f64, rows, width, width),
+                tile.block(0, j, rows, width));
+        visit({{window.row + top, window.col + left + j, rows, width}, strip_.data()});
+      }
+    }
+  }
+}
+
+void Workers::run(std::int64_t count, Stage stage,
+                  const std::function<void(std::int64_t, Reader&)>& task) const {
+  std::atomic<std::int64_t> next = 0;
+  std::atomic<std::int64_t> done = 0;
+  std::atomic<bool> stop = false;
+  const auto work = [&] {
+    try {
+      Reader reader(grid_, stop);
+      for (std::int64_t index = next++; index < count; index = next++, ++done) task(index, reader);
+    } catch (const Stopped&) {
+      return;
+    } catch (...) {
+      stop = true;
+      throw;
+    }
+  };
+
+  std::vector<std::future<void>> threads;  // Destroying one waits for it.
+  try {
+    while (std::ssize(threads) < std::min(count, grid_.threads)) {
+      threads.push_back(std::async(std::launch::async, work));
+    }
+    for (std::future<void>& thread : threads) {
+      do {
+        if (progress_) progress_(stage.at(done, count));
+      } while (thread.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready);
+      thread.get();
+    }
+  } catch (...) {
+    stop = true;
+    throw;
+  }
+}
+
+void Workers::scan(const Source& source, Type type, const Window& window, std::int64_t group,
+                   Stage stage, const std::function<void(const Strip&)>& visit) const {
+  const std::int64_t share = ceil_div(window.rows, grid_.threads);
+  const std::int64_t band = round_up(std::clamp(share, product_rows, grid_.tile_rows), group);
+  run(ceil_div(window.rows, band), stage, [&](std::int64_t index, Reader& reader) {
+    const std::int64_t top = index * band;
+    reader.scan(source, type,
+                {window.row + top, window.col, std::min(band, window.rows - top), window.cols},
+                visit);
+  });
+}
+
+}  // namespace mm::verify
