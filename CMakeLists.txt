@@ -4,6 +4,7 @@ project(matmill VERSION 0.1.0 DESCRIPTION "Matrix multiplication at the limit of
 option(MATMILL_CUDA "Build the GPU kernels if nvcc is found" ON)
 option(MATMILL_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(MATMILL_WERROR "Treat warnings and register spills as errors" OFF)
+option(MATMILL_SANITIZE "Build host code with ASan and UBSan" OFF)
 
 include(cmake/Toolchain.cmake)
 
@@ -11,7 +12,7 @@ find_package(Threads REQUIRED)
 find_package(fmt 9 REQUIRED)
 
 add_subdirectory(src)
-foreach(directory bench cli)
+foreach(directory bench cli examples)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${directory}/CMakeLists.txt)
     add_subdirectory(${directory})
   endif()

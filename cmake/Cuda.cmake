@@ -25,3 +25,6 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra,-ffp-contract=off>"
   "$<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills;-Xfatbin=-compress-all>"
   "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${MATMILL_WERROR}>>:-Werror=all-warnings>")
+if(MATMILL_WERROR)
+  list(PREPEND CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CURRENT_LIST_DIR}/strict-nvcc.sh)
+endif()

@@ -20,6 +20,12 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-ffp-contract=off>"
   "$<$<AND:$<COMPILE_LANGUAGE:C,CXX>,$<BOOL:${MATMILL_WERROR}>>:-Werror>")
 
+if(MATMILL_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${sanitizers};-D_GLIBCXX_ASSERTIONS>")
+  add_link_options(${sanitizers})
+endif()
+
 set(MATMILL_HAS_CUDA OFF)
 if(MATMILL_CUDA)
   include(CheckLanguage)

@@ -1,0 +1,63 @@
+# Short commands over scripts/setup.sh and the CMake presets. See docs/building.md.
+
+WERROR ?= OFF
+
+SHELL := bash
+tools := PATH="$(CURDIR)/.deps/conda/bin:$$PATH"
+linters := .deps/python/bin
+jobs := $(shell nproc)
+
+# Sources with these endings, committed or not.
+sources = find $(wildcard include src cli bench examples tests) -regextype egrep -regex '.*\.($1)'
+formatted := $(call sources,h|c|hpp|cpp|cuh|cu)
+
+# Configures preset $1, whose directory is $2: afresh if that was made with other compilers.
+configure = $(tools) cmake --preset $1 --log-level=NOTICE -DMATMILL_WERROR=$(WERROR) $3 \
+  $$(cmp -s .deps/toolchain.cmake $2/toolchain.used || echo --fresh) >/dev/null && \
+  cp .deps/toolchain.cmake $2/toolchain.used
+
+.PHONY: build demo test sanitize lint format clean
+.NOTPARALLEL:
+
+build:
+	@scripts/setup.sh build
+	@$(call configure,release,build,-DMATMILL_TESTS=OFF)
+	@$(tools) cmake --build --preset release --target bin/matmill
+
+demo: build
+	@mkdir -p build/demo
+	build/bin/matmill convert normal:2048x2048:1 build/demo/a.npy --type f16
+	build/bin/matmill convert normal:2048x2048:2 build/demo/b.npy --type f16
+	build/bin/matmill multiply build/demo/a.npy build/demo/b.npy -o build/demo/c.npy --verify
+
+test:
+	@scripts/setup.sh test
+	@$(call configure,release,build)
+	@$(tools) cmake --build --preset release
+	@$(tools) ctest --preset release --parallel $(jobs)
+
+sanitize:
+	@scripts/setup.sh test
+	@$(call configure,sanitize,build-sanitize)
+	@$(tools) cmake --build --preset sanitize
+	@$(tools) ctest --preset sanitize --parallel $(jobs)
+
+# clang-tidy reads the C++ files that this machine's build compiles.
+lint:
+	@scripts/setup.sh lint
+	@$(call configure,release,build)
+	$(formatted) | xargs $(linters)/clang-format --dry-run --Werror
+	$(linters)/ruff format --check --quiet
+	$(linters)/ruff check --quiet
+	$(call sources,cpp) | while read -r file; do \
+	  if grep -qF "/$$file\"" build/compile_commands.json; then echo "$$file"; fi; \
+	done | xargs -n 1 -P $(jobs) $(linters)/clang-tidy -p build --quiet
+
+format:
+	@scripts/setup.sh lint
+	$(formatted) | xargs $(linters)/clang-format -i
+	$(linters)/ruff check --quiet --select I --fix
+	$(linters)/ruff format --quiet
+
+clean:
+	rm -rf build build-sanitize

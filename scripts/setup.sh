@@ -1,0 +1,154 @@
+#!/usr/bin/env bash
+# Installs what a goal needs into .deps/ of this checkout, without root, and says so first.
+#
+#   scripts/setup.sh build   tools and libraries, in .deps/conda
+#   scripts/setup.sh test    those, GoogleTest, and Python in .deps/python
+#   scripts/setup.sh lint    all of that, and the formatters and linters
+#
+# It also writes .deps/toolchain.cmake, which the CMake presets read. CUDA=12.9 in the environment
+# installs that toolkit whatever the machine has, as a cluster's login node may need.
+set -euo pipefail
+
+goal=${1:-}
+deps=$(cd "$(dirname "$0")/.." && pwd)/.deps
+prefix=$deps/conda
+
+libraries=(cli11=2.7.2 fmt=12.2.0 nlohmann_json=3.12.0 'libopenblas=0.3.34=*pthreads*')
+cutlass=cutlass=4.3.5
+# Every nvcc from 12.0 on accepts this compiler.
+compiler=(gcc=12 gxx=12)
+# Later builds of GoogleTest need a newer libstdc++ than g++ 12 links against.
+gtest=gtest=1.14.0
+python=(python=3.12 numpy=2 pytest=8 pip)
+linters=(clang-format==14.0.6 clang-tidy==22.1.8 ruff==0.16.9)
+
+micromamba_url=https://github.com/mamba-org/micromamba-releases/releases/download/2.9.0-0/micromamba-linux-64
+micromamba_sha256=366cd9cd8be14df1ab8ed50352a82111082a36686b2d389fdb79a92c3fafb3e3
+
+say() { echo "setup: $*" >&2; }
+die() { say "$@"; exit 1; }
+have() { command -v "$1" >/dev/null; }
+
+# at_least LEAST COMMAND...: whether the first version number that the command prints is that high.
+at_least() {
+  local found
+  found=$("${@:2}" 2>/dev/null | grep -oE '[0-9]+\.[0-9]+' | sed -n 1p) || return 1
+  printf '%s\n' "$1" "$found" | sort -C -V
+}
+
+find_micromamba() {
+  micromamba=$(command -v micromamba) && return
+  micromamba=$deps/micromamba
+  [[ -x $micromamba ]] && return
+  [[ $(uname -sm) == 'Linux x86_64' ]] || die "on $(uname -sm), please put micromamba on PATH"
+  say "fetching $micromamba_url"
+  if have curl; then
+    curl -fsSL -o "$micromamba.partial" "$micromamba_url"
+  elif have wget; then
+    wget -q -O "$micromamba.partial" "$micromamba_url"
+  else
+    die "fetching micromamba needs curl or wget"
+  fi
+  sha256sum --check --status <<<"$micromamba_sha256  $micromamba.partial" ||
+    die "the fetched micromamba does not have the checksum $micromamba_sha256"
+  chmod +x "$micromamba.partial"
+  mv "$micromamba.partial" "$micromamba"
+}
+
+from_conda_forge() {
+  local directory=$1 verb=create
+  [[ -d $directory/conda-meta ]] && verb=install
+  find_micromamba
+  MAMBA_ROOT_PREFIX=$deps/mamba "$micromamba" "$verb" --yes --quiet --prefix "$directory" \
+    --override-channels --channel conda-forge "${@:2}"
+}
+
+from_pypi() { "$1/bin/python" -m pip install --quiet --root-user-action=ignore "${@:2}"; }
+
+# ensure INSTALLER DIRECTORY PACKAGE...: installs those that are not in the directory's record.
+ensure() {
+  local installer=$1 directory=$2 record=$2/installed.txt package missing=()
+  for package in "${@:3}"; do
+    grep -qsxF -- "$package" "$record" || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  say "installing ${installer//_/ } into $directory: ${missing[*]}"
+  "$installer" "$directory" "${@:3}"
+  printf '%s\n' "${@:3}" >>"$record"
+}
+
+# The newest toolkit that the driver and every GPU can run, up to the one matmill is tuned with.
+# CUDA 13 dropped the GPUs before compute capability 7.5.
+toolkit_for_driver() {
+  local driver newest=13.0
+  driver=$(nvidia-smi 2>/dev/null | sed -nE 's/.*CUDA[A-Z ]* Version: *([0-9]+\.[0-9]+).*/\1/p') ||
+    return 0
+  [[ -n $driver ]] || return 0
+  if ! at_least 12.0 echo "$driver"; then
+    say "the NVIDIA driver only runs CUDA $driver; update it to use the GPU"
+    return
+  fi
+  at_least 7.5 sort -V <(nvidia-smi --query-gpu=compute_cap --format=csv,noheader) || newest=12.9
+  printf '%s\n' "$driver" "$newest" | sort -V | sed -n 1p
+}
+
+# Sets nvcc (empty for a build without CUDA), cc and cxx, and adds what is missing to `packages`.
+choose_compilers() {
+  local toolkit=${CUDA:-}
+  nvcc=$(PATH=$PATH:/usr/local/cuda/bin command -v nvcc) || true
+  at_least 12.0 sed -n 's/.*release//p' <("$nvcc" --version 2>/dev/null) || nvcc=
+  [[ -n $nvcc$toolkit ]] || toolkit=$(toolkit_for_driver)
+  if [[ -n $toolkit ]]; then
+    packages+=("cuda-version>=${toolkit%%.*},<=$toolkit" cuda-nvcc cuda-cudart-static libcublas-dev)
+    nvcc=$prefix/bin/nvcc
+  fi
+  [[ -z $nvcc ]] || packages+=("$cutlass")
+
+  cc=$(command -v "${CC:-gcc}") || true
+  cxx=$(command -v "${CXX:-g++}") || true
+  # conda-forge's nvcc brings its own host compiler. Another nvcc may refuse the system's.
+  if [[ -n $toolkit || -z $cc ]] || ! at_least 12.0 "$cxx" --version ||
+    { [[ -n $nvcc ]] && ! "$nvcc" -ccbin "$cxx" -std=c++20 -E -x cu /dev/null &>/dev/null; }; then
+    packages+=("${compiler[@]}")
+    cc=$prefix/bin/gcc
+    cxx=$prefix/bin/g++
+  fi
+}
+
+write_toolchain() {
+  local ccache
+  ccache=$(PATH=$prefix/bin:$PATH command -v ccache)
+  {
+    echo "# Written by scripts/setup.sh."
+    echo "set(CMAKE_PREFIX_PATH \"$prefix\" CACHE STRING \"\")"
+    echo "set(MATMILL_PYTHON \"$deps/python/bin/python\" CACHE FILEPATH \"\")"
+    echo "set(CMAKE_C_COMPILER \"$cc\")"
+    echo "set(CMAKE_CXX_COMPILER \"$cxx\")"
+    echo "set(CMAKE_CXX_COMPILER_LAUNCHER \"$ccache\" CACHE STRING \"\")"
+    if [[ -n $nvcc ]]; then
+      echo "set(CMAKE_CUDA_COMPILER \"$nvcc\")"
+      echo "set(CMAKE_CUDA_HOST_COMPILER \"$cxx\")"
+      echo "set(CMAKE_CUDA_COMPILER_LAUNCHER \"$ccache\" CACHE STRING \"\")"
+    else
+      echo "set(MATMILL_CUDA OFF CACHE BOOL \"\")"
+    fi
+  } >"$deps/toolchain.new"
+  # An unchanged file keeps its date, so that CMake need not run again.
+  cmp -s "$deps"/toolchain.{new,cmake} || cp "$deps"/toolchain.{new,cmake}
+  rm "$deps/toolchain.new"
+}
+
+[[ $goal =~ ^(build|test|lint)$ ]] || die "usage: $0 build|test|lint"
+mkdir -p "$deps"
+
+packages=("${libraries[@]}")
+at_least 3.25 cmake --version || packages+=(cmake)
+have ninja || packages+=(ninja)
+have ccache || packages+=(ccache)
+choose_compilers
+[[ $goal == build ]] || packages+=("$gtest")
+
+ensure from_conda_forge "$prefix" "${packages[@]}"
+[[ $goal == build ]] || ensure from_conda_forge "$deps/python" "${python[@]}"
+[[ $goal != lint ]] || ensure from_pypi "$deps/python" "${linters[@]}"
+write_toolchain
