@@ -63,17 +63,17 @@ from_conda_forge() {
     --override-channels --channel conda-forge "${@:2}"
 }
 
-from_pypi() { "$1/bin/python" -m pip install --quiet --root-user-action=ignore "${@:2}"; }
+from_PyPI() { "$1/bin/python" -m pip install --quiet --root-user-action=ignore "${@:2}"; }
 
-# ensure INSTALLER DIRECTORY PACKAGE...: installs those that are not in the directory's record.
+# ensure REGISTRY DIRECTORY PACKAGE...: installs those that are not in the directory's record.
 ensure() {
-  local installer=$1 directory=$2 record=$2/installed.txt package missing=()
+  local registry=$1 directory=$2 record=$2/installed.txt package missing=()
   for package in "${@:3}"; do
     grep -qsxF -- "$package" "$record" || missing+=("$package")
   done
   ((${#missing[@]} > 0)) || return 0
-  say "installing ${installer//_/ } into $directory: ${missing[*]}"
-  "$installer" "$directory" "${@:3}"
+  say "installing from $registry into $directory: ${missing[*]}"
+  "from_${registry/-/_}" "$directory" "${@:3}"
   printf '%s\n' "${@:3}" >>"$record"
 }
 
@@ -148,7 +148,7 @@ have ccache || packages+=(ccache)
 choose_compilers
 [[ $goal == build ]] || packages+=("$gtest")
 
-ensure from_conda_forge "$prefix" "${packages[@]}"
-[[ $goal == build ]] || ensure from_conda_forge "$deps/python" "${python[@]}"
-[[ $goal != lint ]] || ensure from_pypi "$deps/python" "${linters[@]}"
+ensure conda-forge "$prefix" "${packages[@]}"
+[[ $goal == build ]] || ensure conda-forge "$deps/python" "${python[@]}"
+[[ $goal != lint ]] || ensure PyPI "$deps/python" "${linters[@]}"
 write_toolchain
