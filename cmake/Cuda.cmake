@@ -4,6 +4,9 @@ enable_language(CUDA)
 find_package(CUDAToolkit 12 REQUIRED)
 find_package(NvidiaCutlass 4 REQUIRED)
 
+# Debian 12 has CMake 3.25.1, the last release that does not know nvcc's flag for C++20.
+set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_CUDA_STANDARD_REQUIRED ON)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
