@@ -1,11 +1,13 @@
 add_library(matmill SHARED
   boundary.cpp
   context.cpp
-  gemm.cpp)
+  gemm.cpp
+  multiply.cpp
+  operand.cpp)
 add_library(matmill::matmill ALIAS matmill)
 target_include_directories(matmill PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(matmill PRIVATE MATMILL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(matmill PRIVATE matmill_gpu matmill_cpu)
+target_link_libraries(matmill PRIVATE matmill_stream matmill_gpu matmill_cpu)
 
 # The static CUDA runtime stays hidden, so it keeps its own error state apart from the program's.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

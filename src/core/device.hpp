@@ -52,7 +52,8 @@ using Buffer = std::unique_ptr<void, std::function<void(void*)>>;
 class Event {
  public:
   virtual ~Event() = default;
-  // Blocks until all that came before has run, and throws if any of it failed.
+  // Blocks until all that came before has run, and throws if any of it failed. Any threads may call
+  // it at once, while the queue is in use.
   virtual void synchronize() = 0;
 };
 

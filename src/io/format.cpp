@@ -23,7 +23,10 @@ std::string extensions() {
 
 class FileSink final : public Sink {
  public:
-  FileSink(const std::string& path, const Format& format) : format_(&format) { info_.name = path; }
+  FileSink(const std::string& path, const Format& format) : format_(&format) {
+    info_.name = path;
+    info_.file = true;
+  }
 
   [[nodiscard]] const SinkInfo& info() const override { return info_; }
 

@@ -41,6 +41,7 @@ class Writer {
 struct SinkInfo {
   std::string name;
   bool column_major = false;  // Which way round writing is fastest.
+  bool file = false;          // Writing is then planned for at a disk's speed.
   std::optional<View> memory;
   std::optional<int> gpu;  // Set if `memory` is on a GPU.
 };

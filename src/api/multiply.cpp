@@ -1,0 +1,170 @@
+#include "stream/multiply.hpp"
+
+#include <string>
+
+#include "api/boundary.hpp"
+#include "api/operand.hpp"
+#include "core/checked.hpp"
+#include "core/validate.hpp"
+#include "stream/copy.hpp"
+#include "stream/placement.hpp"
+
+using namespace mm;
+
+namespace {
+
+template <class Options>
+Progress progress_of(const Options& options) {
+  if (options.progress == nullptr) return Progress();
+  return Progress([=](double fraction, double seconds) {
+    const matmill_progress progress{sizeof progress, fraction, seconds};
+    return options.progress(&progress, options.progress_user) != 0;
+  });
+}
+
+Type type_or(matmill_type code, Type otherwise, std::string_view name) {
+  return checked_type(code != MATMILL_TYPE_DEFAULT ? code : static_cast<matmill_type>(otherwise),
+                      name);
+}
+
+// The narrowest type that holds every value of both.
+Type common_type(Type a, Type b) {
+  if (a == b || b == Type::i8) return a;
+  if (a == Type::i8) return b;
+  return a == Type::f64 || b == Type::f64 ? Type::f64 : Type::f32;
+}
+
+void check_result_shape(const Job& job, const SourceInfo& matrix, std::string_view name) {
+  if (matrix.rows == job.m() && matrix.cols == job.n()) return;
+  fail(MATMILL_INVALID_ARGUMENT, "{} is {} x {}, but A * B is {} x {}", name, matrix.rows,
+       matrix.cols, job.m(), job.n());
+}
+
+// `own` is what the output holds now, if beta can multiply that. `stored` is the output's type, if
+// it has one already.
+Job checked_job(const matmill_source* a, const matmill_source* b,
+                const matmill_multiply_options& options, const std::optional<View>& own,
+                std::optional<Type> stored) {
+  Job job;
+  job.a = required(a, "A").source;
+  job.b = required(b, "B").source;
+  check_inner_sizes(job.m(), job.k(), job.b->info().rows, job.n());
+  if (!checked_product({job.m(), job.n(), size_of(Type::f64)})) {
+    fail(MATMILL_INVALID_ARGUMENT, "A * B is {} x {}, which is too large to address", job.m(),
+         job.n());
+  }
+  job.type = type_or(options.type, common_type(job.a->info().type, job.b->info().type),
+                     "the inputs' type");
+  job.out_type = type_or(options.out_type, stored.value_or(job.type), "the output's type");
+  job.precision = checked_precision(options.precision, job.type);
+  job.alpha = checked_scalar(options.alpha, "alpha", 1);
+  job.beta = checked_scalar(options.beta, "beta", options.add != nullptr ? 1 : 0);
+
+  if (options.add != nullptr) check_result_shape(job, options.add->source->info(), "the addend");
+  if (job.beta == 0) return job;
+  if (options.add == nullptr && !own) {
+    fail(MATMILL_INVALID_ARGUMENT, "beta is {}, but there is no matrix to add", job.beta);
+  }
+  job.addend = options.add != nullptr ? options.add->source : memory_source(own.value());
+  return job;
+}
+
+std::optional<Type> type_of(const SinkInfo& sink) {
+  return sink.memory ? std::optional(sink.memory->type) : std::nullopt;
+}
+
+void check_distinct(const Sink& sink, const Job& job, const matmill_source* add) {
+  sink.check_distinct_from(*job.a);
+  sink.check_distinct_from(*job.b);
+  if (add == nullptr) return;
+  // Each block is read before it is written, so the addend can be the output itself.
+  const std::optional<View>& memory = add->source->info().memory;
+  if (!memory || memory != sink.info().memory) sink.check_distinct_from(*add->source);
+}
+
+std::string name_of(const DeviceInfo& device) {
+  return device.gpu < 0 ? "cpu" : fmt::format("gpu {} ({})", device.gpu, device.name);
+}
+
+void fill_report(matmill_report* report, const Job& job, const Outcome& outcome, bool verified,
+                 std::string device, std::string reason, const Progress& progress) {
+  if (report == nullptr) return;
+  thread_local std::string kept_device;
+  thread_local std::string kept_reason;
+  kept_device = std::move(device);
+  kept_reason = std::move(reason);
+  write_struct(report,
+               {.struct_size = 0,
+                .m = job.m(),
+                .n = job.n(),
+                .k = job.k(),
+                .type = static_cast<matmill_type>(job.type),
+                .out_type = static_cast<matmill_type>(job.out_type),
+                .device = kept_device.c_str(),
+                .device_reason = kept_reason.c_str(),
+                .kernel = outcome.kernel,
+                .seconds = progress.seconds(),
+                .blocks = outcome.blocks,
+                .blocks_resumed = 0,
+                .uploaded_bytes = outcome.uploaded_bytes,
+                .gpu_bytes_peak = outcome.gpu_bytes_peak,
+                .host_bytes_peak = outcome.host_bytes_peak,
+                .verified = verified ? 1 : 0,
+                .detectable_error = outcome.detectable_error},
+               "report");
+}
+
+// A report that cannot be filled is refused before the work, not after it.
+matmill_multiply_options read_options(const matmill_multiply_options* options,
+                                      const matmill_report* report) {
+  if (report != nullptr) check_struct_size(report->struct_size, "report");
+  return read_struct(options, "options");
+}
+
+}  // namespace
+
+matmill_status matmill_multiply(const matmill_source* a, const matmill_source* b, matmill_sink* c,
+                                const matmill_multiply_options* options, matmill_report* report) {
+  return guarded([&] {
+    const matmill_multiply_options given = read_options(options, report);
+    const Progress progress = progress_of(given);
+    const Sink& sink = *required(c, "C").sink;
+    const Job job = checked_job(a, b, given, sink.info().memory, type_of(sink.info()));
+    check_distinct(sink, job, given.add);
+    const Placement placement = place(
+        job, sink.info(), given.device != nullptr ? given.device : "auto", given.gpu_memory != 0);
+    const Settings settings{given.gpu_memory, given.host_memory, given.verify != 0};
+    const Outcome outcome = multiply(job, sink, *placement.device, settings, progress);
+    fill_report(report, job, outcome, settings.verify, name_of(placement.device->info()),
+                placement.reason, progress);
+  });
+}
+
+matmill_status matmill_verify(const matmill_source* a, const matmill_source* b,
+                              const matmill_source* c, const matmill_multiply_options* options,
+                              matmill_report* report) {
+  return guarded([&] {
+    const matmill_multiply_options given = read_options(options, report);
+    const Progress progress = progress_of(given);
+    const Source& result = *required(c, "C").source;
+    const Job job = checked_job(a, b, given, std::nullopt, result.info().type);
+    check_result_shape(job, result.info(), "C");
+    const Outcome outcome = verify_result(job, result, given.host_memory, progress);
+    fill_report(report, job, outcome, true, "cpu", "checks run on the host", progress);
+  });
+}
+
+matmill_status matmill_convert(const matmill_source* from, matmill_sink* to,
+                               const matmill_convert_options* options) {
+  return guarded([&] {
+    const matmill_convert_options given = read_struct(options, "options");
+    check_unknown_fields(&given, offsetof(matmill_convert_options, reserved), sizeof given,
+                         "options");
+    const Source& source = *required(from, "from").source;
+    const Sink& sink = *required(to, "to").sink;
+    const Type type =
+        type_or(given.type, type_of(sink.info()).value_or(source.info().type), "the output's type");
+    sink.check_distinct_from(source);
+    copy_matrix(source, sink, type, given.host_memory, progress_of(given));
+  });
+}

@@ -1,0 +1,95 @@
+#include "api/operand.hpp"
+
+#include "api/boundary.hpp"
+#include "core/validate.hpp"
+
+using namespace mm;
+
+namespace {
+
+// Stores a new handle around what `make` returns, or null if it throws.
+template <class Handle, class Make>
+matmill_status create(Handle** handle, std::string_view name, Make make) {
+  return guarded([&] {
+    required(handle, name) = nullptr;
+    *handle = new Handle{make()};
+  });
+}
+
+View one_matrix(const matmill_view* given, std::string_view name) {
+  const View view = checked_view(read_view(given, name), name);
+  if (view.batch != 1) {
+    fail(MATMILL_INVALID_ARGUMENT, "{} must be one matrix, but is a batch of {}", name, view.batch);
+  }
+  check_pointer(view, name);
+  return view;
+}
+
+}  // namespace
+
+matmill_status matmill_source_open(const char* operand, const matmill_open_options* options,
+                                   matmill_source** source) {
+  return create(source, "source", [&] {
+    const std::uint64_t* seed = read_struct(options, "options").seed;
+    return open_source(&required(operand, "operand"), seed != nullptr ? *seed : 1);
+  });
+}
+
+matmill_status matmill_source_memory(const matmill_view* view, matmill_source** source) {
+  return create(source, "source", [&] { return memory_source(one_matrix(view, "the source")); });
+}
+
+matmill_status matmill_source_generate(matmill_distribution distribution, int64_t rows,
+                                       int64_t cols, uint64_t seed, matmill_source** source) {
+  return create(source, "source", [&] {
+    if (distribution != MATMILL_UNIFORM && distribution != MATMILL_NORMAL) {
+      fail(MATMILL_INVALID_ARGUMENT, "distribution has code {}, which is no distribution",
+           distribution);
+    }
+    const auto kind = distribution == MATMILL_NORMAL ? Distribution::normal : Distribution::uniform;
+    return generated_source({kind, seed}, rows, cols);
+  });
+}
+
+matmill_status matmill_source_transpose(const matmill_source* source, matmill_source** transposed) {
+  return create(transposed, "transposed",
+                [&] { return transposed_source(required(source, "source").source); });
+}
+
+matmill_status matmill_source_describe(const matmill_source* source, matmill_source_info* info) {
+  return guarded([&] {
+    const SourceInfo& about = required(source, "source").source->info();
+    write_struct(info,
+                 {0, about.rows, about.cols, static_cast<matmill_type>(about.type),
+                  about.column_major ? 1 : 0, about.description.c_str()},
+                 "info");
+  });
+}
+
+void matmill_source_destroy(matmill_source* source) { delete source; }
+
+matmill_status matmill_sink_create(const char* path, matmill_sink** sink) {
+  return create(sink, "sink", [&] { return file_sink(&required(path, "path")); });
+}
+
+matmill_status matmill_sink_memory(const matmill_view* view, matmill_sink** sink) {
+  return create(sink, "sink", [&] {
+    const View matrix = one_matrix(view, "the sink");
+    check_writable(matrix, "the sink");
+    return memory_sink(matrix);
+  });
+}
+
+matmill_status matmill_sink_checksum(matmill_block_sum_callback callback, void* user,
+                                     matmill_sink** sink) {
+  return create(sink, "sink", [&] {
+    required(callback, "callback");
+    return checksum_sink([=](const Window& block, double sum) {
+      const matmill_block_sum report{sizeof report, block.row,  block.col,
+                                     block.rows,    block.cols, {sum, 0}};
+      callback(&report, user);
+    });
+  });
+}
+
+void matmill_sink_destroy(matmill_sink* sink) { delete sink; }

@@ -1,0 +1,242 @@
+// The calling thread walks the plan and enqueues every product. Each buffer is handed over in one
+// of two ways: to a link, with the products' latest event as its gate; and back, by waiting for
+// the link's transfer before the next product on it is enqueued. Gates have always been enqueued
+// already, so nothing can wait in a circle.
+#include "stream/executor.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <string_view>
+#include <utility>
+
+#include "stream/feed.hpp"
+#include "stream/link.hpp"
+
+namespace mm {
+namespace {
+
+// The start of the buffers that a step uses. `sums` is `result` if the plan has none of their own.
+struct StepBuffers {
+  View a;
+  View b;
+  View sums;
+  View result;
+};
+
+View fitted(const View& buffer, const Window& window) {
+  return buffer.block(0, 0, window.rows, window.cols);
+}
+
+View factor(const Source& source, const Workload& work, const Operand& operand, const View& buffer,
+            const Window& window) {
+  if (work.k == 0) return View::row_major(nullptr, work.type, window.rows, window.cols, 0);
+  if (operand.route != Route::in_place) return fitted(buffer, window);
+  return source.info().memory.value().block(window.row, window.col, window.rows, window.cols);
+}
+
+// The caller's beta applies in a block's first step, and rounding to the output in its last.
+Problem problem_of(const Job& job, const Plan& plan, const Step& step, const StepBuffers& buffers) {
+  const Workload& work = plan.work;
+  const bool finishes = step.last && plan.product_writes_result();
+  return normalized(
+      {.a = factor(*job.a, work, work.a, buffers.a, step.a),
+       .b = factor(*job.b, work, work.b, buffers.b, step.b),
+       .addend = fitted(buffers.sums, step.c),
+       .dst = fitted(finishes ? buffers.result : buffers.sums, step.c),
+       .alpha = job.alpha,
+       .beta = step.first ? job.beta : 1,
+       .precision = job.precision,
+       .rounded_later = !finishes && is_16_bit(job.type) && job.out_type == job.type});
+}
+
+class Executor {
+ public:
+  Executor(const Job& job, const Plan& plan, const Staging& staging, Device& device,
+           const SinkInfo& sink, Writer& writer, const Progress& progress)
+      : job_(job),
+        plan_(plan),
+        sink_(sink),
+        writer_(writer),
+        progress_(progress),
+        arena_(device.allocate(static_cast<std::size_t>(plan.device_bytes()))),
+        staging_(staging.bytes() > 0
+                     ? device.allocate_staging(static_cast<std::size_t>(staging.bytes()))
+                     : Buffer()),
+        products_(device.make_queue()),
+        in_(device, staging_.get(), staging.in),
+        out_(device, static_cast<char*>(staging_.get()) + staging.in.bytes(), staging.out) {}
+
+  Execution run() {
+    for (std::optional<Step> step = plan_.first_step(); step;) {
+      const std::optional<Step> next = plan_.after(*step);
+      run_step(*step, next);
+      step = next;
+    }
+    while (!stores_.empty()) finish_oldest_block();
+    const auto busiest = std::ranges::max_element(
+        flops_, {}, [](const auto& kernel_and_flops) { return kernel_and_flops.second; });
+    return {busiest->first.data(), in_.bytes_moved()};
+  }
+
+ private:
+  // A block whose products have all been enqueued.
+  struct Store {
+    Window block;
+    Transfer transfer;
+    std::shared_ptr<Event> formed;
+  };
+
+  void run_step(const Step& step, const std::optional<Step>& next) {
+    report();
+    a_.select(step.a);
+    b_.select(step.b);
+
+    const bool own_sums = layout_.sums.count > 0;
+    const View result =
+        layout_.results.view(arena_.get(), static_cast<int>(step.block % plan_.result_buffers));
+    const View sums = own_sums ? layout_.sums.view(arena_.get(), 0) : result;
+    Transfer addend;
+    if (step.first && job_.addend) {
+      if (!own_sums) free_a_result_buffer();
+      addend = loader_.load(*job_.addend, plan_.work.addend.value().route, step.c,
+                            fitted(sums, step.c), latest_);
+    }
+    if (next) {
+      a_.prefetch(next->a);
+      b_.prefetch(next->b);
+    }
+    addend.wait(meanwhile_);
+    const StepBuffers buffers{a_.wait(meanwhile_), b_.wait(meanwhile_), sums, result};
+    if (step.last || !own_sums) free_a_result_buffer();
+
+    const Problem problem = problem_of(job_, plan_, step, buffers);
+    flops_[products_->product(problem, request()).kernel] += problem.flops();
+    if (step.last) enqueue_finish(step.c, fitted(sums, step.c), fitted(result, step.c));
+    const std::shared_ptr<Event> previous = std::exchange(latest_, products_->record());
+    a_.used_until(latest_);
+    b_.used_until(latest_);
+    if (step.last) start_store(step.c, fitted(result, step.c));
+
+    // One step runs while the next waits behind it. Any more would only delay a cancel.
+    if (previous) {
+      previous->synchronize();
+      ++steps_done_;
+    }
+    while (!stores_.empty() && stores_.front().formed != latest_ &&
+           stores_.front().transfer.finished()) {
+      finish_oldest_block();
+    }
+  }
+
+  [[nodiscard]] Request request() const {
+    void* workspace = static_cast<char*>(arena_.get()) + layout_.end();
+    return {.workspace = plan_.workspace_bytes > 0 ? workspace : nullptr,
+            .workspace_limit = static_cast<std::size_t>(plan_.workspace_bytes)};
+  }
+
+  void enqueue_finish(const Window& block, const View& sums, const View& result) {
+    if (!plan_.product_writes_result()) products_->convert(result, sums);
+    if (plan_.work.c.route == Route::on_device) {
+      products_->convert(sink_.memory.value().block(block.row, block.col, block.rows, block.cols),
+                         result);
+    }
+  }
+
+  void start_store(const Window& block, const View& result) {
+    const bool staged = plan_.work.c.route == Route::staged;
+    stores_.push_back(
+        {block, staged ? out_.download(result, block, writer_, latest_) : Transfer(), latest_});
+  }
+
+  // Blocks take the result buffers in turn, so the oldest store has the one that is wanted next.
+  void free_a_result_buffer() {
+    if (std::ssize(stores_) == plan_.result_buffers) finish_oldest_block();
+  }
+
+  void finish_oldest_block() {
+    Store& store = stores_.front();
+    store.transfer.wait(meanwhile_);
+    store.formed->synchronize();
+    writer_.finish_block(store.block);
+    stores_.pop_front();
+  }
+
+  // A block's store counts for as much as one of its steps.
+  void report() const {
+    const auto real = [](std::int64_t count) { return static_cast<double>(count); };
+    const Workload& work = plan_.work;
+    const double stores = work.c.route == Route::staged ? real(plan_.blocks()) : 0;
+    const double stored =
+        real(out_.bytes_moved() / size_of(work.out_type)) / (real(work.m) * real(work.n));
+    progress_.report((real(steps_done_) + stored * stores) /
+                     (real(plan_.blocks()) * real(plan_.panels()) + stores));
+  }
+
+  const Job& job_;
+  const Plan& plan_;
+  const SinkInfo& sink_;
+  Writer& writer_;
+  const Progress& progress_;
+  const Layout layout_ = plan_.layout();
+  const std::function<void()> meanwhile_ = [this] { report(); };
+
+  // Destroyed in reverse, so that threads and queues stop before their memory is freed.
+  Buffer arena_;
+  Buffer staging_;
+  std::unique_ptr<Queue> products_;
+  Link in_;
+  Link out_;
+
+  Loader loader_{in_, *products_};
+  Feed a_{*job_.a, plan_.work.a.route, layout_.a, arena_.get(), loader_};
+  Feed b_{*job_.b, plan_.work.b.route, layout_.b, arena_.get(), loader_};
+  std::shared_ptr<Event> latest_;  // After the latest step.
+  std::deque<Store> stores_;
+  std::int64_t steps_done_ = 0;
+  std::map<std::string_view, double> flops_;  // By kernel.
+};
+
+}  // namespace
+
+Staging plan_staging(const Plan& plan, int threads, std::int64_t allowance) {
+  const Workload& work = plan.work;
+  const auto bytes = [](const Operand& operand, std::int64_t entries, Type type) {
+    return operand.route == Route::staged ? entries * size_of(type) : 0;
+  };
+  const std::int64_t depth = std::min(plan.depth, work.k);
+  const std::int64_t block = plan.block_rows * plan.block_cols;
+  const std::int64_t largest_in =
+      std::max({bytes(work.a, plan.block_rows * depth, work.type),
+                bytes(work.b, depth * plan.block_cols, work.type),
+                work.addend ? bytes(*work.addend, block, sum_type(work.type)) : 0});
+  // More threads than these only contend for the memory bus, and for the output file.
+  return {plan_slots(largest_in, std::min(threads, 16), allowance / 2),
+          plan_slots(bytes(work.c, block, work.out_type), std::min(threads, 8), allowance / 2)};
+}
+
+std::int64_t workspace_wanted(const Job& job, const Plan& plan, const Device& device) {
+  if (plan.blocks() == 0) return 0;
+  // Only the alignment of this address is looked at.
+  void* arena = reinterpret_cast<void*>(256);  // NOLINT(performance-no-int-to-ptr)
+  const Layout layout = plan.layout();
+  const View result = layout.results.view(arena, 0);
+  const StepBuffers buffers{layout.a.view(arena, 0), layout.b.view(arena, 0),
+                            layout.sums.count > 0 ? layout.sums.view(arena, 0) : result, result};
+  std::size_t most = 0;
+  for (const std::int64_t block : {std::int64_t{0}, plan.blocks() - 1}) {
+    for (const std::int64_t panel : {std::int64_t{0}, plan.panels() - 1}) {
+      const Problem problem = problem_of(job, plan, plan.step(block, panel), buffers);
+      most = std::max(most, device.choose(problem, {}).workspace_bytes);
+    }
+  }
+  return static_cast<std::int64_t>(most);
+}
+
+Execution execute(const Job& job, const Plan& plan, const Staging& staging, Device& device,
+                  const SinkInfo& sink, Writer& writer, const Progress& progress) {
+  if (plan.blocks() == 0) return {};
+  return Executor(job, plan, staging, device, sink, writer, progress).run();
+}
+
+}  // namespace mm

@@ -1,0 +1,42 @@
+// Runs a plan on any Device. Reading, uploads, products, downloads and writing all overlap.
+#pragma once
+
+#include <cstdint>
+
+#include "core/device.hpp"
+#include "io/sink.hpp"
+#include "stream/job.hpp"
+#include "stream/plan.hpp"
+#include "stream/progress.hpp"
+#include "stream/pump.hpp"
+
+namespace mm {
+
+// The host memory that a run uses.
+struct Staging {
+  Slots in;
+  Slots out;
+
+  [[nodiscard]] std::int64_t bytes() const { return in.bytes() + out.bytes(); }
+};
+
+inline constexpr std::int64_t least_staging_bytes = 2 * least_slot_bytes;
+
+// It fits `allowance`, which is at least least_staging_bytes.
+Staging plan_staging(const Plan& plan, int threads, std::int64_t allowance);
+
+// The workspace that the plan's products would like on this device. It reads no matrix.
+std::int64_t workspace_wanted(const Job& job, const Plan& plan, const Device& device);
+
+struct Execution {
+  const char* kernel = no_kernel;  // The one that did most of the work.
+  std::int64_t uploaded_bytes = 0;
+};
+
+// Allocates plan.device_bytes() on the device and staging.bytes() on the host, and nothing else of
+// any size. It gives the writer every block, but does not commit. However it ends, no thread or
+// queue is still at work afterwards.
+Execution execute(const Job& job, const Plan& plan, const Staging& staging, Device& device,
+                  const SinkInfo& sink, Writer& writer, const Progress& progress);
+
+}  // namespace mm

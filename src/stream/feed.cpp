@@ -1,0 +1,54 @@
+#include "stream/feed.hpp"
+
+namespace mm {
+
+Transfer Loader::load(const Source& source, Route route, const Window& window, const View& buffer,
+                      const std::shared_ptr<Event>& last_use) const {
+  if (route == Route::staged) return link.upload(source, window, buffer, last_use);
+  const SourceInfo& info = source.info();
+  if (info.memory) {
+    products.convert(buffer, info.memory->block(window.row, window.col, window.rows, window.cols));
+  } else if (info.column_major) {
+    products.generate(buffer.transposed(), info.generator.value(), window.col, window.row);
+  } else {
+    products.generate(buffer, info.generator.value(), window.row, window.col);
+  }
+  return {};
+}
+
+Feed::Feed(const Source& source, Route route, const Buffers& buffers, void* arena, Loader loader)
+    : source_(source), route_(route), loader_(loader) {
+  for (int i = 0; i < buffers.count; ++i) panels_.push_back({buffers.view(arena, i)});
+}
+
+std::size_t Feed::fetch(const Window& window) {
+  for (std::size_t i = 0; i < panels_.size(); ++i) {
+    if (panels_[i].holds == window) return i;
+  }
+  const std::size_t spare = (selected_ + 1) % panels_.size();
+  Panel& panel = panels_[spare];
+  panel.holds = window;
+  panel.loading = loader_.load(source_, route_, window,
+                               panel.buffer.block(0, 0, window.rows, window.cols), panel.last_use);
+  return spare;
+}
+
+void Feed::select(const Window& window) {
+  if (!panels_.empty()) selected_ = fetch(window);
+}
+
+void Feed::prefetch(const Window& window) {
+  if (panels_.size() > 1) fetch(window);
+}
+
+View Feed::wait(const std::function<void()>& meanwhile) {
+  if (panels_.empty()) return {};
+  panels_[selected_].loading.wait(meanwhile);
+  return panels_[selected_].buffer;
+}
+
+void Feed::used_until(const std::shared_ptr<Event>& event) {
+  if (!panels_.empty()) panels_[selected_].last_use = event;
+}
+
+}  // namespace mm

@@ -1,0 +1,60 @@
+// Brings windows of one input to the device, and remembers what each of its buffers holds.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "core/device.hpp"
+#include "io/source.hpp"
+#include "stream/link.hpp"
+#include "stream/plan.hpp"
+
+namespace mm {
+
+// The two ways into device memory.
+struct Loader {
+  Link& link;
+  Queue& products;
+
+  // Fills `buffer`, which has the window's shape, for products that are enqueued once the transfer
+  // has finished. `last_use` is the products' latest event that concerns the buffer, or null.
+  [[nodiscard]] Transfer load(const Source& source, Route route, const Window& window,
+                              const View& buffer, const std::shared_ptr<Event>& last_use) const;
+};
+
+// For each step in turn, the calls are: select, prefetch (if a step follows), wait, used_until.
+class Feed {
+ public:
+  Feed(const Source& source, Route route, const Buffers& buffers, void* arena, Loader loader);
+
+  // Starts to load this step's panel, unless it is there or on its way.
+  void select(const Window& window);
+
+  // Starts to load the next step's, if there is a buffer to spare.
+  void prefetch(const Window& window);
+
+  // The buffer of the selected panel, ready for the products' queue. Empty if there is none.
+  View wait(const std::function<void()>& meanwhile);
+
+  void used_until(const std::shared_ptr<Event>& event);
+
+ private:
+  struct Panel {
+    View buffer;
+    Window holds{};  // Empty at first, which matches no panel.
+    Transfer loading{};
+    std::shared_ptr<Event> last_use{};
+  };
+
+  // The panel that holds the window, loaded if need be over the one that is not selected.
+  std::size_t fetch(const Window& window);
+
+  const Source& source_;
+  Route route_;
+  Loader loader_;
+  std::vector<Panel> panels_;  // None if the source is used in place, or k is 0.
+  std::size_t selected_ = 0;
+};
+
+}  // namespace mm

@@ -1,0 +1,141 @@
+#include "stream/model.hpp"
+
+#include <algorithm>
+
+namespace mm {
+namespace {
+
+// Rates for all of the moving threads together.
+constexpr Operand from_file{.bytes_per_second = 10e9, .seconds_per_line = 3e-7};
+constexpr Operand to_file{.bytes_per_second = 2e9, .seconds_per_line = 3e-6};
+constexpr Operand host_memory{.bytes_per_second = 20e9, .seconds_per_line = 2e-8};
+constexpr Operand host_generator{.bytes_per_second = 2e9};
+constexpr Operand within_gpu{.route = Route::on_device, .bytes_per_second = 500e9};
+
+// A vector is one long line, whichever order it claims.
+Operand ordered(Operand operand, bool column_major, std::int64_t rows, std::int64_t cols) {
+  operand.column_major = rows == 1 || cols == 1 ? rows != 1 : column_major;
+  return operand;
+}
+
+Operand input(const SourceInfo& source, bool on_gpu) {
+  // The CPU's queue has one thread, so its generated panels are better made by the readers.
+  const Operand operand = source.gpu || (source.generator && on_gpu) ? within_gpu
+                          : source.generator                         ? host_generator
+                          : source.memory                            ? host_memory
+                                                                     : from_file;
+  return ordered(operand, source.column_major, source.rows, source.cols);
+}
+
+double real(std::int64_t count) { return static_cast<double>(count); }
+
+// One pass over a matrix of rows x cols, in windows of height x width.
+struct Pass {
+  double bytes = 0;
+  double seconds = 0;
+  double window_seconds = 0;
+};
+
+Pass pass_over(const Operand& operand, Type type, std::int64_t rows, std::int64_t cols,
+               std::int64_t height, std::int64_t width) {
+  if (operand.route == Route::in_place || rows == 0 || cols == 0) return {};
+  const double bytes = real(rows) * real(cols) * real(size_of(type));
+  const std::int64_t cuts = operand.column_major ? ceil_div(rows, height) : ceil_div(cols, width);
+  const double jumps = cuts == 1 ? 0 : real(cuts) * real(operand.column_major ? cols : rows);
+  const double seconds = bytes / operand.bytes_per_second + jumps * operand.seconds_per_line;
+  return {bytes, seconds, seconds * real(height) / real(rows) * real(width) / real(cols)};
+}
+
+}  // namespace
+
+Speeds speeds_of(const DeviceInfo& device, Type type) {
+  const double processors = device.processors;
+  if (device.gpu < 0) return {processors * (type == Type::f64 ? 25e9 : 50e9), 50e9, 4e9, 2e-4};
+  return {processors * (is_16_bit(type) ? 5e12 : 0.35e12), processors * 20e9, 500e9, 1e-4};
+}
+
+Workload workload_of(const Job& job, const SinkInfo& sink, const DeviceInfo& device) {
+  const bool on_gpu = device.gpu >= 0;
+  const auto factor = [&](const SourceInfo& source) {
+    Operand operand = input(source, on_gpu);
+    if (!on_gpu && source.memory && source.type == job.type) operand.route = Route::in_place;
+    return operand;
+  };
+  const Operand output = sink.gpu ? within_gpu : sink.file ? to_file : host_memory;
+  Workload work{.m = job.m(),
+                .n = job.n(),
+                .k = job.alpha == 0 ? 0 : job.k(),
+                .type = job.type,
+                .out_type = job.out_type,
+                .a = factor(job.a->info()),
+                .b = factor(job.b->info()),
+                .c = ordered(output, sink.column_major, job.m(), job.n())};
+  if (job.addend) work.addend = input(job.addend->info(), on_gpu);
+  return work;
+}
+
+Estimate estimate(const Plan& plan, const Speeds& speeds) {
+  const Workload& work = plan.work;
+  const Type wide = sum_type(work.type);
+  const Layout layout = plan.layout();
+  Estimate result{};
+  if (plan.blocks() == 0) return result;
+
+  // Every step reads its panels and writes its block, and all but the first read the block too.
+  const double entries = real(work.m) * real(work.n);
+  const double panel_entries = real(work.k) * (real(work.m) * real(plan.blocks_across()) +
+                                               real(work.n) * real(plan.blocks_down()));
+  const double traffic = panel_entries * real(size_of(work.type)) +
+                         entries * real(size_of(wide)) * (2 * real(plan.panels()) - 1);
+  const double products = 2 * entries * real(work.k) / speeds.flops + traffic / speeds.memory_bytes;
+  result.step_seconds = products * real(plan.block_rows) / real(work.m) * real(plan.block_cols) /
+                        real(work.n) * (work.k == 0 ? 1 : real(plan.depth) / real(work.k));
+  result.compute_seconds =
+      products + real(plan.blocks()) * real(plan.panels()) * speeds.step_seconds;
+
+  // `ends` is what nothing can overlap: the first loads and the last store. `stalls` is what the
+  // products must wait for in between, for want of a second buffer.
+  double ends = real(layout.end()) / speeds.allocation_bytes;
+  double load_ends = 0;
+  double stalls = 0;
+  const auto load = [&](const Operand& operand, const Pass& pass, std::int64_t passes, int count) {
+    const double seconds = pass.seconds * real(passes);
+    if (operand.route != Route::staged) {
+      result.compute_seconds += seconds;
+      return;
+    }
+    result.staged_bytes += pass.bytes * real(passes);
+    result.load_seconds += seconds;
+    load_ends += pass.window_seconds;
+    if (count == 1) stalls += seconds - pass.window_seconds;
+  };
+  load(work.a, pass_over(work.a, work.type, work.m, work.k, plan.block_rows, plan.depth),
+       plan.keeps_a() ? 1 : plan.blocks_across(), layout.a.count);
+  load(work.b, pass_over(work.b, work.type, work.k, work.n, plan.depth, plan.block_cols),
+       plan.keeps_b() ? 1 : plan.blocks_down(), layout.b.count);
+  const auto block_pass = [&](const Operand& operand, Type type) {
+    return pass_over(operand, type, work.m, work.n, plan.block_rows, plan.block_cols);
+  };
+  if (work.addend) load(*work.addend, block_pass(*work.addend, wide), 1, 1);
+
+  const Pass store = block_pass(work.c, work.out_type);
+  result.store_seconds = store.seconds;
+  ends += load_ends + store.window_seconds;
+  const double loads = result.load_seconds - load_ends;
+  const double stores = store.seconds - store.window_seconds;
+  const double computing = result.compute_seconds + stalls;
+  // Stores begin only once the first block is whole, and pause while the products stall.
+  const double first_block = std::max(loads, computing) / real(plan.blocks());
+  double longest = std::max({loads, computing, first_block + stalls + stores});
+  if (plan.result_buffers == 1) {
+    // A store then overlaps only those of the next block's panels that gather in separate sums.
+    const double held_up = layout.sums.count == 0 ? 1 : 1 / real(plan.panels());
+    const double loads_held_up = held_up * loads * (1 - 1 / real(plan.panels()));
+    longest = std::max(longest, stores + std::max(held_up * computing, loads_held_up));
+  }
+  // The stages share the host's cores and memory, so even a hidden one is not free.
+  result.seconds = ends + 0.8 * longest + 0.2 * (loads + computing + stores);
+  return result;
+}
+
+}  // namespace mm

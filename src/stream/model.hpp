@@ -1,0 +1,34 @@
+// How long a plan should take. The figures are rough and fixed: they only have to rank plans, and
+// the same job and budget must give the same plan every time.
+#pragma once
+
+#include "core/device.hpp"
+#include "stream/job.hpp"
+#include "stream/plan.hpp"
+
+namespace mm {
+
+struct Speeds {
+  double flops;             // A second, on the job's type.
+  double memory_bytes;      // A second, within the device's memory.
+  double allocation_bytes;  // A second, first touch included.
+  double step_seconds;      // Lost on each step, however small.
+};
+
+Speeds speeds_of(const DeviceInfo& device, Type type);
+
+// The device must be able to reach whatever operands are in a GPU's memory.
+Workload workload_of(const Job& job, const SinkInfo& sink, const DeviceInfo& device);
+
+struct Estimate {
+  double staged_bytes;  // On the way in.
+  double load_seconds;  // Each stage, were it alone.
+  double compute_seconds;
+  double store_seconds;
+  double step_seconds;  // One whole step's product.
+  double seconds;       // All of it, overlapped as the plan allows.
+};
+
+Estimate estimate(const Plan& plan, const Speeds& speeds);
+
+}  // namespace mm

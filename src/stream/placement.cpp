@@ -1,0 +1,107 @@
+#include "stream/placement.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+#include <vector>
+
+#include "core/error.hpp"
+#include "cpu/cpu.hpp"
+#include "cpu/host.hpp"
+#include "gpu/gpu.hpp"
+#include "stream/model.hpp"
+
+namespace mm {
+namespace {
+
+// Starting CUDA takes a few tenths of a second. This is well below that, since the model is rough.
+constexpr double too_short_for_gpu_seconds = 0.02;
+
+struct Resident {
+  const char* name;
+  int gpu;
+};
+
+std::vector<Resident> residents_of(const Job& job, const SinkInfo* sink) {
+  std::vector<Resident> residents;
+  const auto add = [&](const char* name, std::optional<int> gpu) {
+    if (gpu) residents.push_back({name, *gpu});
+  };
+  add("A", job.a->info().gpu);
+  add("B", job.b->info().gpu);
+  if (sink != nullptr) add("C", sink->gpu);
+  if (job.addend) add("the addend", job.addend->info().gpu);
+  return residents;
+}
+
+int parse_index(std::string_view request) {
+  int index = 0;
+  const char* end = request.data() + request.size();
+  const auto parsed = std::from_chars(request.data(), end, index);
+  if (parsed.ec != std::errc() || parsed.ptr != end || index < 0) {
+    fail(MATMILL_INVALID_ARGUMENT, "device is {:?}, but must be auto, cpu or one GPU's index",
+         request);
+  }
+  return index;
+}
+
+Placement on_gpu(int index, const std::vector<Resident>& residents, std::string reason) {
+  for (const Resident& resident : residents) {
+    if (resident.gpu == index) continue;
+    fail(MATMILL_UNSUPPORTED, "{} is in the memory of GPU {}, but the job runs on GPU {}",
+         resident.name, resident.gpu, index);
+  }
+  return {open_gpu(index), std::move(reason)};
+}
+
+bool too_short_for_gpu(const Job& job, const SinkInfo& sink) {
+  const DeviceInfo cpu{.name = {}, .processors = host_threads()};
+  const Workload work = workload_of(job, sink, cpu);
+  const auto whole = [](std::int64_t length) {
+    return std::clamp<std::int64_t>(length, 1, max_plan_side);
+  };
+  const Plan one_step{work, whole(work.m), whole(work.n), whole(work.k)};
+  return estimate(one_step, speeds_of(cpu, job.type)).seconds < too_short_for_gpu_seconds;
+}
+
+Placement automatic(const Job& job, const SinkInfo& sink, bool has_gpu_budget) {
+  if (!has_gpu_budget && too_short_for_gpu(job, sink)) {
+    try {
+      return {open_cpu(), "the job takes less time than starting a GPU"};
+    } catch (const Error& error) {
+      if (error.status() != MATMILL_NO_DEVICE) throw;  // A GPU may still serve.
+    }
+  }
+  try {
+    gpu_count();
+    return {open_gpu(current_gpu()), "it is the current GPU"};
+  } catch (const Error& error) {
+    if (error.status() != MATMILL_NO_DEVICE) throw;
+    return {open_cpu(), error.what()};
+  }
+}
+
+}  // namespace
+
+Placement place(const Job& job, const SinkInfo& sink, std::string_view request,
+                bool has_gpu_budget) {
+  constexpr const char* asked = "it was asked for";
+  if (request == "cpu") {
+    require_in_ram(job, &sink, "the CPU device");
+    return {open_cpu(), asked};
+  }
+  const std::vector<Resident> residents = residents_of(job, &sink);
+  if (request != "auto") return on_gpu(parse_index(request), residents, asked);
+  if (residents.empty()) return automatic(job, sink, has_gpu_budget);
+  return on_gpu(residents.front().gpu, residents,
+                fmt::format("{} is in its memory", residents.front().name));
+}
+
+void require_in_ram(const Job& job, const SinkInfo* sink, std::string_view need) {
+  const std::vector<Resident> residents = residents_of(job, sink);
+  if (residents.empty()) return;
+  fail(MATMILL_UNSUPPORTED, "{} is in the memory of GPU {}, but {} needs it in RAM",
+       residents.front().name, residents.front().gpu, need);
+}
+
+}  // namespace mm

@@ -1,0 +1,90 @@
+#include "stream/planner.hpp"
+
+#include <algorithm>
+#include <vector>
+
+namespace mm {
+namespace {
+
+// Whole tiles of the kernels.
+constexpr std::int64_t side_multiple = 256;
+constexpr std::int64_t depth_multiple = 64;
+
+// A budget that forced smaller steps than this would be a slip, such as 3 for 3 GB.
+constexpr std::int64_t least_side = 64;
+
+// A step cannot be interrupted, so this bounds the wait for progress and for a cancel.
+constexpr double longest_step_seconds = 0.5;
+
+// Sizes that cut `length` into nearly equal parts, smallest first. Each makes about 1 / fineness
+// fewer parts than the one before.
+std::vector<std::int64_t> cuts_of(std::int64_t length, std::int64_t multiple, int fineness) {
+  std::vector<std::int64_t> sizes{std::clamp<std::int64_t>(length, 1, max_plan_side)};
+  for (std::int64_t parts = ceil_div(length, max_plan_side) + 1; sizes.back() > least_side;
+       parts += std::max<std::int64_t>(parts / fineness, 1)) {
+    const std::int64_t even = ceil_div(length, parts);
+    const std::int64_t size = round_up(even, even > multiple / 2 ? multiple : least_side);
+    if (size < sizes.back()) sizes.push_back(size);
+  }
+  std::ranges::reverse(sizes);
+  return sizes;
+}
+
+Plan smallest_plan(const Workload& work) {
+  const auto least = [](std::int64_t length) {
+    return std::clamp<std::int64_t>(length, 1, least_side);
+  };
+  return {work, least(work.m), least(work.n), least(work.k)};
+}
+
+Plan fastest_within(const Workload& work, const Speeds& speeds, std::int64_t budget) {
+  Plan best = smallest_plan(work);
+  double best_seconds = estimate(best, speeds).seconds;
+  const auto consider = [&](const Plan& plan) {
+    if (plan.device_bytes() > budget) return;
+    const Estimate time = estimate(plan, speeds);
+    if (time.step_seconds > longest_step_seconds || time.seconds >= best_seconds) return;
+    best = plan;
+    best_seconds = time.seconds;
+  };
+
+  const auto heights = cuts_of(work.m, side_multiple, 6);
+  const auto widths = cuts_of(work.n, side_multiple, 6);
+  const auto depths = cuts_of(work.k, depth_multiple, 2);
+  const bool stored_order = !work.c.column_major;
+  for (const std::int64_t rows : heights) {
+    for (const std::int64_t cols : widths) {
+      if (rows * cols * size_of(work.out_type) > budget) break;
+      for (const std::int64_t depth : depths) {
+        for (const int results : {1, 2}) {
+          consider({work, rows, cols, depth, stored_order, results});
+          // The order matters only in choosing which operand is kept.
+          if (depth == work.k) consider({work, rows, cols, depth, !stored_order, results});
+        }
+      }
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+std::int64_t smallest_device_bytes(const Workload& work) {
+  return smallest_plan(work).device_bytes();
+}
+
+Plan make_plan(const Workload& work, const Speeds& speeds, std::int64_t budget,
+               const WorkspaceWanted& workspace_wanted) {
+  Plan plan = fastest_within(work, speeds, budget);
+  std::int64_t wanted = workspace_wanted(plan);
+  if (wanted > budget - plan.device_bytes()) {
+    // A smaller plan wants less, and a product can do with less than it wants.
+    const std::int64_t set_aside = std::min(wanted, (budget - smallest_device_bytes(work)) / 2);
+    plan = fastest_within(work, speeds, budget - set_aside);
+    wanted = workspace_wanted(plan);
+  }
+  plan.workspace_bytes = std::min(wanted, budget - plan.device_bytes());
+  return plan;
+}
+
+}  // namespace mm

@@ -1,0 +1,48 @@
+// Tells the caller how far a job is, and lets the caller cancel it.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <functional>
+#include <utility>
+
+#include "core/error.hpp"
+
+namespace mm {
+
+// Only the thread that runs the job uses it.
+class Progress {
+ public:
+  // Given the fraction done and the seconds so far. True cancels.
+  using Callback = std::function<bool(double fraction, double seconds)>;
+
+  explicit Progress(Callback callback = nullptr) : callback_(std::move(callback)) {}
+
+  [[nodiscard]] double seconds() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  }
+
+  // Throws MATMILL_CANCELLED if the callback asks for that.
+  void report(double fraction) const {
+    const double whole = from_ + share_ * std::min(fraction, 1.0);
+    if (callback_ && callback_(whole, seconds())) {
+      fail(MATMILL_CANCELLED, "cancelled at {:.0f}%", 100 * whole);
+    }
+  }
+
+  // For a phase that takes the job from one fraction to another.
+  [[nodiscard]] Progress phase(double from, double to) const {
+    Progress part = *this;
+    part.from_ = from;
+    part.share_ = to - from;
+    return part;
+  }
+
+ private:
+  Callback callback_;
+  double from_ = 0;
+  double share_ = 1;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace mm

@@ -1,0 +1,92 @@
+// Moves windows of matrices through small slots of host memory, on several threads.
+//
+// Each thread has one slot, and holds it until its piece has arrived. Filling a slot takes far
+// longer than a device takes to copy it, so a second slot would gain little, while a single one
+// stays in the core's cache.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <future>
+#include <mutex>
+#include <vector>
+
+#include "core/view.hpp"
+#include "cpu/workers.hpp"
+#include "io/sink.hpp"
+
+namespace mm {
+
+struct Slots {
+  int count = 1;
+  std::int64_t bytes_each = 0;  // A multiple of 256.
+
+  [[nodiscard]] std::int64_t bytes() const { return count * bytes_each; }
+};
+
+inline constexpr std::int64_t least_slot_bytes = 4096;
+
+// Slots for up to `threads` threads that move up to `window_bytes` at a time. They fit `allowance`,
+// which is at least least_slot_bytes.
+Slots plan_slots(std::int64_t window_bytes, int threads, std::int64_t allowance);
+
+// A window, and how it is cut into pieces that each fit a slot.
+struct Pieces {
+  Window window;
+  Type type;
+  bool column_major;  // How a piece lies in its slot.
+  std::int64_t rows;  // Of a whole piece.
+  std::int64_t cols;
+};
+
+// Pieces of whole lines, if a line fits a slot.
+Pieces lines_of(const Window& window, Type type, bool column_major, std::int64_t slot_bytes);
+
+// One window on its way. A default one has arrived.
+class Transfer {
+ public:
+  Transfer() = default;
+  explicit Transfer(std::vector<std::future<void>> parts) : parts_(std::move(parts)) {}
+
+  // Whether wait() would return at once.
+  [[nodiscard]] bool finished() const;
+
+  // Calls `meanwhile` a few dozen times a second until then. Throws if a piece failed.
+  void wait(const std::function<void()>& meanwhile);
+
+ private:
+  std::vector<std::future<void>> parts_;
+};
+
+// Destroying a pump drops the pieces that have not begun, and waits for those that have.
+class Pump {
+ public:
+  // Is given a tight view of a slot, in the piece's shape.
+  using Move = std::function<void(const View& slot, const Window& piece)>;
+
+  Pump(void* memory, const Slots& slots);
+  Pump(const Pump&) = delete;
+  Pump& operator=(const Pump&) = delete;
+  ~Pump() { stopping_ = true; }
+
+  // Windows are served in the order given, and their pieces begin in stored order.
+  Transfer start(const Pieces& pieces, Move move);
+
+  [[nodiscard]] std::int64_t slot_bytes() const { return slots_.bytes_each; }
+  [[nodiscard]] std::int64_t bytes_moved() const { return bytes_moved_; }
+
+ private:
+  struct Shared;
+  void drain(Shared& shared, void* slot);
+
+  Slots slots_;
+  std::mutex mutex_;
+  std::vector<void*> free_slots_;
+  std::atomic<std::int64_t> bytes_moved_ = 0;
+  std::atomic<bool> stopping_ = false;
+  Workers workers_;  // Last, so that it finishes before the rest is destroyed.
+};
+
+}  // namespace mm

@@ -1,0 +1,163 @@
+// Seeded properties of plans and budgets. Nothing here touches a matrix.
+#include "stream/planner.hpp"
+
+#include <cmath>
+#include <random>
+
+#include "stream/budget.hpp"
+#include "stream/executor.hpp"
+#include "stream/thrown.hpp"
+
+namespace mm::test {
+namespace {
+
+using Index = std::int64_t;
+
+const DeviceInfo hopper{.name = "", .gpu = 0, .processors = 132};
+const DeviceInfo laptop{.name = "", .processors = 4};
+
+Index no_workspace(const Plan& /*plan*/) { return 0; }
+
+Plan plan_on_hopper(const Workload& work, Index budget) {
+  return make_plan(work, speeds_of(hopper, work.type), budget, no_workspace);
+}
+
+class PlannerTest : public testing::Test {
+ protected:
+  // From 0 up, with every order of magnitude as likely as another.
+  Index up_to(double most) {
+    return static_cast<Index>(std::pow(most, static_cast<double>(random_()) * 0x1p-32)) - 1;
+  }
+
+  Workload workload(double most) {
+    const auto type = [&] { return static_cast<Type>(1 + random_() % 4); };
+    const auto operand = [&](unsigned routes) {
+      return Operand{static_cast<Route>(random_() % routes), random_() % 2 == 0, 1e9, 1e-7};
+    };
+    Workload work{up_to(most), up_to(most), up_to(most), type(),
+                  type(),      operand(3),  operand(3),  operand(2)};
+    if (random_() % 2 == 0) work.addend = operand(2);
+    return work;
+  }
+
+  Speeds speeds(Type type) { return speeds_of(random_() % 2 == 0 ? hopper : laptop, type); }
+
+  std::mt19937 random_{2};
+};
+
+TEST_F(PlannerTest, StepsCoverEveryProductExactlyOnce) {
+  for (int i = 0; i < 300; ++i) {
+    const Workload work = workload(1200);
+    Plan plan =
+        make_plan(work, speeds(work.type), smallest_device_bytes(work) + up_to(1e8), no_workspace);
+    if (i % 2 == 0) plan = {work, up_to(99) + 5, up_to(99) + 5, up_to(999) + 20, i % 4 == 0};
+
+    std::vector<int> finished(work.m * work.n);
+    Index reached = 0;  // Along k, in the current block.
+    Index blocks = 0;
+    Window block;
+    for (auto step = plan.first_step(); step; step = plan.after(*step)) {
+      const Window& c = step->c;
+      if (step->first) block = c;
+      ASSERT_EQ(c, block);
+      ASSERT_EQ(step->block, blocks);
+      ASSERT_EQ(step->first, reached == 0);
+      ASSERT_EQ(step->a, (Window{c.row, reached, c.rows, step->a.cols}));
+      ASSERT_EQ(step->b, (Window{reached, c.col, step->a.cols, c.cols}));
+      ASSERT_TRUE(c.rows <= plan.block_rows && c.cols <= plan.block_cols &&
+                  step->a.cols <= plan.depth);
+      ASSERT_TRUE(c.rows > 0 && c.cols > 0 && c.row + c.rows <= work.m && c.col + c.cols <= work.n);
+      reached += step->a.cols;
+      ASSERT_EQ(step->last, reached == work.k);
+      if (!step->last) continue;
+      reached = 0;
+      ++blocks;
+      for (Index row = c.row; row < c.row + c.rows; ++row) {
+        for (Index col = c.col; col < c.col + c.cols; ++col) ++finished[row * work.n + col];
+      }
+    }
+    ASSERT_EQ(blocks, plan.blocks());
+    ASSERT_EQ(std::ranges::count(finished, 1), work.m * work.n) << "case " << i;
+  }
+}
+
+TEST_F(PlannerTest, PlansAndStagingKeepTheirBudgets) {
+  for (int i = 0; i < 300; ++i) {
+    const Workload work = workload(i % 10 == 0 ? 1e9 : 2e5);
+    const Index budget = smallest_device_bytes(work) + up_to(1e11);
+    const Index greed = up_to(100);
+    const auto wanted = [&](const Plan& plan) { return greed * plan.block_rows * plan.depth; };
+    const Plan plan = make_plan(work, speeds(work.type), budget, wanted);
+    ASSERT_LE(plan.device_bytes(), budget) << "case " << i;
+    ASSERT_GE(plan.workspace_bytes, 0);
+    ASSERT_LE(plan.workspace_bytes, wanted(plan));
+
+    const Index allowance = least_staging_bytes + up_to(1e9);
+    const Staging staging = plan_staging(plan, static_cast<int>(up_to(200)) + 1, allowance);
+    ASSERT_LE(staging.bytes(), allowance) << "case " << i;
+    ASSERT_EQ(staging.out.bytes_each > 0, work.c.route == Route::staged);
+  }
+}
+
+TEST_F(PlannerTest, HostSharesKeepTheBudgetAndTheSmallestIsTrue) {
+  for (int i = 0; i < 1000; ++i) {
+    const auto least_check = static_cast<std::uint64_t>(up_to(1e7));
+    const VerifyMemory check{least_check, least_check * (1 + up_to(100))};
+    const Index device = i % 2 == 0 ? 0 : up_to(1e6);
+    const std::uint64_t least = least_staging_bytes + check.least + device;
+    const auto share = [&](std::uint64_t asked) {
+      return share_host(host_budget(asked, std::uint64_t{1} << 40U), check, device);
+    };
+    ASSERT_TRUE(throws(MATMILL_BUDGET_TOO_SMALL, fmt::format("job is {} bytes", least),
+                       [&] { share(least - 1); }));
+    const std::uint64_t asked = least + up_to(1e10);
+    const HostShares shares = share(asked);
+    ASSERT_LE(shares.staging + shares.verifier + shares.device, asked);
+    ASSERT_GE(shares.staging, least_staging_bytes);
+    ASSERT_GE(shares.verifier, check.least);
+    ASSERT_GE(shares.device, device);
+  }
+}
+
+TEST(Budgets, DefaultsAreTheStatedShares) {
+  constexpr std::uint64_t mib = 1 << 20;
+  EXPECT_EQ(gpu_budget(0, 1000 * mib).bytes, 900 * mib);
+  EXPECT_EQ(gpu_budget(UINT64_MAX, 1000 * mib).bytes, 900 * mib);
+  EXPECT_EQ(gpu_budget(101 * mib, 1000 * mib).bytes, 100 * mib);
+  EXPECT_EQ(host_budget(0, 1000 * mib).bytes, 500 * mib);
+  EXPECT_EQ(host_budget(UINT64_MAX, 1000 * mib).bytes, 900 * mib);
+}
+
+TEST(Planner, WorkspaceIsMadeRoomFor) {
+  const Workload work{30000, 30000, 30000};
+  const Plan plan = make_plan(work, speeds_of(hopper, work.type), 500'000'000,
+                              [](const Plan&) { return 200'000'000; });
+  EXPECT_EQ(plan.workspace_bytes, 200'000'000);
+}
+
+TEST(Planner, LargeStepsAreWholeTiles) {
+  const Plan plan = plan_on_hopper({50001, 40003, 30005, Type::bf16, Type::bf16}, 1'000'000'000);
+  EXPECT_EQ(plan.block_rows % 256, 0);
+  EXPECT_EQ(plan.block_cols % 256, 0);
+  EXPECT_TRUE(plan.depth % 64 == 0 || plan.panels() == 1) << plan.depth;
+  EXPECT_EQ(plan.layout().a.shape.row_stride % 64, 0);
+}
+
+TEST(Planner, ASmallOperandIsKeptAndTheOtherReadOnce) {
+  const Workload work{4'000'000, 64, 1024};
+  const Plan plan = plan_on_hopper(work, 1'000'000'000);
+  EXPECT_EQ(estimate(plan, speeds_of(hopper, work.type)).staged_bytes, 4.0 * 1024 * (4e6 + 64));
+  EXPECT_GT(plan.blocks(), 8);  // Otherwise little would overlap.
+}
+
+TEST(Planner, ADeepProductIsOneBlock) {
+  EXPECT_EQ(plan_on_hopper({512, 512, 50'000'000}, 1'000'000'000).blocks(), 1);
+}
+
+TEST(Planner, OnePanelNeedsNoWideBlock) {
+  const Plan plan = plan_on_hopper({60000, 60000, 512, Type::f16, Type::f16}, 1'000'000'000);
+  EXPECT_EQ(plan.layout().sums.count, 0);
+}
+
+}  // namespace
+}  // namespace mm::test
