@@ -1,0 +1,1 @@
+matmill_test(verify_test SOURCES faults_test.cpp honest_test.cpp LIBRARIES matmill_verify)
