@@ -1,0 +1,14 @@
+find_package(CLI11 2.1 REQUIRED)
+find_package(nlohmann_json 3.9 REQUIRED)
+
+add_executable(matmill_cli
+  arguments.cpp
+  convert.cpp
+  info.cpp
+  main.cpp
+  multiply.cpp
+  output.cpp)
+set_target_properties(matmill_cli PROPERTIES OUTPUT_NAME matmill)
+target_include_directories(matmill_cli PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(matmill_cli PRIVATE
+  matmill matmill_core CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -1,0 +1,82 @@
+#include "cli/arguments.hpp"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <limits>
+
+#include "core/error.hpp"
+#include "core/type.hpp"
+
+namespace mm::cli {
+namespace {
+
+struct Unit {
+  const char* name;
+  double bytes;
+};
+
+constexpr std::array<Unit, 10> units{{{"", 1},
+                                      {"B", 1},
+                                      {"kB", 1e3},
+                                      {"MB", 1e6},
+                                      {"GB", 1e9},
+                                      {"TB", 1e12},
+                                      {"KiB", 0x1p10},
+                                      {"MiB", 0x1p20},
+                                      {"GiB", 0x1p30},
+                                      {"TiB", 0x1p40}}};
+
+// Removes the number at the start of the text. Gives NaN if there is none that a double can hold.
+double take_number(std::string_view& text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  double value = std::numeric_limits<double>::quiet_NaN();
+  text.remove_prefix(std::from_chars(text.data(), text.data() + text.size(), value).ptr -
+                     text.data());
+  return value;
+}
+
+[[noreturn]] void refuse(std::string_view flag, std::string_view text, std::string_view wanted) {
+  fail(MATMILL_INVALID_ARGUMENT, "{} is '{}', but must be {}", flag, text, wanted);
+}
+
+}  // namespace
+
+double parse_number(std::string_view flag, std::string_view text) {
+  std::string_view rest = text;
+  const double value = take_number(rest);
+  if (!std::isfinite(value) || !rest.empty()) refuse(flag, text, "a finite number, such as 0.5");
+  return value;
+}
+
+std::uint64_t parse_size(std::string_view flag, std::string_view text) {
+  std::string_view rest = text;
+  const double count = take_number(rest);
+  const std::string suffix(rest.substr(rest.starts_with(' ') ? 1 : 0));
+  const auto* unit = std::find_if(units.begin(), units.end(), [&](const Unit& candidate) {
+    return strcasecmp(candidate.name, suffix.c_str()) == 0;
+  });
+  if (std::isnan(count) || unit == units.end()) {
+    refuse(flag, text, "a size such as 500MB, 1.5GB or 8GiB");
+  }
+  const double bytes = std::round(count * unit->bytes);
+  if (bytes < 1 || bytes >= 0x1p63) refuse(flag, text, "at least 1 byte and less than 2^63");
+  return static_cast<std::uint64_t>(bytes);
+}
+
+matmill::Type parse_type(std::string_view flag, std::string_view text) {
+  const std::optional<Type> type = mm::parse_type(text);
+  if (!type || !is_supported(*type)) refuse(flag, text, "f64, f32, f16 or bf16");
+  return static_cast<matmill::Type>(*type);
+}
+
+matmill::Precision parse_precision(std::string_view flag, std::string_view text) {
+  const std::optional<Precision> precision = mm::parse_precision(text);
+  if (!precision) refuse(flag, text, "auto, strict or tf32");
+  return static_cast<matmill::Precision>(*precision);
+}
+
+}  // namespace mm::cli

@@ -1,0 +1,19 @@
+// The values that flags take. Each parser throws an Error that names the flag and the text.
+#pragma once
+
+#include <matmill/cpp/base.hpp>
+
+#include <cstdint>
+#include <string_view>
+
+namespace mm::cli {
+
+double parse_number(std::string_view flag, std::string_view text);
+
+// Bytes, with a unit such as GB (10^9) or GiB (2^30) or with none.
+std::uint64_t parse_size(std::string_view flag, std::string_view text);
+
+matmill::Type parse_type(std::string_view flag, std::string_view text);
+matmill::Precision parse_precision(std::string_view flag, std::string_view text);
+
+}  // namespace mm::cli

@@ -1,0 +1,46 @@
+// The subcommands. Each takes the options that main.cpp parsed for it, and throws matmill::Error or
+// mm::Error if it fails. Only main.cpp includes the parser, which is slow to compile.
+#pragma once
+
+#include <matmill/matmill.hpp>
+
+#include <optional>
+#include <string>
+
+namespace mm::cli {
+
+struct Style {
+  bool json = false;
+  bool quiet = false;
+};
+
+// For both multiply and verify.
+struct ProductCommand {
+  std::string a;
+  std::string b;
+  std::optional<std::string> c;  // multiply's output, or the result that verify checks.
+  std::optional<std::string> add;
+  bool transpose_a = false;
+  bool transpose_b = false;
+  matmill::MultiplyOptions options;
+  Style style;
+};
+
+struct ConvertCommand {
+  std::string from;
+  std::string to;
+  matmill::ConvertOptions options;
+  Style style;
+};
+
+struct InfoCommand {
+  std::optional<std::string> operand;
+  Style style;
+};
+
+void multiply(const ProductCommand& command);
+void verify(const ProductCommand& command);
+void convert(const ConvertCommand& command);
+void info(const InfoCommand& command);
+
+}  // namespace mm::cli

@@ -1,0 +1,181 @@
+// The command line's grammar, its signals and its exit statuses.
+#include <CLI/CLI.hpp>
+
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+#include <system_error>
+
+#include "cli/arguments.hpp"
+#include "cli/commands.hpp"
+#include "core/error.hpp"
+
+namespace mm::cli {
+namespace {
+
+enum ExitStatus { done = 0, failed = 1, bad_input = 2, wrong_result = 3, interrupted = 130 };
+
+std::atomic<bool> signalled = false;
+
+// Makes these signals cancel the job instead of killing it, so that it removes its partial file.
+matmill::ProgressCallback cancel_on_signal() {
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    const auto earlier = std::signal(number, [](int) { signalled = true; });
+    if (earlier == SIG_IGN) std::signal(number, SIG_IGN);  // As under nohup.
+  }
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then an error like a full disk.
+  return [](const matmill::Progress&) { return signalled.load(); };
+}
+
+// Adds an option whose text goes through parse(flag, text) into `target`.
+template <class Target, class Parse>
+CLI::Option* add_parsed(CLI::App& app, const std::string& flag, const std::string& value_name,
+                        Target& target, Parse parse, const std::string& help) {
+  const auto store = [flag, &target, parse](const std::string& text) {
+    target = parse(flag, text);
+  };
+  return app.add_option_function<std::string>(flag, store, help)->type_name(value_name);
+}
+
+CLI::Option* add_text(CLI::App& app, const std::string& flag, const std::string& value_name,
+                      auto& target, const std::string& help) {
+  const auto unchanged = [](std::string_view, const std::string& text) { return text; };
+  return add_parsed(app, flag, value_name, target, unchanged, help);
+}
+
+void add_host_memory(CLI::App& app, std::uint64_t& bytes) {
+  add_parsed(app, "--host-memory", "SIZE", bytes, parse_size,
+             "Most RAM for buffers, such as 8GiB (default: a share of what is free)");
+}
+
+void add_json(CLI::App& app, Style& style) {
+  app.add_flag("--json", style.json, "Print one JSON object a line");
+}
+
+void add_quiet(CLI::App& app, Style& style) {
+  app.add_flag("--quiet", style.quiet, "Print no summary");
+}
+
+// What multiply and verify share.
+void add_product_options(CLI::App& app, ProductCommand& command) {
+  matmill::MultiplyOptions& options = command.options;
+  add_text(app, "A", "", command.a, "A .npy file, random:RxC[:SEED] or normal:RxC[:SEED]")
+      ->required();
+  add_text(app, "B", "", command.b, "Likewise")->required();
+  app.add_flag("--transpose-a", command.transpose_a, "Use the transpose of A");
+  app.add_flag("--transpose-b", command.transpose_b, "Use the transpose of B");
+  add_parsed(app, "--alpha", "X", options.alpha, parse_number, "Scales A * B (default 1)");
+  add_text(app, "--add", "C0", command.add, "A matrix to add to the product");
+  add_parsed(app, "--beta", "X", options.beta, parse_number, "Scales C0 (default 1)")
+      ->needs("--add");
+  add_parsed(app, "--type", "T", options.type, parse_type,
+             "Convert A and B to f64, f32, f16 or bf16");
+  add_parsed(app, "--precision", "P", options.precision, parse_precision,
+             "auto (default), strict or tf32");
+  add_host_memory(app, options.host_memory);
+  add_json(app, command.style);
+  add_quiet(app, command.style);
+}
+
+// Adds a subcommand that owns its options, and runs a job that a signal can cancel.
+template <class Command>
+std::pair<CLI::App&, Command&> add_job(CLI::App& parent, const std::string& name,
+                                       const std::string& help, void (*run)(const Command&)) {
+  const auto command = std::make_shared<Command>();
+  CLI::App* app = parent.add_subcommand(name, help)->callback([command, run] {
+    command->options.progress = cancel_on_signal();
+    run(*command);
+  });
+  return {*app, *command};
+}
+
+void add_multiply(CLI::App& parent) {
+  auto [app, command] = add_job(parent, "multiply", "Compute alpha * A * B + beta * C0", multiply);
+  add_text(app, "-o,--output", "C", command.c,
+           "The result's .npy file (default: print it, or checksums if it is large)");
+  add_product_options(app, command);
+  add_parsed(app, "--out-type", "T", command.options.out_type, parse_type,
+             "The result's type (default: the inputs')");
+  add_text(app, "--device", "D", command.options.device, "auto (default), cpu, or a GPU's index");
+  add_parsed(app, "--gpu-memory", "SIZE", command.options.gpu_memory, parse_size,
+             "Most GPU memory to use, such as 3GB (default: a share of what is free)");
+  app.add_flag("--verify", command.options.verify, "Check the result before keeping it");
+}
+
+void add_verify(CLI::App& parent) {
+  auto [app, command] = add_job(parent, "verify", "Check that C is the product of A and B", verify);
+  add_product_options(app, command);
+  add_text(app, "C", "", command.c, "The result to check")->required();
+  add_parsed(app, "--out-type", "T", command.options.out_type, parse_type,
+             "The type that C was rounded to (default: its own)");
+}
+
+void add_convert(CLI::App& parent) {
+  auto [app, command] = add_job(parent, "convert", "Copy a matrix, or change its type", convert);
+  add_text(app, "IN", "", command.from, "A file or a generated matrix")->required();
+  add_text(app, "OUT", "", command.to, "A .npy file")->required();
+  add_parsed(app, "--type", "T", command.options.type, parse_type,
+             "Round to f64, f32, f16 or bf16");
+  add_host_memory(app, command.options.host_memory);
+  add_quiet(app, command.style);
+}
+
+void add_info(CLI::App& parent) {
+  const auto command = std::make_shared<InfoCommand>();
+  CLI::App& app = *parent.add_subcommand("info", "List devices and kernels, or describe a file");
+  app.callback([command] { info(*command); });
+  add_text(app, "FILE", "", command->operand, "The matrix to describe");
+  add_json(app, command->style);
+}
+
+void run(int argc, char** argv) {
+  CLI::App app("Multiplies matrices of any size, on a GPU if there is one.", "matmill");
+  app.set_version_flag("--version", fmt::format("matmill {}", matmill::version()));
+  app.require_subcommand(0, 1);
+  add_multiply(app);
+  add_verify(app);
+  add_convert(app);
+  add_info(app);
+  try {
+    app.parse(argc, argv);
+    if (app.get_subcommands().empty()) throw CLI::RequiredError("a command");
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const std::vector<CLI::App*> chosen = app.get_subcommands();
+    fail(MATMILL_INVALID_ARGUMENT, "{}; see matmill {}--help", error.what(),
+         chosen.empty() ? "" : chosen.front()->get_name() + " ");
+  }
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
+  }
+}
+
+int complain(matmill_status status, const char* message) {
+  std::fprintf(stderr, "matmill: %s\n", status == MATMILL_CANCELLED ? "interrupted" : message);
+  switch (status) {
+    case MATMILL_INVALID_ARGUMENT:
+    case MATMILL_UNSUPPORTED:
+    case MATMILL_NO_DEVICE:
+    case MATMILL_BUDGET_TOO_SMALL: return bad_input;
+    case MATMILL_VERIFICATION_FAILED: return wrong_result;
+    case MATMILL_CANCELLED: return interrupted;
+    default: return failed;
+  }
+}
+
+}  // namespace
+}  // namespace mm::cli
+
+int main(int argc, char** argv) {
+  try {
+    mm::cli::run(argc, argv);
+    return mm::cli::done;
+  } catch (const matmill::Error& error) {
+    return mm::cli::complain(static_cast<matmill_status>(error.status()), error.what());
+  } catch (const mm::Error& error) {
+    return mm::cli::complain(error.status(), error.what());
+  } catch (const std::exception& error) {
+    return mm::cli::complain(MATMILL_INTERNAL_ERROR, error.what());
+  }
+}

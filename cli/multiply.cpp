@@ -1,0 +1,165 @@
+// matmill multiply and matmill verify.
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "cli/commands.hpp"
+#include "cli/output.hpp"
+#include "core/error.hpp"
+
+namespace mm::cli {
+namespace {
+
+constexpr std::int64_t largest_printed = 20;
+
+// Generated operands that name no seed get different ones.
+enum Seed : std::uint64_t { seed_a = 1, seed_b, seed_add };
+
+struct Product {
+  explicit Product(const ProductCommand& command)
+      : a(open(command.a, seed_a, command.transpose_a)),
+        b(open(command.b, seed_b, command.transpose_b)),
+        options(command.options) {
+    if (command.add) options.add = open(*command.add, seed_add, false);
+    if (options.type == matmill::Type::automatic && a.type() == matmill::Type::i8 &&
+        b.type() == a.type()) {
+      fail(MATMILL_UNSUPPORTED,
+           "{} and {} are i8, which has no product of its own; convert them with --type f32 or "
+           "--type f64",
+           command.a, command.b);
+    }
+  }
+
+  static matmill::Source open(const std::string& operand, Seed seed, bool transpose) {
+    const matmill::Source source = matmill::open(operand, {.seed = seed});
+    return transpose ? source.transposed() : source;
+  }
+
+  // The type that a file would get, for a result that goes to memory instead.
+  [[nodiscard]] matmill::Type out_type() const {
+    if (options.out_type != matmill::Type::automatic) return options.out_type;
+    if (options.type != matmill::Type::automatic) return options.type;
+    const auto [narrow, wide] = std::minmax({a.type(), b.type()}, [](auto x, auto y) {
+      return matmill::size_of(x) < matmill::size_of(y);
+    });
+    const bool f16_and_bf16 = narrow != wide && size_of(narrow) == size_of(wide);
+    return f16_and_bf16 ? matmill::Type::f32 : wide;
+  }
+
+  matmill::Source a;
+  matmill::Source b;
+  matmill::MultiplyOptions options;
+};
+
+matmill::Report multiply_and_print(const Product& product) {
+  const std::int64_t rows = product.a.rows();
+  const std::int64_t cols = product.b.cols();
+  std::vector<double> storage(largest_printed * largest_printed);
+  const matmill::View c{storage.data(), product.out_type(), rows, cols, cols, 1};
+  matmill::Report report = matmill::multiply(product.a, product.b, c, product.options);
+  print_matrix(View::row_major(c.data, static_cast<Type>(c.type), rows, cols, cols));
+  return report;
+}
+
+void print_block(const matmill::BlockSum& block) {
+  fmt::print("rows {}:{}  cols {}:{}  sum {}\n", block.row, block.row + block.rows, block.col,
+             block.col + block.cols, block.sum.real());
+}
+
+double tflops(const matmill::Report& report) {
+  return 2e-12 * static_cast<double>(report.m) * static_cast<double>(report.n) *
+         static_cast<double>(report.k) / report.seconds;
+}
+
+Json job_json(const matmill::Report& report) {
+  return {{"m", report.m},
+          {"n", report.n},
+          {"k", report.k},
+          {"type", name(report.type)},
+          {"out_type", name(report.out_type)},
+          {"seconds", report.seconds},
+          {"host_bytes_peak", report.host_bytes_peak},
+          {"verified", report.verified},
+          {"detectable_error", report.verified ? Json(report.detectable_error) : Json()}};
+}
+
+Json multiply_json(const matmill::Report& report) {
+  Json object = job_json(report);
+  object.update(Json{{"device", report.device},
+                     {"kernel", report.kernel},
+                     {"tflops", tflops(report)},
+                     {"blocks", report.blocks},
+                     {"blocks_resumed", report.blocks_resumed},
+                     {"uploaded_bytes", report.uploaded_bytes},
+                     {"gpu_bytes_peak", report.gpu_bytes_peak}});
+  return object;
+}
+
+std::string verdict_text(const matmill::Report& report) {
+  if (std::isinf(report.detectable_error)) {
+    return "no fault found, but some entries could not be checked";
+  }
+  return fmt::format("passed; an entry off by more than {:.3g} would have been caught",
+                     report.detectable_error);
+}
+
+void print_summary(const matmill::Report& report, const std::optional<std::string>& path) {
+  const auto line = [](std::string_view label, const std::string& text) {
+    fmt::print(stderr, "{:<8}{}\n", label, text);
+  };
+  line("result",
+       fmt::format("{} x {} {}{}, from {} inputs with k = {}", report.m, report.n,
+                   name(report.out_type), path ? " in " + *path : "", name(report.type), report.k));
+  line("device", fmt::format("{}; {}", report.device, report.device_reason));
+  line("kernel", fmt::format("{}, in {} block{}", report.kernel, report.blocks,
+                             report.blocks == 1 ? "" : "s"));
+  line("time",
+       fmt::format("{:.3f} s, {:.3g} TFLOP/s over the whole job", report.seconds, tflops(report)));
+  line("memory", fmt::format("{} on the host{}", size_text(report.host_bytes_peak),
+                             report.gpu_bytes_peak == 0
+                                 ? ""
+                                 : ", " + size_text(report.gpu_bytes_peak) + " on the GPU"));
+  if (report.verified) line("verify", verdict_text(report));
+}
+
+}  // namespace
+
+void multiply(const ProductCommand& command) {
+  const Product product(command);
+  const bool small = std::max(product.a.rows(), product.b.cols()) <= largest_printed;
+  double sum = 0;
+  const auto add_block = [&](const matmill::BlockSum& block) {
+    sum += block.sum.real();
+    if (!command.style.json) print_block(block);
+  };
+  const matmill::Report report = !command.c && small && !command.style.json
+                                     ? multiply_and_print(product)
+                                     : matmill::multiply(product.a, product.b,
+                                                         command.c ? matmill::create(*command.c)
+                                                                   : matmill::checksum(add_block),
+                                                         product.options);
+  if (command.style.json) {
+    Json object = multiply_json(report);
+    if (!command.c) object["sum"] = sum;
+    print_json(object);
+  } else if (!command.style.quiet) {
+    std::fflush(stdout);  // Keeps the result ahead of the summary in a shared log.
+    print_summary(report, command.c);
+  }
+}
+
+void verify(const ProductCommand& command) {
+  const Product product(command);
+  const matmill::Report report =
+      matmill::verify(product.a, product.b, matmill::open(command.c.value()), product.options);
+  if (command.style.json) {
+    print_json(job_json(report));
+  } else if (!command.style.quiet) {
+    fmt::print(stderr, "{}: {}\n", command.c.value(), verdict_text(report));
+  }
+}
+
+}  // namespace mm::cli

@@ -1,0 +1,52 @@
+#include "cli/output.hpp"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "core/element.hpp"
+
+namespace mm::cli {
+namespace {
+
+std::string entry_text(const View& matrix, std::int64_t row, std::int64_t col) {
+  return with_element(matrix.type, [&]<class T>(T) {
+    const auto value = widen(*static_cast<const T*>(matrix.address(row, col)));
+    return is_16_bit(matrix.type) ? fmt::format("{:.5g}", value) : fmt::format("{}", value);
+  });
+}
+
+}  // namespace
+
+void print_json(const Json& object) {
+  fmt::print("{}\n", object.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+void print_matrix(const View& matrix) {
+  if (matrix.empty()) return;
+  std::vector<std::size_t> widths(matrix.cols);
+  for (std::int64_t i = 0; i < matrix.rows; ++i) {
+    for (std::int64_t j = 0; j < matrix.cols; ++j) {
+      widths[j] = std::max(widths[j], entry_text(matrix, i, j).size());
+    }
+  }
+  for (std::int64_t i = 0; i < matrix.rows; ++i) {
+    for (std::int64_t j = 0; j < matrix.cols; ++j) {
+      fmt::print("{:>{}}{}", entry_text(matrix, i, j), widths[j],
+                 j + 1 < matrix.cols ? "  " : "\n");
+    }
+  }
+}
+
+std::string size_text(std::uint64_t bytes) {
+  constexpr std::array units{"bytes", "kB", "MB", "GB", "TB", "PB", "EB"};
+  auto size = static_cast<double>(bytes);
+  std::size_t unit = 0;
+  for (; size >= 999.5; ++unit) size /= 1000;
+  return fmt::format("{:.3g} {}", size, units.at(unit));
+}
+
+}  // namespace mm::cli

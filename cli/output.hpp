@@ -1,0 +1,24 @@
+// What the commands print. Results go to stdout, and everything else to stderr.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <cstdint>
+#include <string>
+
+#include "core/view.hpp"
+
+namespace mm::cli {
+
+using Json = nlohmann::ordered_json;
+
+// One object on one line. A number that is not finite becomes null.
+void print_json(const Json& object);
+
+// Aligned columns, with enough digits to tell each entry from its neighbours in its type.
+void print_matrix(const View& matrix);
+
+// Such as "1.5 GB".
+std::string size_text(std::uint64_t bytes);
+
+}  // namespace mm::cli
