@@ -38,7 +38,6 @@ def files(matmill):
         ("a.npy b.npy --host-memory 99999999TB", ["'99999999TB'"]),
         ("a.npy b.npy --host-memory 1.5kB", ["1500"]),
         ("a.npy b.npy --host-memory 1kib", ["1024"]),
-        ("a.npy b.npy --device 99", ["99"]),
         ("a.npy b.npy --device tpu", ["tpu"]),
         ("a.npy b.npy --fast", ["--fast"]),
         ("a.npy", ["B", "multiply --help"]),
@@ -65,6 +64,12 @@ def test_bad_products(matmill, arguments, parts):
 )
 def test_bad_commands(matmill, arguments, parts):
     matmill.refuses(arguments, *parts)
+
+
+def test_no_such_device(matmill):
+    first = matmill.json("info")[0]
+    cause = first["unusable"] if first["device"] == "gpu" else "99"
+    matmill.refuses("multiply a.npy b.npy -o c.npy --device 99", cause)
 
 
 def test_a_budget_too_small_for_the_device(matmill, device):
