@@ -32,7 +32,7 @@ def files(matmill):
         ("a.npy b.npy --type f8", ["--type", "'f8'"]),
         ("a.npy b.npy --precision fast", ["--precision", "'fast'"]),
         ("a.npy b.npy --precision tf32 --type f16", ["tf32", "f16"]),
-        ("a.npy b.npy --gpu-memory abc", ["--gpu-memory", "'abc'"]),
+        pytest.param("a.npy b.npy --gpu-memory abc", ["--gpu-memory", "'abc'"], id="bad-size"),
         ("a.npy b.npy --host-memory 3G", ["--host-memory", "'3G'"]),
         ("a.npy b.npy --host-memory 0", ["--host-memory", "'0'"]),
         ("a.npy b.npy --host-memory 99999999TB", ["'99999999TB'"]),
