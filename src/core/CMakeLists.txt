@@ -5,4 +5,4 @@ matmill_layer(core
   problem.cpp
   type.cpp
   validate.cpp)
-target_link_libraries(matmill_core PUBLIC fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(matmill_core PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,0 +1,26 @@
+if(NOT MATMILL_HAS_CUDA)
+  return()
+endif()
+
+# wgmma and setmaxnreg exist only in the sm_90a target.
+add_library(matmill_hopper OBJECT hopper/variants.cu)
+set_target_properties(matmill_hopper PROPERTIES CUDA_ARCHITECTURES 90a-real)
+target_link_libraries(matmill_hopper PRIVATE matmill_core nvidia::cutlass::cutlass)
+
+# What the benchmark shares with the library.
+matmill_layer(cuda
+  cublas/library.cpp
+  cuda.cpp
+  portable/passes.cu)
+target_compile_definitions(matmill_cuda PRIVATE MATMILL_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
+target_link_libraries(matmill_cuda PUBLIC matmill_core CUDA::cudart_static)
+
+matmill_layer(kernels
+  cublas/entry.cpp
+  hopper/entry.cpp
+  hopper/plan.cpp
+  hopper/tensor_map.cpp
+  list.cpp
+  portable/naive.cu
+  portable/tiled.cu)
+target_link_libraries(matmill_kernels PUBLIC matmill_cuda PRIVATE matmill_hopper nvidia::cutlass::cutlass)

@@ -1,0 +1,122 @@
+// Most problems are one cuBLAS call. One whose k is too long to sum on tensor cores in one go, or
+// whose addend is not like its dst, goes through f32 sums in the workspace, a block of C at a time.
+#include "kernels/cublas/entry.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/error.hpp"
+#include "kernels/cublas/library.hpp"
+#include "kernels/layout.hpp"
+#include "kernels/passes.hpp"
+#include "kernels/truncation.hpp"
+
+namespace mm {
+namespace {
+
+constexpr std::size_t library_workspace = std::size_t{32} << 20U;  // As NVIDIA advises for Hopper.
+constexpr std::int64_t block_side = 4096;
+
+// The k of each call. A call for every run of the f32 length would be bound by memory. The error of
+// a plain f32 loop grows with the root of k, and runs of twice that root stay level with it.
+std::int64_t run_length(const Problem& problem) {
+  if (!is_16_bit(problem.type()) || problem.precision == Precision::strict) return problem.k();
+  const auto root = static_cast<std::int64_t>(std::sqrt(static_cast<double>(problem.k())));
+  return std::max(longest_tensor_sum(problem.final_type()), 2 * root / 128 * 128);
+}
+
+bool is_one_call(const Problem& problem) {
+  return problem.k() <= run_length(problem) && problem.addend.type == problem.dst.type &&
+         cublas::refusal(problem) == nullptr;
+}
+
+View place_sums(const Problem& problem, Arena& arena) {
+  return arena.take(sum_type(problem.type()), std::min(problem.m(), block_side),
+                    std::min(problem.n(), block_side), 1);
+}
+
+// The block of one matrix's C that starts at (row, col), as a problem of its own.
+Problem block_of(Problem problem, std::int64_t matrix, std::int64_t row, std::int64_t col) {
+  const std::int64_t rows = std::min(block_side, problem.m() - row);
+  const std::int64_t cols = std::min(block_side, problem.n() - col);
+  problem.a = problem.a.matrix(matrix).block(row, 0, rows, problem.k());
+  problem.b = problem.b.matrix(matrix).block(0, col, problem.k(), cols);
+  problem.addend = problem.addend.matrix(matrix).block(row, col, rows, cols);
+  problem.dst = problem.dst.matrix(matrix).block(row, col, rows, cols);
+  return problem;
+}
+
+// sums (+)= the part of a block's product from k = first on.
+Problem run_of(Problem block, const View& sums, std::int64_t first, std::int64_t length) {
+  length = std::min(length, block.k() - first);
+  block.addend = block.dst = sums.block(0, 0, block.m(), block.n());
+  block.a = block.a.block(0, first, block.m(), length);
+  block.b = block.b.block(first, 0, length, block.n());
+  block.alpha = 1;
+  block.beta = first == 0 ? 0 : 1;
+  return block;
+}
+
+void call(const Problem& problem, void* workspace, std::size_t bytes, CUstream_st* stream) {
+  const cublas::Product product(problem);
+  const auto methods = product.methods(1, bytes, true);
+  if (methods.empty()) fail(MATMILL_UNSUPPORTED, "cuBLAS has no method for this product");
+  product.launch(problem, methods.front().algo, workspace, bytes, stream);
+}
+
+class Cublas final : public Kernel {
+ public:
+  [[nodiscard]] const char* name() const override { return "cublas"; }
+  [[nodiscard]] const char* summary() const override { return "NVIDIA's library, for other GPUs"; }
+  [[nodiscard]] bool foreign() const override { return true; }
+  [[nodiscard]] const char* unusable(const Gpu& /*gpu*/) const override {
+    return cublas::missing();
+  }
+
+  [[nodiscard]] Offer offer(const Problem& problem, const Gpu& /*gpu*/,
+                            std::size_t workspace_limit) const override {
+    Arena arena;
+    const Problem first = is_one_call(problem)
+                              ? problem
+                              : run_of(block_of(problem, 0, 0, 0), place_sums(problem, arena), 0,
+                                       run_length(problem));
+    if (const char* refusal = cublas::refusal(first)) return {.refusal = refusal};
+    if (arena.used() > workspace_limit) return {.refusal = "the workspace cannot hold its sums"};
+    const std::size_t spare = std::min(library_workspace, workspace_limit - arena.used());
+    const auto methods = cublas::Product(first).methods(1, spare, true);
+    if (methods.empty()) return {.refusal = "it has no method for this product on this GPU"};
+    return {.workspace_bytes = arena.used() + methods.front().workspaceSize};
+  }
+
+  void launch(const Problem& problem, const Launch& launch) const override {
+    if (is_one_call(problem)) {
+      call(problem, launch.workspace, launch.workspace_bytes, launch.stream);
+      return;
+    }
+    Arena arena(launch.workspace);
+    const View sums = place_sums(problem, arena);
+    void* spare = arena.take(0);
+    const std::int64_t length = run_length(problem);
+    for (std::int64_t matrix = 0; matrix < problem.batch(); ++matrix) {
+      for (std::int64_t row = 0; row < problem.m(); row += block_side) {
+        for (std::int64_t col = 0; col < problem.n(); col += block_side) {
+          const Problem block = block_of(problem, matrix, row, col);
+          for (std::int64_t first = 0; first < problem.k(); first += length) {
+            call(run_of(block, sums, first, length), spare, launch.workspace_bytes - arena.used(),
+                 launch.stream);
+          }
+          launch_finish(block, sums, 1, launch.stream);
+        }
+      }
+    }
+  }
+};
+
+}  // namespace
+
+const Kernel& cublas_kernel() {
+  static const Cublas kernel;
+  return kernel;
+}
+
+}  // namespace mm

@@ -1,0 +1,62 @@
+// CUDA's errors as exceptions, owners for its resources, and its driver functions without linking
+// the driver.
+#pragma once
+
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+
+#include <memory>
+#include <type_traits>
+
+namespace mm {
+
+// `action` completes "could not ...".
+[[noreturn]] void throw_cuda_error(cudaError_t error, const char* action);
+[[noreturn]] void throw_cuda_error(CUresult error, const char* action);
+
+template <class Status>
+void check_cuda(Status status, const char* action) {
+  if (static_cast<int>(status) != 0) throw_cuda_error(status, action);
+}
+
+template <auto destroy>
+struct Destroyer {
+  template <class Handle>
+  void operator()(Handle handle) const {
+    if (destroy(handle) != cudaSuccess) static_cast<void>(cudaGetLastError());
+  }
+};
+
+template <class Handle, auto destroy>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<destroy>>;
+
+using OwnedStream = Owned<cudaStream_t, cudaStreamDestroy>;
+using OwnedEvent = Owned<cudaEvent_t, cudaEventDestroy>;
+
+OwnedStream make_stream();  // It does not wait for the default stream.
+OwnedEvent make_event(unsigned flags);
+
+// While it lives, this thread may make set-up calls that a graph capture under way would forbid.
+class RelaxedCapture {
+ public:
+  RelaxedCapture() { static_cast<void>(cudaThreadExchangeStreamCaptureMode(&other_)); }
+  ~RelaxedCapture() { static_cast<void>(cudaThreadExchangeStreamCaptureMode(&other_)); }
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+
+ private:
+  cudaStreamCaptureMode other_ = cudaStreamCaptureModeRelaxed;
+};
+
+// Each has the signature that it had in CUDA 12.0.
+struct Driver {
+  decltype(&cuGetErrorString) error_string;
+  decltype(&cuCtxGetCurrent) get_context;
+  decltype(&cuCtxSetCurrent) set_context;
+  decltype(&cuTensorMapEncodeTiled) encode_tensor_map;
+};
+
+// Throws on a machine with no driver.
+const Driver& driver();
+
+}  // namespace mm

@@ -1,0 +1,10 @@
+// The TMA + wgmma kernels, which need compute capability 9.0.
+#pragma once
+
+#include "kernels/kernel.hpp"
+
+namespace mm {
+
+std::span<const Kernel* const> hopper_kernels();
+
+}  // namespace mm

@@ -1,0 +1,91 @@
+// The Hopper product: a persistent, warp-specialised kernel. In each block one thread loads k-tiles
+// with TMA (load.cuh) into a ring (pipeline.cuh), and two warpgroups multiply them with
+// wgmma (multiply.cuh) and store the results (store.cuh).
+#pragma once
+
+#include "kernels/hopper/load.cuh"
+#include "kernels/hopper/multiply.cuh"
+#include "kernels/hopper/store.cuh"
+
+namespace mm::hopper {
+
+// `warp` counts from the first consumer's first.
+template <class C>
+__device__ void consume(const Params& params, ptx::SharedAddress storage, int warp) {
+  constexpr int prefetch_lead = 3;  // In k-tiles: about the latency of memory.
+  const int row = warp / 4 * C::shape.consumer_rows();
+  const Seat<C> seat;
+  const Schedule& schedule = params.schedule;
+  Ring<C> ring(storage);
+  Storer<C> storer(params, storage + offsetof(typename C::Storage, chunks) +
+                               warp * C::shape.chunks * chunk_bytes);
+
+  for (int index = seat.cluster; index < schedule.count; index += seat.clusters) {
+    const Patch patch = schedule[index];
+    const int count = schedule.k_tiles_in(patch.part);
+    const Place place{seat.first_row(patch) + row + warp % 4 * chunk_rows, seat.first_col(patch),
+                      patch.matrix * schedule.parts + patch.part};
+    const auto meanwhile = [&](int k_tiles_left) {
+      storer.send_one();
+      if (k_tiles_left == min(prefetch_lead, count - 1)) storer.prefetch_addend(place);
+    };
+    Sums<C> sums;
+    if constexpr (C::shape.drains) {
+      multiply_in_runs(ring, row, count, params.run_k_tiles, sums, meanwhile);
+    } else {
+      multiply(ring, row, count, sums, meanwhile);
+    }
+    storer.take(sums, place);
+  }
+  storer.finish();
+}
+
+template <class C>
+__global__ void __launch_bounds__(threads, 1) product(const __grid_constant__ Params params) {
+  extern __shared__ __align__(1024) char shared[];
+  const ptx::SharedAddress storage = ptx::shared_address(shared);
+  // The shuffle tells the compiler that the whole warp agrees, so it can use uniform registers.
+  const int warp = __shfl_sync(~0U, static_cast<int>(threadIdx.x / 32), 0);
+
+  if (warp == 0 && ptx::elect_one()) {
+    ptx::prefetch_map(params.a);
+    ptx::prefetch_map(params.b);
+    if (params.dst_by_tma) ptx::prefetch_map(params.dst);
+    Ring<C>(storage).initialise();
+  }
+  __syncthreads();
+  ptx::publish_barriers();
+  ptx::let_next_grid_start();
+  ptx::wait_for_previous_grid();
+
+  if (warp < 4) {
+    ptx::release_registers<producer_registers>();
+    if (warp == 0 && ptx::elect_one()) produce(params, Ring<C>(storage));
+  } else {
+    ptx::claim_registers<consumer_registers>();
+    consume<C>(params, storage, warp - 4);
+  }
+}
+
+template <class Named, class Element, Major a, Major b>
+Instance instance_of() {
+  using C = Config<Named, Element, a, b>;
+  return {reinterpret_cast<const void*>(&product<C>), sizeof(typename C::Storage)};
+}
+
+template <class Named, class Element>
+Instance instance_of(Major a, Major b) {
+  using enum Major;
+  if (a == k) {
+    return b == k ? instance_of<Named, Element, k, k>() : instance_of<Named, Element, k, mn>();
+  }
+  return b == k ? instance_of<Named, Element, mn, k>() : instance_of<Named, Element, mn, mn>();
+}
+
+template <class Named>
+Instance instance(Type type, Major a, Major b) {
+  return type == Type::f16 ? instance_of<Named, __half>(a, b)
+                           : instance_of<Named, __nv_bfloat16>(a, b);
+}
+
+}  // namespace mm::hopper

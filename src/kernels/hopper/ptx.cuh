@@ -1,0 +1,148 @@
+// The Hopper instructions that the kernel uses, one function each. Shared memory is addressed by
+// 32-bit offsets, as the instructions do.
+#pragma once
+
+#include <cuda.h>
+
+#include <cstdint>
+
+namespace mm::hopper::ptx {
+
+using SharedAddress = std::uint32_t;
+
+__device__ inline SharedAddress shared_address(const void* pointer) {
+  return static_cast<SharedAddress>(__cvta_generic_to_shared(pointer));
+}
+
+// True in one thread of the warp, and the same one each time.
+__device__ inline bool elect_one() {
+  std::uint32_t elected = 0;
+  asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }"
+               : "=r"(elected));
+  return elected != 0;
+}
+
+template <int count>
+__device__ void release_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(count));
+}
+
+template <int count>
+__device__ void claim_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(count));
+}
+
+// Programmatic dependent launch: a grid may start while the one before it in the stream finishes,
+// but must wait for it before it touches global memory.
+__device__ inline void let_next_grid_start() { asm volatile("griddepcontrol.launch_dependents;"); }
+__device__ inline void wait_for_previous_grid() {
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+}
+
+// Makes initialised barriers visible to the whole cluster, and waits for all its threads.
+__device__ inline void publish_barriers() {
+  asm volatile(
+      "fence.mbarrier_init.release.cluster;"
+      "barrier.cluster.arrive.relaxed.aligned;"
+      "barrier.cluster.wait.aligned;" ::
+          : "memory");
+}
+
+__device__ inline void init_barrier(SharedAddress barrier, int arrivals) {
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals));
+}
+
+// Waits until the phase with this parity has completed.
+__device__ inline void wait_barrier(SharedAddress barrier, std::uint32_t parity) {
+  asm volatile(
+      "{ .reg .pred done;\n"
+      "again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1, 0x989680;\n"
+      "@!done bra again; }" ::"r"(barrier),
+      "r"(parity)
+      : "memory");
+}
+
+__device__ inline void arrive_expecting(SharedAddress barrier, int bytes) {
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes)
+               : "memory");
+}
+
+// Called by a whole warpgroup. Arrives once on the barrier at this address in each block of the
+// cluster.
+template <int blocks>
+__device__ void arrive_in_each_block(SharedAddress barrier) {
+  asm volatile(
+      "{ .reg .b32 remote; .reg .pred mine; setp.lt.u32 mine, %1, %2;"
+      "@mine mapa.shared::cluster.u32 remote, %0, %1;"
+      "@mine mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(barrier),
+      "r"(threadIdx.x % 128), "n"(blocks)
+      : "memory");
+}
+
+__device__ inline void prefetch_map(const CUtensorMap& map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
+
+__device__ inline void prefetch_to_l2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+__device__ inline void load_box(SharedAddress to, const CUtensorMap& map, int x, int y, int z,
+                                SharedAddress barrier) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(to),
+      "l"(&map), "r"(x), "r"(y), "r"(z), "r"(barrier)
+      : "memory");
+}
+
+// The box lands, and the barrier is credited, at the same addresses in each block of the mask.
+__device__ inline void multicast_box(SharedAddress to, const CUtensorMap& map, int x, int y, int z,
+                                     SharedAddress barrier, std::uint16_t blocks) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(to),
+      "l"(&map), "r"(x), "r"(y), "r"(z), "r"(barrier), "h"(blocks)
+      : "memory");
+}
+
+// Called by a whole warp, of which one thread issues it. A branch around it would make the compiler
+// treat the caller's loop as divergent, and keep wgmma's descriptors out of uniform registers.
+__device__ inline void store_box(const CUtensorMap& map, int x, int y, int z, SharedAddress from) {
+  asm volatile(
+      "{ .reg .pred one; elect.sync _|one, 0xffffffff;"
+      "@one cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];"
+      "cp.async.bulk.commit_group; }" ::"l"(&map),
+      "r"(x), "r"(y), "r"(z), "r"(from)
+      : "memory");
+}
+
+// Waits until all but the latest `pending` of this thread's stores have read their shared memory.
+template <int pending>
+__device__ void wait_for_store_reads() {
+  asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(pending) : "memory");
+}
+
+// Orders this thread's writes to shared memory before reads by TMA or wgmma.
+__device__ inline void fence_for_async_reads() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+// Four 8 x 8 matrices of 16-bit elements. Lane i gives the address of row i % 8 of matrix i / 8.
+__device__ inline void store_matrices(SharedAddress row, const std::uint32_t* four) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row),
+               "r"(four[0]), "r"(four[1]), "r"(four[2]), "r"(four[3])
+               : "memory");
+}
+
+__device__ inline void store_shared(SharedAddress to, float x, float y) {
+  asm volatile("st.shared.v2.f32 [%0], {%1, %2};" ::"r"(to), "f"(x), "f"(y) : "memory");
+}
+
+__device__ inline float load_shared(SharedAddress from) {
+  float value = 0;
+  asm volatile("ld.shared.f32 %0, [%1];" : "=f"(value) : "r"(from) : "memory");
+  return value;
+}
+
+}  // namespace mm::hopper::ptx

@@ -1,0 +1,17 @@
+// Describes matrices to TMA.
+#pragma once
+
+#include <cuda.h>
+
+#include "core/view.hpp"
+
+namespace mm::hopper {
+
+// Whether TMA can move the view's rows: each in one piece, and all on multiples of 16 bytes.
+bool tma_takes_rows(const View& view);
+
+// A map of (column, row, matrix), for boxes of `lines` rows of 128 swizzled bytes. A broadcast
+// batch has one matrix. Reads past an edge give zeros, and writes there are dropped.
+CUtensorMap map_rows(const View& view, int lines);
+
+}  // namespace mm::hopper

@@ -1,0 +1,20 @@
+#include <vector>
+
+#include "kernels/cublas/entry.hpp"
+#include "kernels/hopper/entry.hpp"
+#include "kernels/kernel.hpp"
+#include "kernels/portable/entry.hpp"
+
+namespace mm {
+
+std::span<const Kernel* const> kernel_list() {
+  static const std::vector<const Kernel*> list = [] {
+    std::vector<const Kernel*> all{&naive_kernel(), &tiled_kernel()};
+    for (const Kernel* kernel : hopper_kernels()) all.push_back(kernel);
+    all.push_back(&cublas_kernel());
+    return all;
+  }();
+  return list;
+}
+
+}  // namespace mm

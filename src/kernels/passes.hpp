@@ -1,0 +1,24 @@
+// The passes around a product: those that fill or prepare an operand, and the one that finishes
+// sums. They run on any GPU, only enqueue, and take empty views.
+#pragma once
+
+#include "core/generator.hpp"
+#include "core/problem.hpp"
+
+namespace mm {
+
+// dst = src, for a batch of any supported types and any strides.
+void launch_convert(const View& dst, const View& src, CUstream_st* stream);
+
+// Fills one matrix with the block whose first entry is (row, col).
+void launch_generate(const View& dst, const Generator& generator, std::int64_t row,
+                     std::int64_t col, CUstream_st* stream);
+
+// dst = alpha * (sum of `parts` partial sums, in order) + beta * addend. Part p of matrix b is
+// matrix b * parts + p of `sums`. With no parts this only scales, and A and B play no role.
+void launch_finish(const Problem& problem, const View& sums, int parts, CUstream_st* stream);
+
+// CUDA's reason why portable code does not load on the current GPU, or null if it does.
+const char* why_kernels_cannot_load();
+
+}  // namespace mm
