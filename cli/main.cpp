@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <system_error>
 
+#include "bench/command.hpp"
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
 #include "core/error.hpp"
@@ -135,6 +136,7 @@ void run(int argc, char** argv) {
   add_multiply(app);
   add_verify(app);
   add_convert(app);
+  bench::add_command(app);
   add_info(app);
   try {
     app.parse(argc, argv);

@@ -1,0 +1,21 @@
+find_package(CLI11 2.1 REQUIRED)
+find_package(nlohmann_json 3.9 REQUIRED)
+
+add_library(matmill_bench STATIC
+  case.cpp
+  command.cpp
+  cpu_rig.cpp
+  measure.cpp
+  run.cpp
+  suite.cpp
+  table.cpp)
+target_include_directories(matmill_bench PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(matmill_bench
+  PUBLIC matmill matmill_core
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+if(MATMILL_HAS_CUDA)
+  target_sources(matmill_bench PRIVATE gpu_rig.cpp gpu_sample.cu)
+  target_compile_definitions(matmill_bench PRIVATE MATMILL_HAS_CUDA)
+  target_link_libraries(matmill_bench PRIVATE matmill_cuda)
+endif()

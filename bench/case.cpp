@@ -1,0 +1,57 @@
+#include "bench/case.hpp"
+
+#include <charconv>
+
+#include "core/checked.hpp"
+#include "core/error.hpp"
+#include "core/validate.hpp"
+
+namespace mm::bench {
+
+Type element_type(const Case& shape) {
+  const std::optional<Type> type = shape.type == "tf32" ? Type::f32 : parse_type(shape.type);
+  if (!type) fail(MATMILL_INVALID_ARGUMENT, "there is no type {:?}", shape.type);
+  return *type;
+}
+
+Problem describe(const Case& shape) {
+  if (shape.op.size() != 2 || shape.op.find_first_not_of("NTCntc") != std::string::npos) {
+    fail(MATMILL_INVALID_ARGUMENT, "op is {:?}, but must be NN, NT, TN or TT", shape.op);
+  }
+  const auto matrix = [&](const char* name, char op, std::int64_t rows, std::int64_t cols) {
+    const bool plain = op == 'N' || op == 'n';
+    matmill_view view = blas_view('a', op, rows, cols, nullptr, plain ? rows : cols,
+                                  static_cast<matmill_type>(element_type(shape)));
+    view.batch = shape.batch;
+    view.batch_stride = checked_product({rows, cols}).value_or(0);
+    return checked_view(view, name);
+  };
+  Problem problem;
+  problem.a = matrix("A", shape.op[0], shape.m, shape.k);
+  problem.b = matrix("B", shape.op[1], shape.k, shape.n);
+  problem.addend = problem.dst = matrix("C", 'N', shape.m, shape.n);
+  const Precision precision = shape.type == "tf32" ? Precision::tf32 : shape.precision;
+  problem.precision = checked_precision(static_cast<matmill_precision>(precision), problem.type());
+  return problem;
+}
+
+std::int64_t bytes_of(const View& view) {
+  return view.rows * view.cols * view.batch * size_of(view.type);
+}
+
+View as_stored(const View& view) {
+  const View lines = view.runs_along_rows() ? view : view.transposed();
+  return View::row_major(view.data, view.type, lines.rows * view.batch, lines.cols, lines.cols);
+}
+
+std::int64_t parse_size(std::string_view text, std::string_view what) {
+  std::int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc{} || end != text.data() + text.size() || value < 1) {
+    fail(MATMILL_INVALID_ARGUMENT, "{} is {:?}, but must be a whole number from 1 to 2^63 - 1",
+         what, text.substr(0, 40));
+  }
+  return value;
+}
+
+}  // namespace mm::bench

@@ -1,0 +1,39 @@
+// One product to time: column-major, with tight leading dimensions, beta = 0 and normal data.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "core/problem.hpp"
+
+namespace mm::bench {
+
+struct Case {
+  std::string group;
+  std::string type = "f32";  // An element type, or tf32 for f32 with that precision.
+  std::string op = "NN";
+  std::int64_t m = 0;
+  std::int64_t n = 0;
+  std::int64_t k = 0;
+  std::int64_t batch = 1;
+  Precision precision = Precision::automatic;
+};
+
+// The type of the case's matrices, which may be one that matmill does not multiply. Throws if the
+// name is unknown.
+Type element_type(const Case& shape);
+
+// The case's three matrices with null pointers. Throws if the case makes no sense.
+Problem describe(const Case& shape);
+
+// Of a view from describe().
+std::int64_t bytes_of(const View& view);
+
+// The same memory as one row-major matrix, to be filled.
+View as_stored(const View& view);
+
+// A whole number of 1 or more. `what` names it in the error.
+std::int64_t parse_size(std::string_view text, std::string_view what);
+
+}  // namespace mm::bench

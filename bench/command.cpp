@@ -1,0 +1,109 @@
+#include "bench/command.hpp"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "bench/run.hpp"
+#include "bench/suite.hpp"
+#include "core/error.hpp"
+
+namespace mm::bench {
+namespace {
+
+struct Arguments {
+  std::vector<std::string> sizes;
+  std::string suite;
+  std::vector<std::string> groups;
+  std::vector<std::string> types;
+  std::vector<std::string> kernels;
+  std::string op = "NN";
+  std::string batch = "1";
+  std::string precision = "auto";
+  bool json = false;
+};
+
+std::vector<Case> cases_from_sizes(const Arguments& arguments) {
+  if (arguments.sizes.size() != 3) {
+    fail(MATMILL_INVALID_ARGUMENT, "bench takes the three sizes M N K, or --suite FILE, but got {}",
+         arguments.sizes.size());
+  }
+  Case shape{"",
+             "f32",
+             arguments.op,
+             parse_size(arguments.sizes[0], "M"),
+             parse_size(arguments.sizes[1], "N"),
+             parse_size(arguments.sizes[2], "K"),
+             parse_size(arguments.batch, "--batch")};
+  if (arguments.types.empty()) return {shape};
+  std::vector<Case> cases;
+  for (const std::string& type : arguments.types) {
+    shape.type = type;
+    cases.push_back(shape);
+  }
+  return cases;
+}
+
+// Keeps the cases whose field is one of those wanted. A wanted value that none has is a mistake.
+void keep(std::vector<Case>& cases, std::string Case::*field,
+          const std::vector<std::string>& wanted, std::string_view what) {
+  for (const std::string& value : wanted) {
+    if (std::ranges::count(cases, CLI::detail::to_lower(value), field) > 0) continue;
+    fail(MATMILL_INVALID_ARGUMENT, "no selected row of the suite has the {} {:?}", what, value);
+  }
+  std::erase_if(cases, [&](const Case& shape) {
+    return !wanted.empty() && std::ranges::count(wanted, shape.*field, CLI::detail::to_lower) == 0;
+  });
+}
+
+std::vector<Case> cases_from_suite(const Arguments& arguments) {
+  std::vector<Case> cases = read_suite(arguments.suite);
+  keep(cases, &Case::group, arguments.groups, "group");
+  keep(cases, &Case::type, arguments.types, "type");
+  const std::size_t dropped =
+      std::erase_if(cases, [](const Case& shape) { return !is_supported(element_type(shape)); });
+  if (cases.empty()) {
+    fail(MATMILL_INVALID_ARGUMENT, "{} has no selected row of a type that matmill multiplies",
+         arguments.suite);
+  }
+  if (dropped > 0) {
+    fmt::print(stderr, "leaving out {} rows of types that matmill does not multiply\n", dropped);
+  }
+  return cases;
+}
+
+void execute(const Arguments& arguments) {
+  const std::optional<Precision> precision = parse_precision(arguments.precision);
+  if (!precision) {
+    fail(MATMILL_INVALID_ARGUMENT, "--precision is {:?}, but must be auto, strict or tf32",
+         arguments.precision);
+  }
+  std::vector<Case> cases =
+      arguments.suite.empty() ? cases_from_sizes(arguments) : cases_from_suite(arguments);
+  for (Case& shape : cases) shape.precision = *precision;
+  run(cases, arguments.kernels, arguments.json);
+}
+
+}  // namespace
+
+void add_command(CLI::App& app) {
+  const auto arguments = std::make_shared<Arguments>();
+  CLI::App& command = *app.add_subcommand("bench", "Time products, beside cuBLAS on a GPU");
+  const auto add_list = [&](const char* flag, std::vector<std::string>& values, const char* help) {
+    return command.add_option(flag, values, help)->delimiter(',')->allow_extra_args(false);
+  };
+  CLI::Option* sizes = command.add_option("sizes", arguments->sizes, "M N K: C is M x N");
+  CLI::Option* suite =
+      command.add_option("--suite", arguments->suite, "A CSV file of shapes")->excludes(sizes);
+  add_list("--group", arguments->groups, "Only these groups of the suite")->needs(suite);
+  add_list("--type", arguments->types,
+           "f32 (the default), f64, f16, bf16 or tf32; filters a suite");
+  command.add_option("--op", arguments->op, "Transposes of A and B: NN, NT, TN or TT")
+      ->excludes(suite);
+  command.add_option("--batch", arguments->batch, "Products in a batch")->excludes(suite);
+  command.add_option("--precision", arguments->precision, "auto, strict or tf32");
+  add_list("--kernel", arguments->kernels, "Kernels by name, or all");
+  command.add_flag("--json", arguments->json, "Print one JSON object a line");
+  command.callback([arguments] { execute(*arguments); });
+}
+
+}  // namespace mm::bench

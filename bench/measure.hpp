@@ -1,0 +1,27 @@
+// Times contenders against each other at the rate that the device can hold.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bench/rig.hpp"
+
+namespace mm::bench {
+
+struct Result {
+  std::string kernel;
+  double seconds;
+  double error;
+};
+
+struct Results {
+  std::vector<Result> ours;        // In the order given.
+  std::optional<Result> opponent;  // The fastest.
+};
+
+// A GPU is much faster for a few milliseconds than once its power limit bites, and it drifts as it
+// warms. So contenders take turns, in blocks long enough to settle, and each gets its median.
+Results measure(std::vector<Contender> ours, std::vector<Contender> opponents);
+
+}  // namespace mm::bench

@@ -1,0 +1,59 @@
+// One case's matrices on a device, and the contenders that multiply them.
+#pragma once
+
+#include <matmill/matmill.hpp>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/problem.hpp"
+
+namespace mm::bench {
+
+struct Contender {
+  std::string kernel;
+  double error;  // Of its result, relative, in the Frobenius norm.
+  // Multiplies back to back for at least `seconds`, and returns the time of one product.
+  std::function<double(double seconds)> run;
+};
+
+// Contenders must not outlive their rig.
+class Rig {
+ public:
+  virtual ~Rig() = default;
+
+  // A null kernel leaves the choice to the library. Throws matmill::Error if it refuses.
+  virtual Contender ours(const char* kernel) = 0;
+
+  // cuBLASLt's first suggestions. There are none on a CPU, or without that library.
+  virtual std::vector<Contender> opponents() = 0;
+};
+
+// The problem comes from describe().
+std::unique_ptr<Rig> make_cpu_rig(const matmill::Context& context, const Problem& problem);
+std::unique_ptr<Rig> make_gpu_rig(const matmill::Context& context, const Problem& problem);
+
+inline matmill::View to_public(const View& view) {
+  return {view.data,       static_cast<matmill::Type>(view.type),
+          view.rows,       view.cols,
+          view.row_stride, view.col_stride,
+          view.batch,      view.batch_stride};
+}
+
+// Calls one of the public functions that take gemm's arguments.
+template <class Function>
+auto call(Function function, const matmill::Context& context, const Problem& problem,
+          matmill::GemmOptions options) {
+  options.precision = static_cast<matmill::Precision>(problem.precision);
+  return function(context, to_public(problem.a), to_public(problem.b), to_public(problem.dst),
+                  options);
+}
+
+inline void gemm(const matmill::Context& context, const Problem& problem,
+                 const matmill::GemmOptions& options) {
+  call([](const auto&... arguments) { matmill::gemm(arguments...); }, context, problem, options);
+}
+
+}  // namespace mm::bench

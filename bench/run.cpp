@@ -1,0 +1,90 @@
+#include "bench/run.hpp"
+
+#include <cmath>
+
+#include "bench/measure.hpp"
+#include "bench/table.hpp"
+#include "core/error.hpp"
+
+namespace mm::bench {
+namespace {
+
+matmill::Context open_device() {
+  if (matmill::gpu_count() > 0) return matmill::Context::gpu(0);
+  fmt::print(stderr, "timing the CPU, since {}\n", matmill::last_error());
+  return matmill::Context::cpu();
+}
+
+std::unique_ptr<Rig> make_rig(const matmill::Context& context, const Problem& problem) {
+  const matmill::DeviceInfo device = context.device();
+  const auto bytes =
+      static_cast<std::uint64_t>(bytes_of(problem.a) + bytes_of(problem.b) + bytes_of(problem.dst));
+  if (bytes > device.free_bytes) {
+    fail(MATMILL_INVALID_ARGUMENT, "a product of {} x {} x {} needs {} bytes, but {} has {} free",
+         problem.m(), problem.n(), problem.k(), bytes, device.name, device.free_bytes);
+  }
+#ifdef MATMILL_HAS_CUDA
+  if (device.gpu >= 0) return make_gpu_rig(context, problem);
+#endif
+  return make_cpu_rig(context, problem);
+}
+
+// cuBLAS has its own columns, so its entry in the kernel list is not part of "all".
+std::vector<Contender> enter_all(Rig& rig, const matmill::Context& context) {
+  std::vector<Contender> entered;
+  for (const matmill::KernelInfo& kernel : context.kernels()) {
+    if (kernel.name == "cublas") continue;
+    try {
+      entered.push_back(rig.ours(kernel.name.c_str()));
+    } catch (const matmill::Error& error) {
+      if (error.status() != matmill::Status::unsupported) throw;
+      fmt::print(stderr, "{}\n", error.what());
+    }
+  }
+  return entered;
+}
+
+// On normal data, rounding the inputs or the result leaves less than one unit roundoff, and each of
+// the k additions adds at random a part of one. Twice their sum is never reached by a right result.
+double tolerance(const Problem& problem) {
+  const double rounding =
+      unit_roundoff(problem.precision == Precision::tf32 ? Type::f16 : problem.dst.type);
+  const double adding =
+      std::sqrt(static_cast<double>(problem.k())) * unit_roundoff(sum_type(problem.type()));
+  // With few entries the norm of the result may be small by chance.
+  const double entries = problem.flops() / 2 / static_cast<double>(problem.k());
+  return 2 * (rounding + adding) * (entries < 16 ? 1000 : 1);
+}
+
+}  // namespace
+
+void run(const std::vector<Case>& cases, const std::vector<std::string>& kernels, bool json) {
+  for (const Case& shape : cases) describe(shape);
+  const matmill::Context context = open_device();
+  fmt::print(stderr, "device: {}\n", context.device().name);
+  Table table(json);
+  for (const Case& shape : cases) {
+    const Problem problem = describe(shape);
+    const std::unique_ptr<Rig> rig = make_rig(context, problem);
+    std::vector<Contender> ours;
+    if (kernels.empty()) {
+      ours.push_back(rig->ours(nullptr));
+    } else if (kernels == std::vector<std::string>{"all"}) {
+      ours = enter_all(*rig, context);
+    } else {
+      for (const std::string& kernel : kernels) ours.push_back(rig->ours(kernel.c_str()));
+    }
+    const Results results = measure(std::move(ours), rig->opponents());
+    for (const Result& result : results.ours)
+      table.add(shape, problem.flops(), result, results.opponent);
+    for (const Result& result : results.ours) {
+      if (result.error <= tolerance(problem)) continue;
+      fail(MATMILL_VERIFICATION_FAILED,
+           "kernel {} has an error of {:.2e}, above the {:.2e} allowed", result.kernel,
+           result.error, tolerance(problem));
+    }
+  }
+  if (kernels.size() <= 1 && kernels != std::vector<std::string>{"all"}) table.summarise();
+}
+
+}  // namespace mm::bench

@@ -1,0 +1,5 @@
+set(sources chooser_test.cpp)
+if(MATMILL_HAS_CUDA)
+  list(APPEND sources hopper_plan_test.cpp)
+endif()
+matmill_test(chooser_test SOURCES ${sources} LIBRARIES matmill_gpu)

@@ -1,0 +1,87 @@
+#include "gpu/chooser.hpp"
+
+#include <gtest/gtest.h>
+
+#include <array>
+
+#include "core/error.hpp"
+#include "gpu/described.hpp"
+
+namespace mm::test {
+namespace {
+
+struct Fake final : Kernel {
+  Fake(const char* given_name, Offer given_offer, bool given_foreign = false)
+      : label(given_name), answer(given_offer), is_foreign(given_foreign) {}
+
+  [[nodiscard]] const char* name() const override { return label; }
+  [[nodiscard]] const char* summary() const override { return ""; }
+  [[nodiscard]] bool foreign() const override { return is_foreign; }
+  [[nodiscard]] const char* unusable(const Gpu&) const override {
+    ++asked;
+    return missing;
+  }
+  [[nodiscard]] Offer offer(const Problem&, const Gpu&, std::size_t limit) const override {
+    return answer.workspace_bytes > limit ? Offer{.refusal = "no room"} : answer;
+  }
+  void launch(const Problem&, const Launch&) const override { ADD_FAILURE(); }
+
+  const char* label;
+  Offer answer;
+  bool is_foreign;
+  const char* missing = nullptr;
+  mutable int asked = 0;
+};
+
+class Chooser : public testing::Test {
+ protected:
+  std::string chosen(const Gpu& gpu, const Request& request = {}, std::int64_t k = 64) {
+    const std::array<const Kernel*, 4> list{&slow, &fast, &picky, &library};
+    try {
+      const Kernel* kernel =
+          choose_kernel(described(Type::f32, 8, 9, k), gpu, request, list).kernel;
+      return kernel != nullptr ? kernel->name() : no_kernel;
+    } catch (const Error& error) {
+      return error.what();
+    }
+  }
+
+  Fake slow{"slow", {.seconds = 2}};
+  Fake fast{"fast", {.seconds = 1, .workspace_bytes = 100}};
+  Fake picky{"picky", {.refusal = "it is picky"}};
+  Fake library{"library", {}, true};
+};
+
+TEST_F(Chooser, TakesTheCheapestOwnKernelOnHopperWithoutAskingTheLibrary) {
+  EXPECT_EQ(chosen(h100), "fast");
+  EXPECT_EQ(library.asked, 0);
+}
+
+TEST_F(Chooser, LessWorkspaceMeansASlowerKernel) {
+  EXPECT_EQ(chosen(h100, {.workspace_limit = 100}), "fast");
+  EXPECT_EQ(chosen(h100, {.workspace_limit = 99}), "slow");
+}
+
+TEST_F(Chooser, PrefersTheLibraryOnOtherGpusIfItIsThereAndWilling) {
+  EXPECT_EQ(chosen(t4), "library");
+  library.answer.refusal = "not this one";
+  EXPECT_EQ(chosen(t4), "fast");
+  library.answer.refusal = nullptr;
+  library.missing = "not installed";
+  EXPECT_EQ(chosen(t4), "fast");
+}
+
+TEST_F(Chooser, ForcesAKernelOrSaysWhyNot) {
+  EXPECT_EQ(chosen(h100, {.kernel = "library"}), "library");
+  EXPECT_EQ(chosen(h100, {.kernel = "picky"}),
+            "kernel picky does not take this f32 product of 8 x 9 x 64: it is picky");
+  EXPECT_EQ(chosen(h100, {.kernel = "other"}),
+            "there is no kernel \"other\"; this GPU has slow, fast, picky, library");
+}
+
+TEST_F(Chooser, NeedsNoKernelWithoutAProduct) {
+  EXPECT_EQ(chosen(h100, {.kernel = "picky"}, 0), no_kernel);
+}
+
+}  // namespace
+}  // namespace mm::test

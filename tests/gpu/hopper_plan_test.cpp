@@ -1,0 +1,96 @@
+// The host's side of the Hopper kernel, which needs no GPU.
+#include <gtest/gtest.h>
+
+#include <array>
+#include <cmath>
+#include <random>
+#include <set>
+
+#include "gpu/chooser.hpp"
+#include "gpu/described.hpp"
+#include "kernels/hopper/plan.hpp"
+#include "kernels/hopper/variant.hpp"
+#include "kernels/truncation.hpp"
+
+namespace mm::test {
+namespace {
+
+using hopper::Plan;
+
+std::string chosen(const Problem& problem, std::size_t limit = SIZE_MAX) {
+  return choose_kernel(problem, h100, {.workspace_limit = limit}, kernel_list()).kernel->name();
+}
+
+TEST(HopperSchedule, VisitsEveryPatchOnce) {
+  for (int down = 1; down <= 11; ++down) {
+    for (int band = 1; band <= down; ++band) {
+      const hopper::Schedule schedule{down, 5, band, 3, down * 5 * 3 * 2, 0, 0};
+      std::set<std::array<int, 4>> seen;
+      for (int i = 0; i < schedule.count; ++i) {
+        const hopper::Patch patch = schedule[i];
+        ASSERT_TRUE(patch.row >= 0 && patch.row < down && patch.col >= 0 && patch.col < 5 &&
+                    patch.matrix < 2 && patch.part < 3);
+        seen.insert({patch.row, patch.col, patch.matrix, patch.part});
+      }
+      ASSERT_EQ(std::ssize(seen), schedule.count);
+    }
+  }
+}
+
+TEST(HopperPlan, CoversKAccuratelyWithinTheLimitAndIsFoundAgain) {
+  std::mt19937_64 random(1);
+  const auto up_to = [&](double bits) {
+    return static_cast<std::int64_t>(std::exp2(std::uniform_real_distribution(0.0, bits)(random)));
+  };
+  int planned = 0;
+  for (int trial = 0; trial < 3000; ++trial) {
+    const std::int64_t step = trial % 2 == 0 ? 1 : 8;
+    const Problem problem = described(trial % 3 == 0 ? Type::bf16 : Type::f16, step * up_to(13),
+                                      step * up_to(13), step * up_to(20));
+    const auto limit = static_cast<std::size_t>(up_to(36));
+    for (const hopper::Variant& variant : hopper::variants()) {
+      const Plan plan = make_plan(variant.shape, problem, h100, limit);
+      if (plan.offer.refusal != nullptr) continue;
+      ++planned;
+      ASSERT_LE(plan.offer.workspace_bytes, limit);
+      std::int64_t k_tiles = 0;
+      for (int part = 0; part < plan.schedule.parts; ++part) {
+        const int count = plan.schedule.k_tiles_in(part);
+        ASSERT_GT(count, 0);
+        ASSERT_LE((variant.shape.drains ? plan.run_k_tiles : count) * hopper::tile_k,
+                  longest_tensor_sum(problem.type()));
+        k_tiles += count;
+      }
+      ASSERT_EQ(k_tiles, ceil_div(problem.k(), hopper::tile_k));
+      const Plan again = make_plan(variant.shape, problem, h100, plan.offer.workspace_bytes);
+      ASSERT_EQ(again.schedule.parts, plan.schedule.parts);
+    }
+  }
+  EXPECT_GT(planned, 1000);
+}
+
+TEST(HopperChoice, TakesLargeHalfProductsAlignedOrNot) {
+  EXPECT_TRUE(chosen(described(Type::bf16, 4096, 4096, 4096), 0).starts_with("hopper"));
+  EXPECT_TRUE(chosen(described(Type::f16, 3001, 5003, 7001)).starts_with("hopper"));
+  EXPECT_EQ(chosen(described(Type::f16, 3001, 5003, 7001), 0), "tiled");
+  EXPECT_EQ(chosen(described(Type::f16, 4, 4, 4)), "naive");
+}
+
+TEST(HopperChoice, DrainsOnlyForAResultThatStaysF32) {
+  Problem problem = described(Type::f16, 8192, 8192, 4096);
+  problem.addend.type = problem.dst.type = Type::f32;
+  EXPECT_TRUE(chosen(problem).ends_with("drained"));
+  problem.rounded_later = true;
+  EXPECT_FALSE(chosen(problem).ends_with("drained"));
+}
+
+TEST(HopperChoice, LeavesStrictAloneAndOtherGpus) {
+  Problem problem = described(Type::f16, 4096, 4096, 4096);
+  EXPECT_THROW(choose_kernel(problem, t4, {.kernel = "hopper-128x256"}, kernel_list()),
+               std::runtime_error);
+  problem.precision = Precision::strict;
+  EXPECT_FALSE(chosen(problem).starts_with("hopper"));
+}
+
+}  // namespace
+}  // namespace mm::test
