@@ -55,7 +55,10 @@ class Storer {
     send_all();
     const Problem& problem = params_.problem;
     const bool whole_width = place.col + tile_n <= problem.n();
-    if (!params_.dst_by_tma || (problem.beta != 0 && !(params_.addend_by_pairs && whole_width))) {
+    // TMA clips a store to whole units of 16 bytes, so it would overrun a row that ends inside one.
+    const bool clips = whole_width || problem.n() * size_of(problem.dst.type) % 16 == 0;
+    const bool adds = problem.beta == 0 || (params_.addend_by_pairs && whole_width);
+    if (!(params_.dst_by_tma && clips && adds)) {
       store_by_entries(sums, place);
     } else {
       scale(sums, place);
