@@ -18,7 +18,7 @@ enum ExitStatus { done = 0, failed = 1, bad_input = 2, wrong_result = 3, interru
 
 std::atomic<bool> signalled = false;
 
-// Makes these signals cancel the job instead of killing it, so that it removes its partial file.
+// Makes these signals cancel the job instead of killing it, so that it records its progress.
 matmill::ProgressCallback cancel_on_signal() {
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
     const auto earlier = std::signal(number, [](int) { signalled = true; });
@@ -101,6 +101,8 @@ void add_multiply(CLI::App& parent) {
   add_parsed(app, "--gpu-memory", "SIZE", command.options.gpu_memory, parse_size,
              "Most GPU memory to use, such as 3GB (default: a share of what is free)");
   app.add_flag("--verify", command.options.verify, "Check the result before keeping it");
+  app.add_flag("--from-scratch", command.options.from_scratch,
+               "Discard an unfinished result instead of continuing it");
 }
 
 void add_verify(CLI::App& parent) {

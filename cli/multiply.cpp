@@ -69,8 +69,11 @@ void print_block(const matmill::BlockSum& block) {
              block.col + block.cols, block.sum.real());
 }
 
+// Blocks that earlier runs finished do not count.
 double tflops(const matmill::Report& report) {
-  return 2e-12 * static_cast<double>(report.m) * static_cast<double>(report.n) *
+  const double resumed = static_cast<double>(report.blocks_resumed) /
+                         static_cast<double>(std::max<std::int64_t>(report.blocks, 1));
+  return 2e-12 * (1 - resumed) * static_cast<double>(report.m) * static_cast<double>(report.n) *
          static_cast<double>(report.k) / report.seconds;
 }
 
@@ -116,6 +119,9 @@ void print_summary(const matmill::Report& report, const std::optional<std::strin
   line("device", fmt::format("{}; {}", report.device, report.device_reason));
   line("kernel", fmt::format("{}, in {} block{}", report.kernel, report.blocks,
                              report.blocks == 1 ? "" : "s"));
+  if (report.blocks_resumed > 0) {
+    line("resumed", fmt::format("{} of them had been finished earlier", report.blocks_resumed));
+  }
   line("time",
        fmt::format("{:.3f} s, {:.3g} TFLOP/s over the whole job", report.seconds, tflops(report)));
   line("memory", fmt::format("{} on the host{}", size_text(report.host_bytes_peak),

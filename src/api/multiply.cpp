@@ -105,7 +105,7 @@ void fill_report(matmill_report* report, const Job& job, const Outcome& outcome,
                 .kernel = outcome.kernel,
                 .seconds = progress.seconds(),
                 .blocks = outcome.blocks,
-                .blocks_resumed = 0,
+                .blocks_resumed = outcome.blocks_resumed,
                 .uploaded_bytes = outcome.uploaded_bytes,
                 .gpu_bytes_peak = outcome.gpu_bytes_peak,
                 .host_bytes_peak = outcome.host_bytes_peak,
@@ -133,7 +133,8 @@ matmill_status matmill_multiply(const matmill_source* a, const matmill_source* b
     check_distinct(sink, job, given.add);
     const Placement placement = place(
         job, sink.info(), given.device != nullptr ? given.device : "auto", given.gpu_memory != 0);
-    const Settings settings{given.gpu_memory, given.host_memory, given.verify != 0};
+    const Settings settings{given.gpu_memory, given.host_memory, given.verify != 0,
+                            given.from_scratch != 0};
     const Outcome outcome = multiply(job, sink, *placement.device, settings, progress);
     fill_report(report, job, outcome, settings.verify, name_of(placement.device->info()),
                 placement.reason, progress);

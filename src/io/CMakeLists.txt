@@ -3,6 +3,7 @@ matmill_layer(io
   dense.cpp
   file.cpp
   format.cpp
+  journal.cpp
   memory.cpp
   npy.cpp
   operand.cpp

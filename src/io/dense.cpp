@@ -9,7 +9,6 @@
 #include "core/checked.hpp"
 #include "core/convert.hpp"
 #include "core/error.hpp"
-#include "io/output_file.hpp"
 
 namespace mm {
 namespace {
@@ -40,7 +39,7 @@ void for_each_run(const View& view, std::int64_t line, std::int64_t entry_bytes,
 template <class Visit>
 void for_each_scratch_tile(const View& view, Type type, Visit visit) {
   alignas(64) std::array<char, source_scratch_bytes> scratch;
-  const std::int64_t capacity = std::ssize(scratch) / size_of(type);
+  const std::int64_t capacity = std::int64_t{source_scratch_bytes} / size_of(type);
   const std::int64_t least_height =
       view.runs_along_rows() ? 1 : std::min<std::int64_t>(view.rows, 32);
   const std::int64_t width = std::min(view.cols, capacity / least_height);
@@ -90,6 +89,11 @@ class DenseSource final : public Source {
     } else {
       read_lines(dst, row * line() + col);
     }
+  }
+
+  [[nodiscard]] std::string identity() const override {
+    return fmt::format("{} x {} {} in {}", info_.rows, info_.cols, describe(layout_.encoding),
+                       file_.identity());
   }
 
  private:
@@ -177,9 +181,9 @@ class DenseSource final : public Source {
 
 class DenseWriter final : public Writer {
  public:
-  DenseWriter(const std::string& path, std::string_view header, std::int64_t bytes,
+  DenseWriter(const Destination& destination, std::string_view header, std::int64_t bytes,
               std::int64_t cols, Type type)
-      : file_(path, bytes), offset_(std::ssize(header)), cols_(cols), type_(type) {
+      : file_(destination, bytes), offset_(std::ssize(header)), cols_(cols), type_(type) {
     file_.write(header.data(), offset_, 0);
   }
 
@@ -195,6 +199,8 @@ class DenseWriter final : public Writer {
   void finish_block(const Window& /*block*/) override {}
 
   void commit() override { file_.commit(); }
+
+  OutputFile* file() override { return &file_; }
 
  private:
   void write_rows(const View& piece, std::int64_t row, std::int64_t col) {
@@ -234,10 +240,11 @@ SourcePtr dense_source(File file, const DenseLayout& layout, std::string_view fo
   return std::make_shared<DenseSource>(std::move(file), layout, format);
 }
 
-std::unique_ptr<Writer> dense_writer(const std::string& path, std::string_view header,
+std::unique_ptr<Writer> dense_writer(const Destination& destination, std::string_view header,
                                      std::int64_t rows, std::int64_t cols, Type type) {
-  const std::int64_t bytes = file_bytes(path, std::ssize(header), rows, cols, size_of(type));
-  return std::make_unique<DenseWriter>(path, header, bytes, cols, type);
+  const std::int64_t bytes =
+      file_bytes(destination.path, std::ssize(header), rows, cols, size_of(type));
+  return std::make_unique<DenseWriter>(destination, header, bytes, cols, type);
 }
 
 }  // namespace mm

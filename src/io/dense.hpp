@@ -5,7 +5,7 @@
 #include <string>
 
 #include "io/file.hpp"
-#include "io/sink.hpp"
+#include "io/output_file.hpp"
 
 namespace mm {
 
@@ -30,7 +30,7 @@ struct DenseLayout {
 SourcePtr dense_source(File file, const DenseLayout& layout, std::string_view format);
 
 // Writes the header, and after it the entries by rows, little-endian.
-std::unique_ptr<Writer> dense_writer(const std::string& path, std::string_view header,
+std::unique_ptr<Writer> dense_writer(const Destination& destination, std::string_view header,
                                      std::int64_t rows, std::int64_t cols, Type type);
 
 }  // namespace mm

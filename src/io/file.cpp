@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "io/journal.hpp"
 
 namespace mm {
 namespace {
@@ -50,6 +51,18 @@ FileId File::id() const {
 }
 
 std::int64_t File::size() const { return status_of(*this).st_size; }
+
+std::int64_t File::allocated() const { return status_of(*this).st_blocks * 512; }
+
+// Inode numbers are left out, since they change when a cluster or a container mounts a file again.
+std::string File::identity() const {
+  const struct stat status = status_of(*this);
+  std::string samples;
+  for (int i = 0; i < 8; ++i) samples += text(4096, status.st_size / 8 * i);
+  return fmt::format("{:?} ({} bytes, modified at {}.{:09}, digest {})",
+                     path_.substr(path_.rfind('/') + 1), status.st_size, status.st_mtim.tv_sec,
+                     status.st_mtim.tv_nsec, digest(samples));
+}
 
 void File::read(void* data, std::int64_t bytes, std::int64_t offset) const {
   for (std::int64_t done = 0; done < bytes;) {

@@ -24,6 +24,10 @@ class File {
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] FileId id() const;
   [[nodiscard]] std::int64_t size() const;
+  [[nodiscard]] std::int64_t allocated() const;  // Bytes of the disk that it has.
+
+  // Its name without the directory, its size, when it was modified, and a digest of some samples.
+  [[nodiscard]] std::string identity() const;
 
   // These move all the bytes, or throw.
   void read(void* data, std::int64_t bytes, std::int64_t offset) const;

@@ -6,7 +6,6 @@
 #include <filesystem>
 
 #include "core/error.hpp"
-#include "io/output_file.hpp"
 
 namespace mm {
 namespace {
@@ -23,8 +22,9 @@ std::string extensions() {
 
 class FileSink final : public Sink {
  public:
-  FileSink(const std::string& path, const Format& format) : format_(&format) {
-    info_.name = path;
+  FileSink(Destination destination, const Format& format)
+      : destination_(std::move(destination)), format_(&format) {
+    info_.name = destination_.path;
     info_.file = true;
   }
 
@@ -33,7 +33,8 @@ class FileSink final : public Sink {
   void check_distinct_from(const Source& input) const override {
     const std::optional<FileId>& file = input.info().file;
     if (!file) return;
-    for (const std::string& path : {info_.name, OutputFile::partial_path(info_.name)}) {
+    for (const std::string& path :
+         {info_.name, OutputFile::partial_path(info_.name), OutputFile::journal_path(info_.name)}) {
       if (file_id(path) != file) continue;
       fail(MATMILL_INVALID_ARGUMENT,
            "the output {} is the same file as the input {}; choose another output", path,
@@ -43,10 +44,11 @@ class FileSink final : public Sink {
 
   [[nodiscard]] std::unique_ptr<Writer> begin(std::int64_t rows, std::int64_t cols,
                                               Type type) const override {
-    return format_->create(info_.name, rows, cols, type);
+    return format_->create(destination_, rows, cols, type);
   }
 
  private:
+  Destination destination_;
   const Format* format_;
   SinkInfo info_;
 };
@@ -66,11 +68,14 @@ SourcePtr file_source(const std::string& path, const FileOptions& options) {
        extensions());
 }
 
-SinkPtr file_sink(const std::string& path) {
+SinkPtr file_sink(const std::string& path) { return file_sink(Destination{path}); }
+
+SinkPtr file_sink(const Destination& destination) {
+  const std::string& path = destination.path;
   const std::string extension = std::filesystem::path(path).extension();
   for (const Format* format : formats) {
     if (strcasecmp(extension.c_str(), std::string(format->extension).c_str()) == 0) {
-      return std::make_shared<FileSink>(path, *format);
+      return std::make_shared<FileSink>(destination, *format);
     }
   }
   fail(MATMILL_INVALID_ARGUMENT,

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "io/file.hpp"
-#include "io/sink.hpp"
+#include "io/output_file.hpp"
 
 namespace mm {
 
@@ -20,8 +20,8 @@ struct Format {
   std::string_view extension;  // In lower case, with its dot. It chooses the format of an output.
   std::string_view magic;      // A file's first bytes. They choose the format of an input.
   SourcePtr (*open)(File file, const FileOptions& options);
-  std::unique_ptr<Writer> (*create)(const std::string& path, std::int64_t rows, std::int64_t cols,
-                                    Type type);
+  std::unique_ptr<Writer> (*create)(const Destination& destination, std::int64_t rows,
+                                    std::int64_t cols, Type type);
 };
 
 extern const Format npy_format;

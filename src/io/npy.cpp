@@ -214,8 +214,8 @@ SourcePtr open_npy(File file, const FileOptions& options) {
                       fmt::format(".npy version {}.0", major));
 }
 
-std::unique_ptr<Writer> create_npy(const std::string& path, std::int64_t rows, std::int64_t cols,
-                                   Type type) {
+std::unique_ptr<Writer> create_npy(const Destination& destination, std::int64_t rows,
+                                   std::int64_t cols, Type type) {
   const std::string descr =
       type == Type::bf16 ? std::string(bf16_descr) : fmt::format("'<f{}'", size_of(type));
   const std::string dict = fmt::format(
@@ -225,7 +225,7 @@ std::unique_ptr<Writer> create_npy(const std::string& path, std::int64_t rows, s
   std::string header(magic);
   header += {1, 0, static_cast<char>(length % 256), static_cast<char>(length / 256)};
   header += fmt::format("{:{}}\n", dict, length - 1);
-  return dense_writer(path, header, rows, cols, type);
+  return dense_writer(destination, header, rows, cols, type);
 }
 
 }  // namespace

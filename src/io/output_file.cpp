@@ -6,6 +6,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <filesystem>
 
@@ -16,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The disk is set to work after each such amount, so that the last fsync finds little to do.
+// The disk is set to work after each such amount, so that a sync finds little to do.
 constexpr std::int64_t writeback_bytes = std::int64_t{16} << 20;
 
 // A link to a file is written through, as a shell would, and not replaced.
@@ -30,14 +31,18 @@ std::string target_of(const std::string& path) {
   return fs::is_symlink(path) ? fs::canonical(path).string() : path;
 }
 
+File open_for_writing(const std::string& path, matmill_status status) {
+  const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+  if (descriptor < 0) fail_with_errno(status, "create", path);
+  return {descriptor, path};
+}
+
 // The lock lasts until the descriptor is closed, so the file of a killed run can be claimed again.
 File claim(const std::string& path) {
-  const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-  if (descriptor < 0) fail_with_errno(MATMILL_INVALID_ARGUMENT, "create", path);
-  File file(descriptor, path);
+  File file = open_for_writing(path, MATMILL_INVALID_ARGUMENT);
   // Other failures mean a file system without locks, as some clusters have. A run that held the
   // lock until just now has renamed or removed the file that was opened here.
-  const bool held = flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  const bool held = flock(file.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
   if (held || file_id(path) != file.id()) {
     fail(MATMILL_IO_ERROR, "another run is writing {}; wait for it, or choose another output",
          path);
@@ -51,36 +56,89 @@ std::string OutputFile::partial_path(const std::string& path) {
   return target_of(path) + ".partial";
 }
 
-OutputFile::OutputFile(const std::string& path, std::int64_t bytes)
-    : target_(target_of(path)), partial_(claim(partial_path(path))) {
+std::string OutputFile::journal_path(const std::string& path) {
+  return partial_path(path) + ".journal";
+}
+
+std::optional<Journal> OutputFile::unfinished(const std::string& path) {
+  // A journal outlives its bytes if they are deleted, or a run is killed just after its rename.
+  std::error_code missing;
+  if (fs::file_size(partial_path(path), missing) == 0 || missing) return std::nullopt;
+  return read_journal(journal_path(path));
+}
+
+OutputFile::OutputFile(const Destination& destination, std::int64_t bytes)
+    : target_(target_of(destination.path)),
+      journal_path_(journal_path(destination.path)),
+      partial_(claim(partial_path(destination.path))),
+      journal_(destination.journal) {
+  if (!destination.from_scratch) check_leftover(destination, bytes);
   try {
+    if (journal_.blocks == 0) empty();
     reserve(bytes);
   } catch (...) {
-    unlink(partial_.path().c_str());
+    clean_up();
     throw;
   }
 }
 
-OutputFile::~OutputFile() {
-  if (!committed_) unlink(partial_.path().c_str());
+OutputFile::~OutputFile() { clean_up(); }
+
+void OutputFile::clean_up() const {
+  if (committed_ || journal_.blocks > 0) return;
+  unlink(journal_path_.c_str());
+  unlink(partial_.path().c_str());
 }
 
-void OutputFile::reserve(std::int64_t bytes) const {
+// The run was planned before it held the lock.
+void OutputFile::check_leftover(const Destination& destination, std::int64_t bytes) const {
+  const std::optional<Journal> found = unfinished(destination.path);
+  if (journal_.blocks == 0) {
+    if (!found) return;
+    fail(MATMILL_INVALID_ARGUMENT,
+         "{} holds an unfinished product; finish it, delete it, or choose another output",
+         partial_.path());
+  }
+  if (found != journal_) {
+    if (partial_.size() == 0) unlink(partial_.path().c_str());
+    fail(MATMILL_IO_ERROR, "another run changed {} while this one was starting; try again",
+         partial_.path());
+  }
+  if (partial_.size() != bytes) {
+    fail(MATMILL_INVALID_ARGUMENT,
+         "cannot continue {}: it has {} bytes, but should have {}; start afresh with "
+         "--from-scratch",
+         partial_.path(), partial_.size(), bytes);
+  }
+}
+
+void OutputFile::empty() const {
+  if (unlink(journal_path_.c_str()) == 0) {
+    sync_directory();
+  } else if (errno != ENOENT) {
+    fail_with_errno(MATMILL_IO_ERROR, "remove", journal_path_);
+  }
   const int descriptor = partial_.descriptor();
   if (ftruncate(descriptor, 0) != 0) fail_with_errno(MATMILL_IO_ERROR, "empty", partial_.path());
 
   // A private file stays private when it is replaced.
   struct stat earlier {};
   if (stat(target_.c_str(), &earlier) == 0) fchmod(descriptor, (earlier.st_mode & 0777U) | S_IWUSR);
+}
+
+void OutputFile::reserve(std::int64_t bytes) const {
+  const int descriptor = partial_.descriptor();
+  const std::int64_t lacking = std::max<std::int64_t>(bytes - partial_.allocated(), 0);
 
   // Asking first spares other programs the full disk that a failing fallocate passes through.
   struct statvfs disk {};
   if (fstatvfs(descriptor, &disk) == 0 && disk.f_blocks != 0 &&
-      ceil_div<std::uint64_t>(bytes, disk.f_frsize) > disk.f_bavail) {
-    fail(MATMILL_IO_ERROR, "{} needs {} bytes, but its disk has {} free", target_, bytes,
+      ceil_div<std::uint64_t>(lacking, disk.f_frsize) > disk.f_bavail) {
+    fail(MATMILL_IO_ERROR, "{} needs {} bytes, but its disk has {} free", target_, lacking,
          disk.f_bavail * disk.f_frsize);
   }
-  if (TEMP_FAILURE_RETRY(fallocate(descriptor, 0, 0, bytes)) != 0 && errno != EOPNOTSUPP) {
+  if ((TEMP_FAILURE_RETRY(fallocate(descriptor, 0, 0, bytes)) != 0 && errno != EOPNOTSUPP) ||
+      ftruncate(descriptor, bytes) != 0) {
     fail_with_errno(MATMILL_IO_ERROR, "reserve space for", target_);
   }
 }
@@ -89,23 +147,43 @@ void OutputFile::write(const void* data, std::int64_t bytes, std::int64_t offset
   partial_.write(data, bytes, offset);
   const std::int64_t before = written_.fetch_add(bytes);
   if (before / writeback_bytes != (before + bytes) / writeback_bytes) {
-    sync_file_range(partial_.descriptor(), 0, 0, SYNC_FILE_RANGE_WRITE);  // fsync reports errors.
+    sync_file_range(partial_.descriptor(), 0, 0, SYNC_FILE_RANGE_WRITE);  // sync() reports errors.
   }
 }
 
+// Linux reports lost bytes once, so after a failure a sync that succeeds proves nothing.
+void OutputFile::sync(const File& file) {
+  if (sync_failed_) fail(MATMILL_IO_ERROR, "an earlier write to {} was lost", file.path());
+  sync_failed_ = fdatasync(file.descriptor()) != 0;
+  if (sync_failed_) fail_with_errno(MATMILL_IO_ERROR, "write", file.path());
+}
+
+// Some file systems cannot do this, so a failure is not reported.
+void OutputFile::sync_directory() const {
+  const std::string parent = fs::path(target_).replace_filename(".");
+  const File directory(open(parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), parent);
+  if (directory.descriptor() >= 0) fsync(directory.descriptor());
+}
+
+void OutputFile::checkpoint(std::int64_t blocks) {
+  sync(partial_);
+  const File file = open_for_writing(journal_path_, MATMILL_IO_ERROR);
+  const std::string entry = journal_entry(journal_, blocks);
+  file.write(entry.data(), std::ssize(entry), journal_.length);
+  sync(file);
+  if (journal_.length == 0) sync_directory();
+  journal_.length += std::ssize(entry);
+  journal_.blocks = blocks;
+}
+
 void OutputFile::commit() {
-  if (fsync(partial_.descriptor()) != 0) {
-    fail_with_errno(MATMILL_IO_ERROR, "write", partial_.path());
-  }
+  sync(partial_);
   if (rename(partial_.path().c_str(), target_.c_str()) != 0) {
     fail_with_errno(MATMILL_IO_ERROR, "replace", target_);
   }
   committed_ = true;
-
-  // This makes the new name durable. The result is in place by now, so a failure is not reported.
-  const std::string parent = fs::path(target_).replace_filename(".");
-  const File directory(open(parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), parent);
-  if (directory.descriptor() >= 0) fsync(directory.descriptor());
+  unlink(journal_path_.c_str());
+  sync_directory();
 }
 
 }  // namespace mm

@@ -1,38 +1,69 @@
 // A result file that appears under its name whole, or not at all. Every format writes through it.
+//
+// The bytes gather in NAME.partial, whose lock also guards the journal beside it. A journal never
+// vouches for bytes that a power cut could lose: they are synced before it grows, and it is gone
+// from the disk before the partial file is emptied.
 #pragma once
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "io/file.hpp"
+#include "io/journal.hpp"
+#include "io/sink.hpp"
 
 namespace mm {
+
+// One run's way of writing a file.
+struct Destination {
+  std::string path;
+  Journal journal{};          // With blocks, it is what unfinished() gave, and is continued.
+  bool from_scratch = false;  // Otherwise an unfinished result that is not continued is refused.
+};
+
+SinkPtr file_sink(const Destination& destination);
 
 class OutputFile {
  public:
   // Claims NAME.partial, which no other run can then touch, and reserves `bytes` in it.
-  OutputFile(const std::string& path, std::int64_t bytes);
+  OutputFile(const Destination& destination, std::int64_t bytes);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
 
-  // Removes NAME.partial, unless it was committed.
+  // Unless it was committed, removes what was written if the journal vouches for none of it.
   ~OutputFile();
 
-  // Safe to call from several threads.
+  // Safe to call from several threads, and during a checkpoint.
   void write(const void* data, std::int64_t bytes, std::int64_t offset);
 
+  // Records that the first `blocks` have been written. One thread at a time may call these three.
+  void checkpoint(std::int64_t blocks);
+  void disown() { journal_.blocks = 0; }  // Nothing written is worth keeping.
   void commit();
 
-  // Where the bytes for `path` lie until they are committed.
+  // Where the bytes for `path` lie until they are committed, and where their journal does.
   static std::string partial_path(const std::string& path);
+  static std::string journal_path(const std::string& path);
+
+  // The journal of a result that can be continued. It takes no lock and changes nothing.
+  static std::optional<Journal> unfinished(const std::string& path);
 
  private:
+  void check_leftover(const Destination& destination, std::int64_t bytes) const;
+  void empty() const;
   void reserve(std::int64_t bytes) const;
+  void sync(const File& file);
+  void sync_directory() const;
+  void clean_up() const;
 
   std::string target_;
+  std::string journal_path_;
   File partial_;
+  Journal journal_;
   std::atomic<std::int64_t> written_ = 0;
+  bool sync_failed_ = false;
   bool committed_ = false;
 };
 

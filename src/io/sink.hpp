@@ -21,7 +21,9 @@ struct Window {
   bool operator==(const Window&) const = default;
 };
 
-// Destroyed without commit(), it leaves no file behind, and an earlier file of that name as it was.
+class OutputFile;
+
+// Destroyed without commit(), it leaves an earlier file of that name as it was.
 class Writer {
  public:
   virtual ~Writer() = default;
@@ -36,12 +38,15 @@ class Writer {
 
   // Makes the whole result durable and visible under its name.
   virtual void commit() = 0;
+
+  // The file that it fills, if any.
+  virtual OutputFile* file() { return nullptr; }
 };
 
 struct SinkInfo {
   std::string name;
   bool column_major = false;  // Which way round writing is fastest.
-  bool file = false;          // Writing is then planned for at a disk's speed.
+  bool file = false;          // Then `name` is its path.
   std::optional<View> memory;
   std::optional<int> gpu;  // Set if `memory` is on a GPU.
 };

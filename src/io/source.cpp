@@ -30,6 +30,8 @@ class GeneratedSource final : public Source {
     generate(dst, generator_, row, col);
   }
 
+  [[nodiscard]] std::string identity() const override { return info_.name; }
+
  private:
   Generator generator_;
   SourceInfo info_;
@@ -47,6 +49,11 @@ class TransposedSource final : public Source {
 
   void read(const View& dst, std::int64_t row, std::int64_t col) const override {
     source_->read(dst.transposed(), col, row);  // NOLINT(readability-suspicious-call-argument)
+  }
+
+  [[nodiscard]] std::string identity() const override {
+    const std::string plain = source_->identity();
+    return plain.empty() ? plain : "the transpose of " + plain;
   }
 
  private:

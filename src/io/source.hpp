@@ -44,6 +44,10 @@ class Source {
   // thread. dst has any supported type and any strides. With the source's own type and order there
   // is no copy in between; otherwise it goes through source_scratch_bytes of the thread's stack.
   virtual void read(const View& dst, std::int64_t row, std::int64_t col) const = 0;
+
+  // One line that differs if the entries do, as far as can be told without reading them all. Empty
+  // if a later process could not tell.
+  [[nodiscard]] virtual std::string identity() const { return {}; }
 };
 
 inline constexpr std::size_t source_scratch_bytes = std::size_t{256} << 10U;

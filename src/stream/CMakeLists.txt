@@ -11,5 +11,9 @@ matmill_layer(stream
   placement.cpp
   plan.cpp
   planner.cpp
-  pump.cpp)
+  pump.cpp
+  resume.cpp
+  schedule.cpp)
+set_source_files_properties(resume.cpp PROPERTIES
+  COMPILE_DEFINITIONS MATMILL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(matmill_stream PUBLIC matmill_io matmill_verify matmill_cpu matmill_gpu)

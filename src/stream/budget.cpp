@@ -32,6 +32,11 @@ void Budget::require(std::int64_t least) const {
        least, option, bytes, free);
 }
 
+Budget Budget::stretched() const {
+  return {option, asked, free,
+          static_cast<std::int64_t>(asked != 0 ? std::min(asked, free) : free)};
+}
+
 Budget gpu_budget(std::uint64_t asked, std::uint64_t free) {
   const std::int64_t bytes = usable(asked != 0 ? asked : free, free);
   return {"GPU memory", asked, free,

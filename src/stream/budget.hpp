@@ -16,6 +16,9 @@ struct Budget {
 
   // Throws, giving the smallest budget that works, unless `least` bytes may be used.
   void require(std::int64_t least) const;
+
+  // The same, but limited only by what was asked for and what is free.
+  [[nodiscard]] Budget stretched() const;
 };
 
 // By default 90% of what is free. More than that is never used, even if asked for.

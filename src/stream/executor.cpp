@@ -67,8 +67,9 @@ class Executor {
         in_(device, staging_.get(), staging.in),
         out_(device, static_cast<char*>(staging_.get()) + staging.in.bytes(), staging.out) {}
 
-  Execution run() {
-    for (std::optional<Step> step = plan_.first_step(); step;) {
+  Execution run(std::int64_t first_block) {
+    first_block_ = first_block;
+    for (std::optional<Step> step = plan_.step(first_block, 0); step;) {
       const std::optional<Step> next = plan_.after(*step);
       run_step(*step, next);
       step = next;
@@ -76,6 +77,7 @@ class Executor {
     while (!stores_.empty()) finish_oldest_block();
     const auto busiest = std::ranges::max_element(
         flops_, {}, [](const auto& kernel_and_flops) { return kernel_and_flops.second; });
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): each key views a whole C string.
     return {busiest->first.data(), in_.bytes_moved()};
   }
 
@@ -169,8 +171,9 @@ class Executor {
     const double stores = work.c.route == Route::staged ? real(plan_.blocks()) : 0;
     const double stored =
         real(out_.bytes_moved() / size_of(work.out_type)) / (real(work.m) * real(work.n));
-    progress_.report((real(steps_done_) + stored * stores) /
-                     (real(plan_.blocks()) * real(plan_.panels()) + stores));
+    progress_.report(real(first_block_) / real(plan_.blocks()) +
+                     (real(steps_done_) + stored * stores) /
+                         (real(plan_.blocks()) * real(plan_.panels()) + stores));
   }
 
   const Job& job_;
@@ -193,6 +196,7 @@ class Executor {
   Feed b_{*job_.b, plan_.work.b.route, layout_.b, arena_.get(), loader_};
   std::shared_ptr<Event> latest_;  // After the latest step.
   std::deque<Store> stores_;
+  std::int64_t first_block_ = 0;
   std::int64_t steps_done_ = 0;
   std::map<std::string_view, double> flops_;  // By kernel.
 };
@@ -234,9 +238,10 @@ std::int64_t workspace_wanted(const Job& job, const Plan& plan, const Device& de
 }
 
 Execution execute(const Job& job, const Plan& plan, const Staging& staging, Device& device,
-                  const SinkInfo& sink, Writer& writer, const Progress& progress) {
-  if (plan.blocks() == 0) return {};
-  return Executor(job, plan, staging, device, sink, writer, progress).run();
+                  const SinkInfo& sink, Writer& writer, const Progress& progress,
+                  std::int64_t first_block) {
+  if (first_block == plan.blocks()) return {};
+  return Executor(job, plan, staging, device, sink, writer, progress).run(first_block);
 }
 
 }  // namespace mm

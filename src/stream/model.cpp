@@ -71,6 +71,7 @@ Workload workload_of(const Job& job, const SinkInfo& sink, const DeviceInfo& dev
                 .b = factor(job.b->info()),
                 .c = ordered(output, sink.column_major, job.m(), job.n())};
   if (job.addend) work.addend = input(job.addend->info(), on_gpu);
+  work.checkpointed = sink.file;
   return work;
 }
 

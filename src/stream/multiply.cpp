@@ -1,10 +1,11 @@
 #include "stream/multiply.hpp"
 
+#include "cpu/cpu.hpp"
 #include "cpu/host.hpp"
+#include "io/format.hpp"
 #include "stream/budget.hpp"
-#include "stream/executor.hpp"
 #include "stream/placement.hpp"
-#include "stream/planner.hpp"
+#include "stream/resume.hpp"
 #include "stream/verify/verify.hpp"
 
 namespace mm {
@@ -13,75 +14,112 @@ namespace {
 // The part of the progress range that the product takes when a check follows it.
 constexpr double product_share = 0.75;
 
-// Shows a verifier, if there is one, each piece on its way to a writer.
+// Tells a verifier of each piece and the checkpoints of each block. Either may be null.
 class WatchedWriter final : public Writer {
  public:
-  WatchedWriter(std::unique_ptr<Writer> writer, Verifier* verifier)
-      : writer_(std::move(writer)), verifier_(verifier) {}
+  WatchedWriter(Writer& writer, Verifier* verifier, Checkpoints* checkpoints)
+      : writer_(writer), verifier_(verifier), checkpoints_(checkpoints) {}
 
   void write(const View& piece, std::int64_t row, std::int64_t col) override {
     if (verifier_ != nullptr) verifier_->observe(piece, row, col);
-    writer_->write(piece, row, col);
+    writer_.write(piece, row, col);
   }
-  void finish_block(const Window& block) override { writer_->finish_block(block); }
-  void commit() override { writer_->commit(); }
+  void finish_block(const Window& block) override {
+    writer_.finish_block(block);
+    if (checkpoints_ != nullptr) checkpoints_->add_block();
+  }
+  void commit() override {
+    if (checkpoints_ != nullptr) checkpoints_->stop();
+    writer_.commit();
+  }
 
  private:
-  std::unique_ptr<Writer> writer_;
+  Writer& writer_;
   Verifier* verifier_;
+  Checkpoints* checkpoints_;
 };
 
-void check_verifiable(const Job& job, const SinkInfo& sink) {
-  require_in_ram(job, &sink, "verification");
-  if (job.addend && sink.memory && job.addend->info().memory == sink.memory) {
-    fail(MATMILL_UNSUPPORTED,
-         "verification needs the addend after the product, but C overwrites it; pass a copy as "
-         "`add`");
+// Shows the verifier what earlier runs wrote, as the file holds it now.
+void observe_resumed(const Schedule& schedule, Verifier& verifier, const Progress& progress) {
+  const SourcePtr stored = file_source(OutputFile::partial_path(schedule.file.value().path), {});
+  const Slots& slots = schedule.staging.out;
+  const Buffer memory = allocate_host(static_cast<std::size_t>(slots.bytes()));
+  Pump pump(memory.get(), slots);
+  for (std::int64_t block = 0; block < schedule.blocks_resumed(); ++block) {
+    progress.report(0);
+    pump.start(lines_of(schedule.plan.step(block, 0).c, schedule.plan.work.out_type,
+                        stored->info().column_major, slots.bytes_each),
+               [&](const View& slot, const Window& piece) {
+                 stored->read(slot, piece.row, piece.col);
+                 verifier.observe(slot, piece.row, piece.col);
+               })
+        .wait([&] { progress.report(0); });
   }
+}
+
+Outcome footprint(const Schedule& schedule, const Device& device, const Verifier* verifier) {
+  const Plan& plan = schedule.plan;
+  Outcome outcome{.blocks = plan.blocks(), .blocks_resumed = schedule.blocks_resumed()};
+  if (outcome.blocks > outcome.blocks_resumed) {
+    outcome.host_bytes_peak = static_cast<std::uint64_t>(schedule.staging.bytes());
+    (device.info().gpu >= 0 ? outcome.gpu_bytes_peak : outcome.host_bytes_peak) +=
+        static_cast<std::uint64_t>(plan.device_bytes());
+  } else if (outcome.blocks > 0 && verifier != nullptr) {
+    outcome.host_bytes_peak = static_cast<std::uint64_t>(schedule.staging.out.bytes());
+  }
+  if (verifier != nullptr) outcome.host_bytes_peak += verifier->bytes();
+  return outcome;
+}
+
+std::unique_ptr<Verifier> verifier_of(const Job& job, const Settings& settings,
+                                      const Schedule& schedule) {
+  return settings.verify ? make_verifier(job, schedule.verifier_allowance) : nullptr;
+}
+
+// Whether the same job would fail again, whatever became of the disk, the device or the user.
+bool is_final(const Error& error) {
+  return error.status() == MATMILL_INVALID_ARGUMENT ||
+         error.status() == MATMILL_VERIFICATION_FAILED;
 }
 
 }  // namespace
 
 Outcome multiply(const Job& job, const Sink& sink, Device& device, const Settings& settings,
                  const Progress& progress) {
-  if (settings.verify) check_verifiable(job, sink.info());
-  const bool on_gpu = device.info().gpu >= 0;
-  const Workload work = workload_of(job, sink.info(), device.info());
-  const std::int64_t least = smallest_device_bytes(work);
-  const HostShares host =
-      share_host(host_budget(settings.host_memory, host_memory().free_bytes),
-                 settings.verify ? verify_memory(job) : VerifyMemory{}, on_gpu ? 0 : least);
-  std::int64_t device_bytes = host.device;
-  if (on_gpu) {
-    const Budget budget = gpu_budget(settings.gpu_memory, device.free_bytes());
-    budget.require(least);
-    device_bytes = budget.bytes;
+  const Schedule schedule = make_schedule(job, sink.info(), device, settings);
+  const std::unique_ptr<Verifier> verifier = verifier_of(job, settings, schedule);
+  const SinkPtr file = schedule.file ? file_sink(*schedule.file) : nullptr;
+  const std::unique_ptr<Writer> writer =
+      (file ? *file : sink).begin(job.m(), job.n(), job.out_type);
+  std::unique_ptr<Checkpoints> checkpoints;
+  if (file && !schedule.file->journal.facts.empty()) {
+    checkpoints = std::make_unique<Checkpoints>(*writer->file(), schedule.blocks_resumed(),
+                                                settings.checkpoint_seconds);
   }
-  const Plan plan = make_plan(work, speeds_of(device.info(), job.type), device_bytes,
-                              [&](const Plan& one) { return workspace_wanted(job, one, device); });
-  const Staging staging = plan_staging(plan, host_threads(), host.staging);
+  WatchedWriter watched(*writer, verifier.get(), checkpoints.get());
 
-  const std::unique_ptr<Verifier> verifier =
-      settings.verify ? make_verifier(job, static_cast<std::uint64_t>(host.verifier)) : nullptr;
-  WatchedWriter writer(sink.begin(job.m(), job.n(), job.out_type), verifier.get());
-  const Execution execution = execute(job, plan, staging, device, sink.info(), writer,
-                                      progress.phase(0, verifier ? product_share : 1));
-
-  Outcome outcome{execution.kernel, plan.blocks(),
-                  static_cast<std::uint64_t>(execution.uploaded_bytes)};
-  if (plan.blocks() > 0) {
-    outcome.host_bytes_peak = static_cast<std::uint64_t>(staging.bytes());
-    (on_gpu ? outcome.gpu_bytes_peak : outcome.host_bytes_peak) +=
-        static_cast<std::uint64_t>(plan.device_bytes());
+  try {
+    Outcome outcome = footprint(schedule, device, verifier.get());
+    const Execution execution =
+        execute(job, schedule.plan, schedule.staging, device, sink.info(), watched,
+                progress.phase(0, verifier ? product_share : 1), outcome.blocks_resumed);
+    outcome.kernel = execution.kernel;
+    outcome.uploaded_bytes = static_cast<std::uint64_t>(execution.uploaded_bytes);
+    if (verifier) {
+      const Progress check = progress.phase(product_share, 1);
+      if (outcome.blocks_resumed > 0) observe_resumed(schedule, *verifier, check);
+      outcome.detectable_error = verifier->finish([&](double fraction) { check.report(fraction); });
+    }
+    progress.report(1);
+    watched.commit();
+    return outcome;
+  } catch (const std::exception& failure) {
+    if (!checkpoints) throw;
+    checkpoints->salvage();
+    const auto* error = dynamic_cast<const Error*>(&failure);
+    if (error != nullptr && is_final(*error)) writer->file()->disown();
+    throw;
   }
-  if (verifier) {
-    const Progress check = progress.phase(product_share, 1);
-    outcome.detectable_error = verifier->finish([&](double fraction) { check.report(fraction); });
-    outcome.host_bytes_peak += verifier->bytes();
-  }
-  progress.report(1);
-  writer.commit();
-  return outcome;
 }
 
 Outcome verify_result(const Job& job, const Source& result, std::uint64_t host_memory,

@@ -7,25 +7,22 @@
 #include "io/sink.hpp"
 #include "stream/job.hpp"
 #include "stream/progress.hpp"
+#include "stream/schedule.hpp"
 
 namespace mm {
-
-struct Settings {
-  std::uint64_t gpu_memory = 0;  // 0 means the default.
-  std::uint64_t host_memory = 0;
-  bool verify = false;
-};
 
 struct Outcome {
   const char* kernel = no_kernel;
   std::int64_t blocks = 0;
+  std::int64_t blocks_resumed = 0;
   std::uint64_t uploaded_bytes = 0;
   std::uint64_t gpu_bytes_peak = 0;
   std::uint64_t host_bytes_peak = 0;
   double detectable_error = 0;
 };
 
-// The sink is not touched unless the budgets allow a plan, nor committed unless all went well.
+// The sink is not touched unless the budgets allow a plan, nor committed unless all went well. A
+// file's finished blocks are kept after a failure, unless the inputs or the result were at fault.
 Outcome multiply(const Job& job, const Sink& sink, Device& device, const Settings& settings,
                  const Progress& progress);
 

@@ -39,6 +39,7 @@ struct Workload {
   Operand b{};
   Operand c{};
   std::optional<Operand> addend{};
+  bool checkpointed = false;  // Finished blocks outlast an interruption.
 };
 
 struct Step {

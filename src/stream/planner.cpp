@@ -16,6 +16,15 @@ constexpr std::int64_t least_side = 64;
 // A step cannot be interrupted, so this bounds the wait for progress and for a cancel.
 constexpr double longest_step_seconds = 0.5;
 
+// An interruption loses the block that is under way. Charging for a share of that cuts a long job
+// into more blocks, unless they would cost more than they can save, as when k is all that is large.
+double cost_of(const Plan& plan, const Estimate& time) {
+  constexpr double harmless_seconds = 10;
+  if (!plan.work.checkpointed || plan.blocks() == 0) return time.seconds;
+  const double block_seconds = time.seconds / static_cast<double>(plan.blocks());
+  return time.seconds + std::max(block_seconds - harmless_seconds, 0.0) / 4;
+}
+
 // Sizes that cut `length` into nearly equal parts, smallest first. Each makes about 1 / fineness
 // fewer parts than the one before.
 std::vector<std::int64_t> cuts_of(std::int64_t length, std::int64_t multiple, int fineness) {
@@ -39,13 +48,14 @@ Plan smallest_plan(const Workload& work) {
 
 Plan fastest_within(const Workload& work, const Speeds& speeds, std::int64_t budget) {
   Plan best = smallest_plan(work);
-  double best_seconds = estimate(best, speeds).seconds;
+  double best_cost = cost_of(best, estimate(best, speeds));
   const auto consider = [&](const Plan& plan) {
     if (plan.device_bytes() > budget) return;
     const Estimate time = estimate(plan, speeds);
-    if (time.step_seconds > longest_step_seconds || time.seconds >= best_seconds) return;
+    const double cost = cost_of(plan, time);
+    if (time.step_seconds > longest_step_seconds || cost >= best_cost) return;
     best = plan;
-    best_seconds = time.seconds;
+    best_cost = cost;
   };
 
   const auto heights = cuts_of(work.m, side_multiple, 6);

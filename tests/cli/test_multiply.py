@@ -146,7 +146,7 @@ def test_the_report_names_device_kernel_and_threshold(matmill, device):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["int", "term"])
-def test_an_interrupted_job_leaves_no_file(matmill, device, number):
+def test_a_job_interrupted_in_its_first_block_leaves_no_file(matmill, device, number):
     endless = f"multiply random:64x{10**13} random:{10**13}x64 -o c.npy {budget(device)}"
     with subprocess.Popen(
         matmill.command(endless), preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)

@@ -16,11 +16,13 @@
 namespace mm::test {
 
 class Scratch : public testing::Test {
+ public:
+  ~Scratch() override { std::filesystem::remove_all(directory_); }
+
  protected:
   Scratch() : directory_(testing::TempDir() + "matmill-XXXXXX") {
     if (mkdtemp(directory_.data()) == nullptr) throw std::runtime_error("no temporary directory");
   }
-  ~Scratch() override { std::filesystem::remove_all(directory_); }
 
   [[nodiscard]] std::string path(const std::string& name) const { return directory_ + "/" + name; }
 

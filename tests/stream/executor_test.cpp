@@ -146,7 +146,7 @@ TEST_P(ExecutorTest, EdgeBlocksOfAllSmallSizes) {
 }
 
 TEST_P(ExecutorTest, RandomPlansTypesAndLayouts) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   const auto from_1_to = [&](Index most) { return static_cast<Index>(random() % most) + 1; };
   const auto coin = [&] { return random() % 2 == 0; };
   const auto layout = [&] {

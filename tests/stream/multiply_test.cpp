@@ -185,7 +185,7 @@ TEST_P(MultiplyTest, CancellingLeavesAnEarlierFileAsItWas) {
                within(150'000, {.progress = cancel}));
     }));
     EXPECT_EQ(open(scratch_ / "c.npy").cols(), 3);
-    EXPECT_FALSE(std::filesystem::exists(scratch_ / "c.npy.partial"));
+    EXPECT_EQ(std::filesystem::exists(scratch_ / "c.npy.partial"), at > 0);
   }
 }
 

@@ -42,7 +42,7 @@ class PlannerTest : public testing::Test {
 
   Speeds speeds(Type type) { return speeds_of(random_() % 2 == 0 ? hopper : laptop, type); }
 
-  std::mt19937 random_{2};
+  std::mt19937 random_{2};  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
 };
 
 TEST_F(PlannerTest, StepsCoverEveryProductExactlyOnce) {
@@ -152,6 +152,18 @@ TEST(Planner, ASmallOperandIsKeptAndTheOtherReadOnce) {
 
 TEST(Planner, ADeepProductIsOneBlock) {
   EXPECT_EQ(plan_on_hopper({512, 512, 50'000'000}, 1'000'000'000).blocks(), 1);
+}
+
+TEST(Planner, ALongJobHasBlocksToCheckpointUnlessTheyCostTooMuch) {
+  const auto blocks = [](Workload work, bool checkpointed) {
+    work.checkpointed = checkpointed;
+    return plan_on_hopper(work, 70'000'000'000).blocks();
+  };
+  const Operand generated{.route = Route::on_device, .bytes_per_second = 500e9};
+  const Workload long_job{60000, 60000, 2'000'000, Type::f64, Type::f64, generated, generated};
+  EXPECT_GE(blocks(long_job, true), 8);
+  EXPECT_LT(blocks(long_job, false), 8);
+  EXPECT_EQ(blocks({512, 512, 500'000'000}, true), 1);
 }
 
 TEST(Planner, OnePanelNeedsNoWideBlock) {

@@ -48,7 +48,8 @@ MATMILL_API matmill_status matmill_source_describe(const matmill_source* source,
                                                    matmill_source_info* info);
 MATMILL_API void matmill_source_destroy(matmill_source* source);
 
-/* A file, in the format that its extension names. It appears under that name only when whole. */
+/* A file, in the format that its extension names. It appears under that name only when whole.
+ * matmill_multiply continues what an interrupted call of the same job left of it. */
 MATMILL_API matmill_status matmill_sink_create(const char* path, matmill_sink** sink);
 
 /* One matrix in RAM or in a GPU's memory. Its contents are unspecified after a failed call. */
@@ -92,6 +93,7 @@ typedef struct matmill_multiply_options {
   uint64_t host_memory; /* Most bytes of host buffers. Default: a share of what is free. */
   matmill_progress_callback progress;
   void* progress_user;
+  int64_t from_scratch; /* Nonzero discards an unfinished output file instead of continuing it. */
 } matmill_multiply_options;
 
 /* Its strings are valid until the calling thread's next call that fills a report. */
@@ -107,7 +109,7 @@ typedef struct matmill_report {
   const char* kernel;        /* The one that did most of the work. */
   double seconds;
   int64_t blocks;
-  int64_t blocks_resumed;
+  int64_t blocks_resumed; /* Those of `blocks` that earlier calls had finished. */
   uint64_t uploaded_bytes;
   uint64_t gpu_bytes_peak;
   uint64_t host_bytes_peak;

@@ -28,6 +28,7 @@ struct MultiplyOptions {
   std::uint64_t gpu_memory = 0;   // Most bytes to allocate on the GPU; 0 is a share of the free.
   std::uint64_t host_memory = 0;  // Likewise, for host buffers.
   ProgressCallback progress = nullptr;
+  bool from_scratch = false;  // Discards an unfinished output file instead of continuing it.
 };
 
 struct ConvertOptions {
@@ -47,7 +48,7 @@ struct Report {
   std::string kernel;         // The one that did most of the work.
   double seconds = 0;
   std::int64_t blocks = 0;
-  std::int64_t blocks_resumed = 0;
+  std::int64_t blocks_resumed = 0;  // Those of `blocks` that earlier calls had finished.
   std::uint64_t uploaded_bytes = 0;
   std::uint64_t gpu_bytes_peak = 0;
   std::uint64_t host_bytes_peak = 0;
@@ -107,6 +108,7 @@ Report run_job(Function function, const Source& a, const Source& b, Handle* resu
   c.device = options.device.c_str();
   c.gpu_memory = options.gpu_memory;
   c.host_memory = options.host_memory;
+  c.from_scratch = options.from_scratch ? 1 : 0;
   callbacks.install(c);
   auto report = sized<matmill_report>();
   callbacks.check(function(a.handle(), b.handle(), result, &c, &report));

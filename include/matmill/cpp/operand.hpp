@@ -146,6 +146,7 @@ class Sink {
 };
 
 // A file, in the format that its extension names. It appears under that name only when whole.
+// multiply continues what an interrupted call of the same job left of it.
 inline Sink create(const std::string& path) {
   matmill_sink* handle = nullptr;
   detail::check(matmill_sink_create(path.c_str(), &handle));

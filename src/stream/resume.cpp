@@ -1,0 +1,128 @@
+#include "stream/resume.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <sstream>
+
+#include "core/error.hpp"
+
+namespace mm {
+namespace {
+
+// Budgets are not among them: they matter only through the plan, which the journal carries.
+std::vector<Fact> facts_of(const Job& job, const DeviceInfo& device) {
+  std::vector<Fact> facts{
+      {"A", job.a->identity()},
+      {"B", job.b->identity()},
+      {"the addend", job.addend ? job.addend->identity() : "none"},
+      {"alpha", fmt::format("{}", job.alpha)},
+      {"beta", fmt::format("{}", job.beta)},
+      {"the type", name(job.type)},
+      {"the output type", name(job.out_type)},
+      {"the precision", name(job.precision)},
+      {"the device", fmt::format("{} with {} {}", device.name, device.processors,
+                                 device.gpu < 0 ? "threads" : "multiprocessors")},
+      {"the release", MATMILL_VERSION}};
+  if (std::ranges::any_of(facts, &std::string::empty, &Fact::value)) facts.clear();
+  return facts;
+}
+
+std::string differences(const std::vector<Fact>& before, const std::vector<Fact>& now) {
+  if (now.empty()) return "this job has an input that is neither a file nor generated";
+  std::string text;
+  for (const Fact& fact : now) {
+    const auto earlier = std::ranges::find(before, fact.name, &Fact::name);
+    if (earlier == before.end() || *earlier == fact) continue;
+    text += fmt::format("{}{} was {} and is now {}", text.empty() ? "" : ", and ", fact.name,
+                        earlier->value, fact.value);
+  }
+  return text.empty() ? "its journal describes another kind of job" : text;
+}
+
+}  // namespace
+
+Destination destination_of(const Job& job, const DeviceInfo& device, const std::string& path,
+                           bool from_scratch) {
+  const Journal fresh{.facts = facts_of(job, device), .plan = {}};
+  const std::optional<Journal> saved = from_scratch ? std::nullopt : OutputFile::unfinished(path);
+  if (saved && saved->facts != fresh.facts) {
+    fail(MATMILL_INVALID_ARGUMENT,
+         "cannot continue {}: {}; repeat the earlier job, or start afresh with --from-scratch",
+         OutputFile::partial_path(path), differences(saved->facts, fresh.facts));
+  }
+  return {path, saved.value_or(fresh), from_scratch};
+}
+
+std::string plan_text(const Plan& plan) {
+  return fmt::format("{} {} {} {:d} {} {}", plan.block_rows, plan.block_cols, plan.depth,
+                     plan.row_by_row, plan.result_buffers, plan.workspace_bytes);
+}
+
+Plan saved_plan(const Workload& work, const Destination& destination) {
+  const Journal& journal = destination.journal;
+  Plan plan{work};
+  std::istringstream(journal.plan) >> plan.block_rows >> plan.block_cols >> plan.depth >>
+      plan.row_by_row >> plan.result_buffers >> plan.workspace_bytes;
+  const auto [least, most] = std::minmax({plan.block_rows, plan.block_cols, plan.depth});
+  if (plan_text(plan) != journal.plan || least < 1 || most > max_plan_side ||
+      plan.result_buffers < 1 || plan.result_buffers > 2 || plan.workspace_bytes < 0 ||
+      plan.workspace_bytes > max_plan_side * max_plan_side || journal.blocks > plan.blocks()) {
+    fail(MATMILL_INVALID_ARGUMENT,
+         "{} records {} blocks of the plan {:?}, which is impossible for this job; start afresh "
+         "with --from-scratch",
+         OutputFile::journal_path(destination.path), journal.blocks, journal.plan);
+  }
+  return plan;
+}
+
+Checkpoints::Checkpoints(OutputFile& file, std::int64_t blocks, double seconds)
+    : file_(file),
+      finished_(blocks),
+      recorded_(blocks),
+      thread_([this, seconds](const std::stop_token& stop) { serve(stop, seconds); }) {}
+
+void Checkpoints::serve(const std::stop_token& stop, double seconds) {
+  std::unique_lock lock(mutex_);
+  while (!failure_) {
+    added_.wait_for(lock, stop, std::chrono::duration<double>(seconds), [] { return false; });
+    added_.wait(lock, stop, [this] { return finished_ > recorded_; });
+    if (stop.stop_requested()) return;
+    const std::int64_t blocks = finished_;
+    lock.unlock();
+    try {
+      file_.checkpoint(blocks);
+      lock.lock();
+      recorded_ = blocks;
+    } catch (...) {
+      lock.lock();
+      failure_ = std::current_exception();
+    }
+  }
+}
+
+void Checkpoints::add_block() {
+  const std::scoped_lock lock(mutex_);
+  ++finished_;
+  added_.notify_one();
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+void Checkpoints::join() {
+  thread_.request_stop();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Checkpoints::stop() {
+  join();
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+void Checkpoints::salvage() noexcept {
+  try {
+    join();
+    if (finished_ > recorded_) file_.checkpoint(finished_);
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the job's own error is the one to report.
+  }
+}
+
+}  // namespace mm

@@ -1,0 +1,57 @@
+// What lets a later run continue a job whose result is a file.
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <exception>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "core/device.hpp"
+#include "io/output_file.hpp"
+#include "stream/job.hpp"
+#include "stream/plan.hpp"
+
+namespace mm {
+
+// The journal that an earlier run of this job left, or else a new one with no plan. A job with an
+// input that cannot be recognised again has no facts. Throws, having changed nothing, if another
+// job's result is unfinished there.
+Destination destination_of(const Job& job, const DeviceInfo& device, const std::string& path,
+                           bool from_scratch);
+
+std::string plan_text(const Plan& plan);
+Plan saved_plan(const Workload& work, const Destination& destination);
+
+// Syncs and records finished blocks on a thread of its own, so that the job never waits for that.
+class Checkpoints {
+ public:
+  // Checkpoints are at least `seconds` apart, and the first is that long after the start.
+  Checkpoints(OutputFile& file, std::int64_t blocks, double seconds);
+  Checkpoints(const Checkpoints&) = delete;
+  Checkpoints& operator=(const Checkpoints&) = delete;
+
+  // One more block has been written. Throws if a checkpoint has failed.
+  void add_block();
+
+  // Waits for a checkpoint that has begun, and makes no more. Throws if one has failed.
+  void stop();
+
+  // For a job that has failed: stops, and records every finished block if the disk still allows.
+  void salvage() noexcept;
+
+ private:
+  void serve(const std::stop_token& stop, double seconds);
+  void join();
+
+  OutputFile& file_;
+  std::mutex mutex_;
+  std::condition_variable_any added_;
+  std::int64_t finished_;
+  std::int64_t recorded_;
+  std::exception_ptr failure_;
+  std::jthread thread_;  // Last, so that it is joined first.
+};
+
+}  // namespace mm

@@ -1,0 +1,70 @@
+#include "stream/schedule.hpp"
+
+#include "cpu/host.hpp"
+#include "stream/budget.hpp"
+#include "stream/placement.hpp"
+#include "stream/planner.hpp"
+#include "stream/resume.hpp"
+
+namespace mm {
+namespace {
+
+void check_verifiable(const Job& job, const SinkInfo& sink) {
+  require_in_ram(job, &sink, "verification");
+  if (job.addend && sink.memory && job.addend->info().memory == sink.memory) {
+    fail(MATMILL_UNSUPPORTED,
+         "verification needs the addend after the product, but C overwrites it; pass a copy as "
+         "`add`");
+  }
+}
+
+// Host shares, with `device` for the device's buffers even on a GPU. A plan that is continued was
+// fitted to a share of what was free then, so it may have whatever is free now.
+HostShares share_memory(const Job& job, const Device& device, const Settings& settings,
+                        std::int64_t least, bool continued) {
+  const bool on_gpu = device.info().gpu >= 0;
+  const auto budget = [&](Budget usual) { return continued ? usual.stretched() : usual; };
+  HostShares shares =
+      share_host(budget(host_budget(settings.host_memory, host_memory().free_bytes)),
+                 settings.verify ? verify_memory(job) : VerifyMemory{}, on_gpu ? 0 : least);
+  if (on_gpu) {
+    const Budget gpu = budget(gpu_budget(settings.gpu_memory, device.free_bytes()));
+    gpu.require(least);
+    shares.device = gpu.bytes;
+  }
+  return shares;
+}
+
+}  // namespace
+
+Schedule make_schedule(const Job& job, const SinkInfo& sink, const Device& device,
+                       const Settings& settings) {
+  if (settings.verify) check_verifiable(job, sink);
+  const Workload work = workload_of(job, sink, device.info());
+  Schedule schedule{.plan = {work}};
+  if (sink.file) {
+    schedule.file = destination_of(job, device.info(), sink.name, settings.from_scratch);
+  }
+
+  HostShares shares{};
+  if (schedule.blocks_resumed() > 0) {
+    schedule.plan = saved_plan(work, *schedule.file);
+    try {
+      shares = share_memory(job, device, settings, schedule.plan.device_bytes(), true);
+    } catch (const Error& error) {
+      fail(error.status(),
+           "cannot continue {} with its plan: {}; allow that, or start afresh with --from-scratch",
+           OutputFile::partial_path(sink.name), error.what());
+    }
+  } else {
+    shares = share_memory(job, device, settings, smallest_device_bytes(work), false);
+    schedule.plan = make_plan(work, speeds_of(device.info(), job.type), shares.device,
+                              [&](const Plan& one) { return workspace_wanted(job, one, device); });
+    if (schedule.file) schedule.file->journal.plan = plan_text(schedule.plan);
+  }
+  schedule.staging = plan_staging(schedule.plan, host_threads(), shares.staging);
+  schedule.verifier_allowance = static_cast<std::uint64_t>(shares.verifier);
+  return schedule;
+}
+
+}  // namespace mm

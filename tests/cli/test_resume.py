@@ -1,0 +1,73 @@
+"""Real processes that are stopped part of the way, and the same command given again."""
+
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+JOURNAL = Path("c.npy.partial.journal")
+
+
+def names():
+    return {path.name for path in Path().iterdir()}
+
+
+def stop_after_a_checkpoint(matmill, job, number):
+    """Lets the job run only in short turns, so that it lasts for a checkpoint on any machine."""
+    with subprocess.Popen(
+        matmill.command(job), preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
+        try:
+            while not (JOURNAL.exists() and "done: " in JOURNAL.read_text()):
+                assert process.poll() is None
+                process.send_signal(signal.SIGCONT)
+                time.sleep(0.002)
+                if Path("c.npy.partial").exists():
+                    process.send_signal(signal.SIGSTOP)
+                    time.sleep(0.1)
+            process.send_signal(number)
+            process.send_signal(signal.SIGCONT)
+            return process.wait(timeout=120)
+        finally:
+            process.kill()
+
+
+@pytest.fixture
+def job(matmill, device):
+    matmill("convert normal:1000x700 a.npy")
+    memory = "--host-memory" if device == "cpu" else "--gpu-memory"
+    return f"multiply a.npy normal:700x1000 --device {device} {memory} 120kB -o c.npy"
+
+
+@pytest.mark.parametrize(
+    ("number", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)], ids=["kill", "int"]
+)
+def test_a_stopped_job_continues_to_the_same_bytes(matmill, job, number, status):
+    matmill(job.replace("c.npy", "unbroken.npy"))
+    assert stop_after_a_checkpoint(matmill, job, number) == status
+    assert names() == {"a.npy", "unbroken.npy", "c.npy.partial", JOURNAL.name}
+    [report] = matmill.json(job)
+    assert 0 < report["blocks_resumed"] < report["blocks"]
+    assert Path("c.npy").read_bytes() == Path("unbroken.npy").read_bytes()
+    assert names() == {"a.npy", "unbroken.npy", "c.npy"}
+
+
+def test_a_changed_job_is_refused_until_it_starts_from_scratch(matmill, job):
+    stop_after_a_checkpoint(matmill, job, signal.SIGKILL)
+    matmill.refuses(f"{job} --alpha 2", "alpha was 1 and is now 2", "--from-scratch")
+    np.save("a.npy", np.zeros((3, 700), np.float32))
+    matmill.refuses(job, "A was 1000 x 700 f32", "is now 3 x 700 f32")
+    [report] = matmill.json(f"{job} --from-scratch")
+    assert report["blocks_resumed"] == 0
+    np.testing.assert_array_equal(np.load("c.npy"), np.zeros((3, 1000), np.float32), strict=True)
+
+
+def test_bad_input_found_late_leaves_nothing(matmill):
+    values = np.ones((2000, 64), np.int64)
+    values[-1, -1] = 2**53 + 1
+    np.save("a.npy", values)
+    job = "multiply a.npy random:64x64 --device cpu --host-memory 200kB -o c.npy"
+    matmill.refuses(job, "9007199254740993")
