@@ -17,6 +17,11 @@ target_link_libraries(matmill_cuda PUBLIC matmill_core CUDA::cudart_static)
 
 matmill_layer(kernels
   cublas/entry.cpp
+  fma/fma.cpp
+  fma/plan.cpp
+  fma/skinny.cu
+  fma/sum.cu
+  fma/tiles.cu
   hopper/entry.cpp
   hopper/plan.cpp
   hopper/tensor_map.cpp

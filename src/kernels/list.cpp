@@ -1,6 +1,7 @@
 #include <vector>
 
 #include "kernels/cublas/entry.hpp"
+#include "kernels/fma/fma.hpp"
 #include "kernels/hopper/entry.hpp"
 #include "kernels/kernel.hpp"
 #include "kernels/portable/entry.hpp"
@@ -10,6 +11,7 @@ namespace mm {
 std::span<const Kernel* const> kernel_list() {
   static const std::vector<const Kernel*> list = [] {
     std::vector<const Kernel*> all{&naive_kernel(), &tiled_kernel()};
+    for (const Kernel* kernel : fma::kernels()) all.push_back(kernel);
     for (const Kernel* kernel : hopper_kernels()) all.push_back(kernel);
     all.push_back(&cublas_kernel());
     return all;

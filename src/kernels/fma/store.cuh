@@ -1,0 +1,104 @@
+// Moves a tile's sums to C. Each warp passes its own through shared memory a strip at a time, so
+// that stores are coalesced at any alignment and the code for the general case stays a short loop.
+#pragma once
+
+#include "kernels/fma/config.cuh"
+
+namespace mm::fma {
+
+struct StripOrigin {
+  std::int64_t row;
+  std::int64_t col;
+  std::int64_t matrix;
+};
+
+// `strip` holds alpha times the sums. A lane moves `width` neighbouring entries at once.
+template <class C, int width>
+__device__ void write_strip(const Output& output, const typename C::Strip& strip,
+                            const StripOrigin& origin) {
+  struct alignas(4 * width) Piece {
+    float at[width];
+  };
+  constexpr int lanes_across = C::warp_n / width < 32 ? C::warp_n / width : 32;
+  constexpr int rows_at_once = 32 / lanes_across;
+  constexpr int pieces = patch_m / rows_at_once;
+  const int top = C::lane() / lanes_across;
+  const std::int64_t rows_left = output.dst.rows - origin.row - top;
+
+#pragma unroll 1
+  for (int col = C::lane() % lanes_across * width; col < C::warp_n; col += lanes_across * width) {
+    if (origin.col + col >= output.dst.cols) break;
+    const auto piece = [&](const View& view, int i) -> Piece& {
+      float* first = entry(view, origin.row + top, origin.col + col, origin.matrix);
+      return *reinterpret_cast<Piece*>(first + i * rows_at_once * view.row_stride);
+    };
+    Piece values[pieces];
+#pragma unroll
+    for (int i = 0; i < pieces; ++i) {
+      values[i] = *reinterpret_cast<const Piece*>(&strip[top + i * rows_at_once][col]);
+    }
+    // All loads come before any store, since the addend may be dst.
+    if (output.beta != 0) {
+#pragma unroll
+      for (int i = 0; i < pieces; ++i) {
+        const Piece addend = i * rows_at_once < rows_left ? piece(output.addend, i) : Piece{};
+#pragma unroll
+        for (int j = 0; j < width; ++j) {
+          values[i].at[j] = fmaf(output.beta, addend.at[j], values[i].at[j]);
+        }
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < pieces; ++i) {
+      if (i * rows_at_once < rows_left) piece(output.dst, i) = values[i];
+    }
+  }
+}
+
+template <class C>
+__device__ void add_selected(const View& dst, const Selection& selection,
+                             const typename C::Strip& strip, const StripOrigin& origin) {
+#pragma unroll 1
+  for (int place = C::lane(); place < patch_m * C::warp_n; place += 32) {
+    const std::int64_t row = origin.row + place / C::warp_n;
+    const std::int64_t col = origin.col + place % C::warp_n;
+    if (row < dst.rows && col < dst.cols && is_owed(selection, row, col, origin.matrix)) {
+      *entry(dst, row, col, origin.matrix) += strip[place / C::warp_n][place % C::warp_n];
+    }
+  }
+}
+
+template <class C>
+__device__ void store(const Params& params, const Job& job, Duty duty, const Sums<C>& sums,
+                      typename C::Strip& strip) {
+  const Output& output = params.output;
+#pragma unroll 1
+  for (int index = 0; index < C::quads_m; ++index) {
+#pragma unroll
+    for (int i = 0; i < 4 * C::quads_m; ++i) {
+      if (i / 4 != index) continue;  // Registers take only constant indices.
+#pragma unroll
+      for (int j = 0; j < C::quads_n; ++j) {
+        // Scaling here also frees the sums from lying in aligned groups of four registers, which
+        // would put each in the same bank as its value of B.
+        Quad scaled;
+#pragma unroll
+        for (int e = 0; e < 4; ++e) scaled.at[e] = output.alpha * sums[i][4 * j + e];
+        quad_at(&strip[C::lane_row() + i % 4][C::lane_col() + j * patch_n]) = scaled;
+      }
+    }
+    __syncwarp();
+    const StripOrigin origin{job.row + C::warp_row() + index * patch_m, job.col + C::warp_col(),
+                             job.output_matrix};
+    if (duty == Duty::selected && !output.partial) {
+      add_selected<C>(output.dst, params.selection, strip, origin);
+    } else if (output.by_quads) {
+      write_strip<C, 4>(output, strip, origin);
+    } else {
+      write_strip<C, 1>(output, strip, origin);
+    }
+    __syncwarp();
+  }
+}
+
+}  // namespace mm::fma

@@ -1,0 +1,100 @@
+// The register-tiled kernel, in two sizes. The same instances serve plain products and mending.
+#include "kernels/fma/multiply.cuh"
+#include "kernels/fma/store.cuh"
+#include "kernels/overlapped.cuh"
+
+namespace mm::fma {
+namespace {
+
+// Warps down and across, a thread's quads down and across, depth, resident blocks.
+struct Large : Config<2, 4, 4, 2, 8, 1> {
+  static constexpr double slowdown = 1.25;  // Against a multiply-add from every lane every cycle.
+  static constexpr double stall_cycles = 0;
+  static constexpr double job_cycles = 7000;
+};
+
+struct Small : Config<2, 2, 2, 1, 16, 3> {
+  static constexpr double slowdown = 1.45;
+  static constexpr double stall_cycles = 200;
+  static constexpr double job_cycles = 3000;
+};
+
+template <class C>
+__device__ bool meets_crowded_cell(const Params& params, const Job& job) {
+  constexpr int side = Selection::cell_side;
+  static_assert(side % C::tile_m == 0 && (side % C::tile_n == 0 || C::tile_n % side == 0));
+  bool meets = false;
+#pragma unroll
+  for (int col = 0; col < C::tile_n; col += side) {
+    meets |= job.col + col < params.b.rows &&
+             params.selection.in_crowded_cell(job.row, job.col + col, job.matrix);
+  }
+  return meets;
+}
+
+template <class C, Access a_access, Access b_access>
+__global__ void __launch_bounds__(C::threads, C::resident) tiles(const Params params) {
+  __shared__ typename C::Storage storage;
+  follow_previous_kernel();
+  const Duty duty = read_duty(params.selection);
+  if (duty == Duty::none) return;
+  for (std::int64_t index = blockIdx.x; index < params.schedule.count; index += gridDim.x) {
+    const Job job = params.schedule.job(index);
+    if (duty == Duty::selected && !meets_crowded_cell<C>(params, job)) continue;
+    Sums<C> sums = {};
+    multiply<C, a_access, b_access>(params, job, storage.stages, sums);
+    __syncthreads();  // The strips share memory with the stages.
+    store<C>(params, job, duty, sums, storage.strips[C::warp()]);
+    __syncthreads();
+  }
+}
+
+Access access_to(const View& view) {
+  if (has_aligned_rows(view) && view.cols % 4 == 0) return Access::quads_along_k;
+  if (has_aligned_rows(view.transposed()) && view.rows % 4 == 0) return Access::quads_across_lines;
+  return Access::singles;
+}
+
+// If one operand needs single loads, both get them, which keeps the instances few.
+bool needs_singles(const View& a, const View& b) {
+  return access_to(a) == Access::singles || access_to(b) == Access::singles;
+}
+
+template <class C>
+auto instance(const View& a, const View& b) {
+  constexpr Access along = Access::quads_along_k;
+  constexpr Access across = Access::quads_across_lines;
+  if (needs_singles(a, b)) return tiles<C, Access::singles, Access::singles>;
+  if (access_to(a) == along) {
+    return access_to(b) == along ? tiles<C, along, along> : tiles<C, along, across>;
+  }
+  return access_to(b) == along ? tiles<C, across, along> : tiles<C, across, across>;
+}
+
+template <class C>
+Shape tile_shape(const View& a, const View& b) {
+  // A multiprocessor has 128 lanes. A single load costs a lane about four instructions.
+  const double instructions =
+      C::tile_m * C::tile_n * C::slowdown + (needs_singles(a, b) ? 4 * (C::tile_m + C::tile_n) : 0);
+  return {.tile_m = C::tile_m,
+          .tile_n = C::tile_n,
+          .depth = C::depth,
+          .resident = C::resident,
+          .step_cycles = C::depth * instructions / 128,
+          .stall_cycles = C::stall_cycles,
+          .job_cycles = C::job_cycles};
+}
+
+template <class C>
+void launch_tiles(const Params& params, const Launch& launch) {
+  launch_overlapped(instance<C>(params.a, params.b),
+                    grid_for(params.schedule.count, C::resident, params.selection, launch.gpu),
+                    C::threads, 0, launch, params);
+}
+
+}  // namespace
+
+Family large_tiles() { return {tile_shape<Large>, launch_tiles<Large>}; }
+Family small_tiles() { return {tile_shape<Small>, launch_tiles<Small>}; }
+
+}  // namespace mm::fma
