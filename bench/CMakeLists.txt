@@ -1,21 +1,31 @@
 find_package(CLI11 2.1 REQUIRED)
 find_package(nlohmann_json 3.9 REQUIRED)
 
+add_library(matmill_families STATIC families.cpp)
+target_include_directories(matmill_families PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(matmill_families PUBLIC matmill_core)
+
+add_executable(matmill-accuracy accuracy.cpp)
+target_link_libraries(matmill-accuracy PRIVATE matmill_bench)
+
 add_library(matmill_bench STATIC
   case.cpp
   command.cpp
   cpu_rig.cpp
   measure.cpp
+  rig.cpp
   run.cpp
   suite.cpp
   table.cpp)
 target_include_directories(matmill_bench PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(matmill_bench
-  PUBLIC matmill matmill_core
+  PUBLIC matmill matmill_core matmill_families
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 if(MATMILL_HAS_CUDA)
   target_sources(matmill_bench PRIVATE gpu_rig.cpp gpu_sample.cu)
   target_compile_definitions(matmill_bench PRIVATE MATMILL_HAS_CUDA)
   target_link_libraries(matmill_bench PRIVATE matmill_cuda)
+  target_compile_definitions(matmill-accuracy PRIVATE MATMILL_HAS_CUDA)
+  target_link_libraries(matmill-accuracy PRIVATE matmill_cuda)
 endif()

@@ -14,7 +14,15 @@ Type element_type(const Case& shape) {
   return *type;
 }
 
+const Family* host_family(const Case& shape) {
+  return shape.data == "normal" ? nullptr : &family(shape.data);
+}
+
 Problem describe(const Case& shape) {
+  if (host_family(shape) != nullptr && element_type(shape) != Type::f32) {
+    fail(MATMILL_INVALID_ARGUMENT, "{} data is for the types f32 and tf32, not {}", shape.data,
+         shape.type);
+  }
   if (shape.op.size() != 2 || shape.op.find_first_not_of("NTCntc") != std::string::npos) {
     fail(MATMILL_INVALID_ARGUMENT, "op is {:?}, but must be NN, NT, TN or TT", shape.op);
   }

@@ -1,10 +1,11 @@
-// One product to time: column-major, with tight leading dimensions, beta = 0 and normal data.
+// One product to time: column-major, with tight leading dimensions and beta = 0.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <string_view>
 
+#include "bench/families.hpp"
 #include "core/problem.hpp"
 
 namespace mm::bench {
@@ -18,6 +19,7 @@ struct Case {
   std::int64_t k = 0;
   std::int64_t batch = 1;
   Precision precision = Precision::automatic;
+  std::string data = "normal";  // A family. The others are for f32 and tf32.
 };
 
 // The type of the case's matrices, which may be one that matmill does not multiply. Throws if the
@@ -26,6 +28,9 @@ Type element_type(const Case& shape);
 
 // The case's three matrices with null pointers. Throws if the case makes no sense.
 Problem describe(const Case& shape);
+
+// The family that is made on the host. Null for normal data, which any device makes in any type.
+const Family* host_family(const Case& shape);
 
 // Of a view from describe().
 std::int64_t bytes_of(const View& view);

@@ -16,6 +16,7 @@ struct Arguments {
   std::vector<std::string> groups;
   std::vector<std::string> types;
   std::vector<std::string> kernels;
+  std::vector<std::string> data{"normal"};
   std::string op = "NN";
   std::string batch = "1";
   std::string precision = "auto";
@@ -71,15 +72,25 @@ std::vector<Case> cases_from_suite(const Arguments& arguments) {
   return cases;
 }
 
+std::vector<std::string> data_names(const Arguments& arguments) {
+  if (arguments.data != std::vector<std::string>{"all"}) return arguments.data;
+  std::vector<std::string> names;
+  for (const Family& each : families()) names.emplace_back(each.name);
+  return names;
+}
+
 void execute(const Arguments& arguments) {
   const std::optional<Precision> precision = parse_precision(arguments.precision);
   if (!precision) {
     fail(MATMILL_INVALID_ARGUMENT, "--precision is {:?}, but must be auto, strict or tf32",
          arguments.precision);
   }
-  std::vector<Case> cases =
-      arguments.suite.empty() ? cases_from_sizes(arguments) : cases_from_suite(arguments);
-  for (Case& shape : cases) shape.precision = *precision;
+  std::vector<Case> cases;
+  for (Case& shape :
+       arguments.suite.empty() ? cases_from_sizes(arguments) : cases_from_suite(arguments)) {
+    shape.precision = *precision;
+    for (const std::string& name : data_names(arguments)) cases.emplace_back(shape).data = name;
+  }
   run(cases, arguments.kernels, arguments.json);
 }
 
@@ -101,6 +112,7 @@ void add_command(CLI::App& app) {
       ->excludes(suite);
   command.add_option("--batch", arguments->batch, "Products in a batch")->excludes(suite);
   command.add_option("--precision", arguments->precision, "auto, strict or tf32");
+  add_list("--data", arguments->data, "normal (the default), other families of f32 data, or all");
   add_list("--kernel", arguments->kernels, "Kernels by name, or all");
   command.add_flag("--json", arguments->json, "Print one JSON object a line");
   command.callback([arguments] { execute(*arguments); });

@@ -17,10 +17,15 @@ double read(const View& view, std::int64_t offset) {
 
 class CpuRig final : public Rig {
  public:
-  CpuRig(matmill::Context context, const Problem& problem)
+  CpuRig(matmill::Context context, const Problem& problem, const Family* data)
       : context_(std::move(context)), problem_(problem) {
     for (View* view : {&problem_.a, &problem_.b, &problem_.dst}) {
       view->data = memory_.emplace_back(static_cast<std::size_t>(bytes_of(*view))).data();
+    }
+    if (data != nullptr) {
+      data->fill(Side::a, problem_.a);
+      data->fill(Side::b, problem_.b);
+      return;
     }
     generate(as_stored(problem_.a), {Distribution::normal, 1}, 0, 0);
     generate(as_stored(problem_.b), {Distribution::normal, 2}, 0, 0);
@@ -34,7 +39,7 @@ class CpuRig final : public Rig {
     const SampleGrid grid(problem_);
     std::vector<Sample> samples;
     for (std::int64_t i = 0; i < grid.size(); ++i) samples.push_back(grid.take(problem_, i, read));
-    return {call(matmill::choose, context_, problem_, options).kernel, relative_error(samples),
+    return {call(matmill::choose, context_, problem_, options).kernel, errors_of(samples),
             [this, options](double seconds) { return run(options, seconds); }};
   }
 
@@ -57,8 +62,9 @@ class CpuRig final : public Rig {
 
 }  // namespace
 
-std::unique_ptr<Rig> make_cpu_rig(const matmill::Context& context, const Problem& problem) {
-  return std::make_unique<CpuRig>(context, problem);
+std::unique_ptr<Rig> make_cpu_rig(const matmill::Context& context, const Problem& problem,
+                                  const Family* data) {
+  return std::make_unique<CpuRig>(context, problem, data);
 }
 
 }  // namespace mm::bench

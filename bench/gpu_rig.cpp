@@ -29,7 +29,8 @@ Memory allocate(std::size_t bytes) {
 
 class GpuRig final : public Rig {
  public:
-  GpuRig(matmill::Context context, const Problem& problem) : context_(std::move(context)) {
+  GpuRig(matmill::Context context, const Problem& problem, const Family* data)
+      : context_(std::move(context)) {
     int cache = 0;
     check_cuda(cudaDeviceGetAttribute(&cache, cudaDevAttrL2CacheSize, 0), "ask about the GPU");
     Arena measure;
@@ -40,9 +41,13 @@ class GpuRig final : public Rig {
     Arena arena(matrices_.get());
     for (std::int64_t i = 0; i < copies; ++i) {
       const Problem& copy = copies_.emplace_back(place(problem, arena));
+      if (data != nullptr) continue;
       launch_generate(as_stored(copy.a), {Distribution::normal, 1}, 0, 0, stream_.get());
       launch_generate(as_stored(copy.b), {Distribution::normal, 2}, 0, 0, stream_.get());
     }
+    if (data == nullptr) return;
+    upload(*data, Side::a, &Problem::a);
+    upload(*data, Side::b, &Problem::b);
   }
 
   Contender ours(const char* kernel) override {
@@ -78,6 +83,20 @@ class GpuRig final : public Rig {
     return problem;
   }
 
+  void upload(const Family& data, Side side, View Problem::*operand) {
+    View host = copies_.front().*operand;
+    const auto bytes = static_cast<std::size_t>(bytes_of(host));
+    const auto values = std::make_unique_for_overwrite<float[]>(bytes / sizeof(float));
+    host.data = values.get();
+    data.fill(side, host);
+    for (const Problem& copy : copies_) {
+      check_cuda(cudaMemcpyAsync((copy.*operand).data, host.data, bytes, cudaMemcpyHostToDevice,
+                                 stream_.get()),
+                 "upload the data");
+    }
+    check_cuda(cudaStreamSynchronize(stream_.get()), "upload the data");
+  }
+
   double time(const std::function<void()>& enqueue) {
     check_cuda(cudaEventRecord(start_.get(), stream_.get()), "start the clock");
     enqueue();
@@ -99,7 +118,7 @@ class GpuRig final : public Rig {
     return {executable, Destroyer<cudaGraphExecDestroy>{}};
   }
 
-  double error_of(const Problem& problem) {
+  Errors error_of(const Problem& problem) {
     const SampleGrid grid(problem);
     std::vector<Sample> samples(static_cast<std::size_t>(grid.size()));
     const std::size_t bytes = samples.size() * sizeof(Sample);
@@ -108,7 +127,7 @@ class GpuRig final : public Rig {
         [&] { launch_sampling(problem, grid, static_cast<Sample*>(on_gpu.get()), stream_.get()); });
     check_cuda(cudaMemcpy(samples.data(), on_gpu.get(), bytes, cudaMemcpyDeviceToHost),
                "fetch the samples");
-    return relative_error(samples);
+    return errors_of(samples);
   }
 
   // The result that is checked comes from the very graph that is timed.
@@ -151,8 +170,9 @@ class GpuRig final : public Rig {
 
 }  // namespace
 
-std::unique_ptr<Rig> make_gpu_rig(const matmill::Context& context, const Problem& problem) {
-  return std::make_unique<GpuRig>(context, problem);
+std::unique_ptr<Rig> make_gpu_rig(const matmill::Context& context, const Problem& problem,
+                                  const Family* data) {
+  return std::make_unique<GpuRig>(context, problem, data);
 }
 
 }  // namespace mm::bench

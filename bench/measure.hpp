@@ -12,7 +12,7 @@ namespace mm::bench {
 struct Result {
   std::string kernel;
   double seconds;
-  double error;
+  Errors error;
 };
 
 struct Results {

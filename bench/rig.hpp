@@ -8,13 +8,15 @@
 #include <string>
 #include <vector>
 
+#include "bench/families.hpp"
+#include "bench/sample.hpp"
 #include "core/problem.hpp"
 
 namespace mm::bench {
 
 struct Contender {
   std::string kernel;
-  double error;  // Of its result, relative, in the Frobenius norm.
+  Errors error;
   // Multiplies back to back for at least `seconds`, and returns the time of one product.
   std::function<double(double seconds)> run;
 };
@@ -31,9 +33,14 @@ class Rig {
   virtual std::vector<Contender> opponents() = 0;
 };
 
-// The problem comes from describe().
-std::unique_ptr<Rig> make_cpu_rig(const matmill::Context& context, const Problem& problem);
-std::unique_ptr<Rig> make_gpu_rig(const matmill::Context& context, const Problem& problem);
+// The first GPU, or else the CPU, with the reason on stderr.
+matmill::Context open_device();
+
+// The problem comes from describe(), and the data from host_family().
+std::unique_ptr<Rig> make_cpu_rig(const matmill::Context& context, const Problem& problem,
+                                  const Family* data);
+std::unique_ptr<Rig> make_gpu_rig(const matmill::Context& context, const Problem& problem,
+                                  const Family* data);
 
 inline matmill::View to_public(const View& view) {
   return {view.data,       static_cast<matmill::Type>(view.type),

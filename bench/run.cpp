@@ -1,5 +1,6 @@
 #include "bench/run.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "bench/measure.hpp"
@@ -9,13 +10,8 @@
 namespace mm::bench {
 namespace {
 
-matmill::Context open_device() {
-  if (matmill::gpu_count() > 0) return matmill::Context::gpu(0);
-  fmt::print(stderr, "timing the CPU, since {}\n", matmill::last_error());
-  return matmill::Context::cpu();
-}
-
-std::unique_ptr<Rig> make_rig(const matmill::Context& context, const Problem& problem) {
+std::unique_ptr<Rig> make_rig(const matmill::Context& context, const Problem& problem,
+                              const Family* data) {
   const matmill::DeviceInfo device = context.device();
   const auto bytes =
       static_cast<std::uint64_t>(bytes_of(problem.a) + bytes_of(problem.b) + bytes_of(problem.dst));
@@ -24,9 +20,9 @@ std::unique_ptr<Rig> make_rig(const matmill::Context& context, const Problem& pr
          problem.m(), problem.n(), problem.k(), bytes, device.name, device.free_bytes);
   }
 #ifdef MATMILL_HAS_CUDA
-  if (device.gpu >= 0) return make_gpu_rig(context, problem);
+  if (device.gpu >= 0) return make_gpu_rig(context, problem, data);
 #endif
-  return make_cpu_rig(context, problem);
+  return make_cpu_rig(context, problem, data);
 }
 
 // cuBLAS has its own columns, so its entry in the kernel list is not part of "all".
@@ -56,16 +52,33 @@ double tolerance(const Problem& problem) {
   return 2 * (rounding + adding) * (entries < 16 ? 1000 : 1);
 }
 
+// Other data may cancel, or sum to zero, so each entry is held to the classical bound instead. For
+// TF32 it adds the rounding of both inputs, and doubles each step, since tensor cores truncate.
+double entry_tolerance(const Problem& problem) {
+  const double adding = static_cast<double>(problem.k()) * unit_roundoff(Type::f32);
+  if (problem.precision != Precision::tf32) return adding;
+  return std::pow(1 + unit_roundoff(Type::f16), 2) * (1 + 2 * adding) - 1;
+}
+
+void check(const Case& shape, const Problem& problem, const Result& result) {
+  const bool normal = host_family(shape) == nullptr;
+  const double error = normal ? result.error.frobenius : result.error.worst;
+  const double allowed = normal ? tolerance(problem) : entry_tolerance(problem);
+  if (error <= allowed) return;
+  fail(MATMILL_VERIFICATION_FAILED, "kernel {} has an error of {:.2e}{}, above the {:.2e} allowed",
+       result.kernel, error, normal ? "" : " of |A| |B| in one entry", allowed);
+}
+
 }  // namespace
 
 void run(const std::vector<Case>& cases, const std::vector<std::string>& kernels, bool json) {
   for (const Case& shape : cases) describe(shape);
   const matmill::Context context = open_device();
   fmt::print(stderr, "device: {}\n", context.device().name);
-  Table table(json);
+  Table table(json, std::ranges::any_of(cases, host_family));
   for (const Case& shape : cases) {
     const Problem problem = describe(shape);
-    const std::unique_ptr<Rig> rig = make_rig(context, problem);
+    const std::unique_ptr<Rig> rig = make_rig(context, problem, host_family(shape));
     std::vector<Contender> ours;
     if (kernels.empty()) {
       ours.push_back(rig->ours(nullptr));
@@ -77,12 +90,7 @@ void run(const std::vector<Case>& cases, const std::vector<std::string>& kernels
     const Results results = measure(std::move(ours), rig->opponents());
     for (const Result& result : results.ours)
       table.add(shape, problem.flops(), result, results.opponent);
-    for (const Result& result : results.ours) {
-      if (result.error <= tolerance(problem)) continue;
-      fail(MATMILL_VERIFICATION_FAILED,
-           "kernel {} has an error of {:.2e}, above the {:.2e} allowed", result.kernel,
-           result.error, tolerance(problem));
-    }
+    for (const Result& result : results.ours) check(shape, problem, result);
   }
   if (kernels.size() <= 1 && kernels != std::vector<std::string>{"all"}) table.summarise();
 }

@@ -2,6 +2,7 @@
 // is finer than any kernel's tile, and includes the last row and column.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <span>
 
@@ -12,6 +13,7 @@ namespace mm::bench {
 struct Sample {
   double error;
   double exact;
+  double size;  // The entry of |A| |B|.
 };
 
 class SampleGrid {
@@ -29,6 +31,9 @@ class SampleGrid {
     const std::int64_t matrix = spread(index, size(), problem.batch());
     double sum = 0;
     double lost = 0;
+    double magnitudes = 0;
+    // Rounding a subnormal to TF32 errs as much as rounding the least normal number does.
+    const double least = problem.precision == Precision::tf32 ? 0x1p-126 : 0;
     for (std::int64_t i = 0; i < problem.k(); ++i) {
       const double a = read(problem.a, problem.a.offset(row, i, matrix));
       const double b = read(problem.b, problem.b.offset(i, col, matrix));
@@ -37,8 +42,9 @@ class SampleGrid {
       const double moved = next - sum;
       lost += (sum - (next - moved)) + (term - moved) + fma(a, b, -term);
       sum = next;
+      if (term != 0) magnitudes += fmax(fabs(a), least) * fmax(fabs(b), least);
     }
-    return {read(problem.dst, problem.dst.offset(row, col, matrix)) - sum - lost, sum};
+    return {read(problem.dst, problem.dst.offset(row, col, matrix)) - sum - lost, sum, magnitudes};
   }
 
  private:
@@ -55,15 +61,24 @@ class SampleGrid {
   std::int64_t across_;
 };
 
-// The Frobenius norm of the errors over that of the exact values; NaN if any entry is NaN.
-inline double relative_error(std::span<const Sample> samples) {
+// Both are NaN if any entry is. No error at all counts as 0, even where there is nothing to divide
+// by.
+struct Errors {
+  double frobenius = 0;  // The norm of the errors over that of the exact values.
+  double worst = 0;      // The largest error of an entry, over its |A| |B|.
+};
+
+inline Errors errors_of(std::span<const Sample> samples) {
   double errors = 0;
   double values = 0;
+  double worst = 0;
   for (const Sample& sample : samples) {
+    if (std::isnan(sample.error)) return {NAN, NAN};
     errors += sample.error * sample.error;
     values += sample.exact * sample.exact;
+    if (sample.error != 0) worst = std::max(worst, std::abs(sample.error) / sample.size);
   }
-  return std::sqrt(errors / values);
+  return {errors == 0 ? 0 : std::sqrt(errors / values), worst};
 }
 
 }  // namespace mm::bench

@@ -10,7 +10,7 @@
 namespace mm::bench {
 namespace {
 
-constexpr const char* line = "{:<8}{:<5}{:<3}{:>26}  {:<24}{:>10}{:>9}{:>9}{:>9}{:>9}{:>7}\n";
+constexpr const char* line = "{:<8}{:<5}{:<3}{:>26}  {}{:<24}{:>10}{:>9}{:>9}{:>9}{:>9}{:>7}\n";
 
 std::string duration(double seconds) {
   if (seconds < 1e-3) return fmt::format("{:.1f} us", 1e6 * seconds);
@@ -35,26 +35,32 @@ void Table::add(const Case& shape, double flops, const Result& ours,
                    {"n", shape.n},
                    {"k", shape.k},
                    {"batch", shape.batch},
+                   {"data", shape.data},
                    {"kernel", ours.kernel},
                    {"seconds", ours.seconds},
                    {"tflops", tflops(ours)},
-                   {"error", ours.error},
+                   {"error", ours.error.frobenius},
                    {"cublas_tflops", opponent ? Json(tflops(*opponent)) : Json()},
-                   {"cublas_error", opponent ? Json(opponent->error) : Json()},
+                   {"cublas_error", opponent ? Json(opponent->error.frobenius) : Json()},
                    {"ratio", opponent ? Json(ratios_.back()) : Json()}};
     fmt::print("{}\n", row.dump(-1, ' ', false, Json::error_handler_t::replace));
   } else {
+    const auto data = [&](std::string_view text) {
+      return data_column_ ? fmt::format("{:<17}", text) : "";
+    };
     if (!std::exchange(started_, true)) {
-      fmt::print(line, "group", "type", "op", "m x n x k", "kernel", "time", "TFLOP/s", "error",
-                 "cuBLAS", "error", "ratio");
+      fmt::print(line, "group", "type", "op", "m x n x k", data("data"), "kernel", "time",
+                 "TFLOP/s", "error", "cuBLAS", "error", "ratio");
     }
     const auto rate = [&](const Result& result) { return fmt::format("{:.4g}", tflops(result)); };
-    const auto error = [](const Result& result) { return fmt::format("{:.1e}", result.error); };
+    const auto error = [](const Result& result) {
+      return fmt::format("{:.1e}", result.error.frobenius);
+    };
     fmt::print(
         line, shape.group.empty() ? "-" : shape.group, shape.type, op,
         fmt::format("{}{} x {} x {}", shape.batch > 1 ? fmt::format("{} of ", shape.batch) : "",
                     shape.m, shape.n, shape.k),
-        ours.kernel, duration(ours.seconds), rate(ours), error(ours),
+        data(shape.data), ours.kernel, duration(ours.seconds), rate(ours), error(ours),
         opponent ? rate(*opponent) : "-", opponent ? error(*opponent) : "-",
         opponent ? fmt::format("{:.3f}", ratios_.back()) : "-");
   }

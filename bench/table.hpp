@@ -10,7 +10,7 @@ namespace mm::bench {
 
 class Table {
  public:
-  explicit Table(bool json) : json_(json) {}
+  Table(bool json, bool data_column) : json_(json), data_column_(data_column) {}
 
   void add(const Case& shape, double flops, const Result& ours,
            const std::optional<Result>& opponent);
@@ -20,6 +20,7 @@ class Table {
 
  private:
   bool json_;
+  bool data_column_;
   bool started_ = false;
   std::vector<double> ratios_;
 };

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdio>
 #include <fstream>
 
@@ -58,16 +59,16 @@ TEST(Suite, MistakesAreNamedWithTheirLine) {
 
 TEST(Measure, TakesMediansAndTheFastestOpponent) {
   const auto steady = [](double seconds) {
-    return Contender{"other", seconds, [=](double) { return seconds; }};
+    return Contender{"other", {seconds}, [=](double) { return seconds; }};
   };
-  const Contender uneven{"ours", 0,
-                         [calls = 0](double) mutable { return ++calls == 2 ? 0.1 : 5.0; }};
+  const Contender uneven{
+      "ours", {}, [calls = 0](double) mutable { return ++calls == 2 ? 0.1 : 5.0; }};
   const Results results = measure({uneven}, {steady(4), steady(9), steady(3), steady(7)});
   ASSERT_EQ(results.ours.size(), 1U);
   EXPECT_EQ(results.ours[0].seconds, 5);
   ASSERT_TRUE(results.opponent);
   EXPECT_EQ(results.opponent->seconds, 3);
-  EXPECT_EQ(results.opponent->error, 3);
+  EXPECT_EQ(results.opponent->error.frobenius, 3);
 }
 
 TEST(Sample, SeesAWrongOrNanLastEntryAndErrorsBelowF64) {
@@ -85,13 +86,54 @@ TEST(Sample, SeesAWrongOrNanLastEntryAndErrorsBelowF64) {
         return static_cast<const double*>(view.data)[at];
       });
     }
-    return relative_error(samples);
+    return errors_of(samples).frobenius;
   };
   EXPECT_DOUBLE_EQ(error(), 0x1p-60);
   c.back() = 2;
   EXPECT_GT(error(), 0.1);
   c.back() = NAN;
   EXPECT_TRUE(std::isnan(error()));
+}
+
+TEST(Sample, TheWorstEntryIsJudgedByItsOwnTerms) {
+  const auto worst = [](Sample last) {
+    return errors_of(std::array{Sample{1, 8, 16}, last}).worst;
+  };
+  EXPECT_EQ(worst({0, 0, 0}), 0x1p-4);
+  EXPECT_EQ(worst({-0x1p-31, 0, 0x1p-30}), 0.5);
+  EXPECT_EQ(worst({0x1p-100, 0, 0}), INFINITY);
+  EXPECT_TRUE(std::isnan(worst({NAN, 1, 1})));
+  EXPECT_EQ(errors_of(std::array{Sample{0, 0, 0}}).frobenius, 0);
+}
+
+TEST(Families, GiveTheSameFiniteEntriesInEveryLayout) {
+  constexpr std::int64_t lines = 30;
+  constexpr std::int64_t k = 45;
+  std::vector<float> values(2 * lines * k);
+  const View along{values.data(), Type::f32, lines, k, k, 1, 2, lines * k};
+  const View across{values.data(), Type::f32, lines, k, 1, lines, 2, lines * k};
+  for (const Family& data : families()) {
+    for (const Side side : {Side::a, Side::b}) {
+      for (const View& view : {along, across}) {
+        std::ranges::fill(values, NAN);
+        data.fill(side, side == Side::a ? view : view.transposed(), 7);
+        EXPECT_LT(std::ranges::count(values, 0.0F), std::ssize(values)) << data.name;
+        for (std::int64_t i = 0; i < lines * k; ++i) {
+          const float value = values[view.offset(i / k, i % k, 1)];
+          ASSERT_TRUE(std::isfinite(value)) << data.name;
+          ASSERT_EQ(value, data.entry({side, i / k, i % k, lines, k, 8})) << data.name;
+        }
+      }
+    }
+  }
+}
+
+TEST(Families, AreNamedRightlyAndOnlyForF32) {
+  Case shape{.group = "", .type = "tf32", .m = 1, .n = 1, .k = 1, .data = "sparse"};
+  EXPECT_EQ(describe(shape).type(), Type::f32);
+  shape.type = "f16";
+  EXPECT_THROW(describe(shape), Error);
+  EXPECT_THROW(family("spars"), Error);
 }
 
 }  // namespace
