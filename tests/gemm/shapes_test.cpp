@@ -7,18 +7,11 @@ namespace {
 
 class Shapes : public OnTarget {
  protected:
-  // On the GPU, more than one of the largest tile each way, and ragged for every tile.
+  // On the GPU, more than one of the largest tile each way, and ragged for every tile. Both
+  // have the k of 128 that emulation needs.
   static Shape ragged() { return on_gpu() ? Shape{331, 347, 139} : Shape{37, 45, 29}; }
-  static Shape small() { return on_gpu() ? Shape{75, 139, 83} : Shape{13, 21, 17}; }
+  static Shape small() { return on_gpu() ? Shape{75, 139, 147} : Shape{13, 21, 17}; }
 };
-
-// Bits 0, 1 and 2 make A, B and C column-major.
-Case with_orders(Case spec, Index bits) {
-  spec.a.order = bits % 2 == 0 ? Order::row_major : Order::col_major;
-  spec.b.order = bits / 2 % 2 == 0 ? Order::row_major : Order::col_major;
-  spec.c.order = bits / 4 % 2 == 0 ? Order::row_major : Order::col_major;
-  return spec;
-}
 
 TEST_P(Shapes, EveryTypeInEveryOrder) {
   for (const Types types : all_types) {
@@ -44,7 +37,7 @@ TEST_P(Shapes, SidesAroundEveryTileEdge) {
   Index turn = 0;
   for (const Index edge : {8, 16, 64, 128, 192, 256, 320}) {
     for (const Index side : {edge - 1, edge, edge + 1}) {
-      for (const Shape shape : {Shape{side, 41, 70}, Shape{41, side, 70}}) {
+      for (const Shape shape : {Shape{side, 41, 134}, Shape{41, side, 134}}) {
         for (const Types types : {f16, bf16_to_f32, turn % 3 == 0 ? f64 : f32}) {
           const double beta = turn % 5 < 2 ? 1 : 0;
           run(with_orders({.types = types, .shape = shape, .beta = beta}, turn / 2 % 4));
@@ -57,7 +50,7 @@ TEST_P(Shapes, SidesAroundEveryTileEdge) {
 
 TEST_P(Shapes, VectorsAndTinyMatrices) {
   Index turn = 0;
-  for (const Shape shape : {Shape{1, 1, 1}, Shape{1, 1, 77}, Shape{1, 333, 77}, Shape{333, 1, 77},
+  for (const Shape shape : {Shape{1, 1, 1}, Shape{1, 1, 77}, Shape{1, 333, 141}, Shape{333, 1, 141},
                             Shape{45, 77, 1}, Shape{2, 3, 4}, Shape{5, 5, 5}}) {
     for (const Types types : all_types) {
       run(with_orders({.types = types, .shape = shape}, turn));
@@ -74,6 +67,7 @@ TEST_P(Shapes, OddAndEvenTileCounts) {
     for (const Shape shape : {Shape{side, 50, 24}, Shape{50, side, 24}, Shape{side, 600, 24}}) {
       if (!on_gpu() && shape.m * shape.n > 20000) continue;
       run(with_orders({.types = turn % 2 == 0 ? f16 : bf16, .shape = shape}, turn % 4));
+      run(with_orders({.types = f32, .shape = {shape.m, shape.n, 128}}, turn % 4));
       ++turn;
     }
   }
@@ -87,6 +81,8 @@ TEST_P(Shapes, EveryCountOfKTiles) {
     run(with_orders({.types = f16, .shape = {m, n, k}}, tiles % 4));
     run(with_orders({.types = bf16_to_f32, .shape = {m, n, k}}, (tiles + 1) % 4));
     run(with_orders({.types = f32, .shape = {m, n, 8 * tiles - tiles % 8}}, tiles % 4));
+    run(with_orders({.types = f32, .shape = {m, n, 32 * tiles - tiles}}, (tiles + 1) % 4));
+    run(with_orders({.types = f32, .shape = {m, n, k}}, (tiles + 2) % 4));
     run(with_orders({.types = f64, .shape = {m, n, 8 * tiles - 1}}, (tiles + 1) % 4));
   }
 }
@@ -174,9 +170,9 @@ TEST_P(Shapes, BatchesAndBroadcasts) {
 // The matrices of C lie side by side in one wide matrix, so the batch stride is not the largest.
 TEST_P(Shapes, InterleavedBatch) {
   allow_refusing_all();
-  for (const Types types : {f64, f16, bf16_to_f32}) {
-    Trial& trial = prepare({.types = types, .shape = {70, Index{3} * 40, 50}});
-    if (!ran(try_gemm(context(), trial.a.view(), trial.b.view().block(0, 0, 50, 40).batched(3, 40),
+  for (const Types types : {f64, f32, f16, bf16_to_f32}) {
+    Trial& trial = prepare({.types = types, .shape = {70, Index{3} * 40, 150}});
+    if (!ran(try_gemm(context(), trial.a.view(), trial.b.view().block(0, 0, 150, 40).batched(3, 40),
                       trial.c.view().block(0, 0, 70, 40).batched(3, 40),
                       options_for(trial.spec)))) {
       continue;

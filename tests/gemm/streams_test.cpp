@@ -7,10 +7,11 @@ namespace {
 
 using Streams = OnTarget;
 
-// The first would like workspace, and the second needs none.
-const std::array<Case, 2>& cases() {
+// The first would like workspace, the second needs none, and the third can be emulated.
+const std::array<Case, 3>& cases() {
   static const std::array list{Case{.types = f16, .shape = {64, 64, 16384}},
-                               Case{.types = bf16, .shape = {331, 347, 139}}};
+                               Case{.types = bf16, .shape = {331, 347, 139}},
+                               Case{.types = f32, .shape = {331, 347, 139}}};
   return list;
 }
 

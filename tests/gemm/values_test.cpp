@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "support/fixture.hpp"
+#include "support/plain_loop.hpp"
 
 namespace matmill::test {
 namespace {
@@ -10,12 +11,6 @@ class Values : public OnTarget {
  protected:
   static Shape ragged() { return on_gpu() ? Shape{139, 267, 203} : Shape{37, 45, 53}; }
 };
-
-Fill with_entry(Fill fill, Index at_row, Index at_col, double value) {
-  return [=, others = std::move(fill)](Index row, Index col, Index matrix) {
-    return row == at_row && col == at_col ? value : others(row, col, matrix);
-  };
-}
 
 TEST_P(Values, AlphaAndBeta) {
   for (const Types types : all_types) {
@@ -93,10 +88,22 @@ TEST_P(Values, PartialSumsStayWide) {
 TEST_P(Values, IdentityIsExact) {
   const Fill identity = [](Index row, Index col, Index) { return row == col ? 1 : 0; };
   const Index side = on_gpu() ? 384 : 70;
-  run({.types = f32, .shape = {1, 1, 1}, .fill_a = constant(1024.5), .fill_b = constant(1)});
+  run({.types = f32,
+       .shape = {1, 1, 1},
+       .fill_a = constant(1024.5),
+       .fill_b = constant(1),
+       .fits_tf32 = false});
   for (const Types types : all_types) {
-    run({.types = types, .shape = {side, side, side}, .fill_a = identity, .fill_b = normal(2)});
-    run({.types = types, .shape = {side, side, side}, .fill_a = normal(1), .fill_b = identity});
+    run({.types = types,
+         .shape = {side, side, side},
+         .fill_a = identity,
+         .fill_b = normal(2),
+         .fits_tf32 = false});
+    run({.types = types,
+         .shape = {side, side, side},
+         .fill_a = normal(1),
+         .fill_b = identity,
+         .fits_tf32 = false});
   }
 }
 
@@ -146,40 +153,6 @@ TEST_P(Values, LargeKStaysWithinTheOutputsRoundingError) {
     }
   }
 }
-
-// The exact product, and the Frobenius error of a plain f32 loop.
-struct PlainLoop {
-  explicit PlainLoop(const Trial& trial)
-      : PlainLoop(trial.a.initial_values(), trial.b.initial_values()) {}
-
-  PlainLoop(const Matrix& a, const Matrix& b)
-      : exact({Type::f32, Type::f64}, 0, 1, a, b, 0, Matrix()) {
-    const Matrix sums(exact.low().extent());
-    for_each_span(sums.extent(), a.extent().cols, [&](const Span& span) {
-      std::array<float, Span::longest> sum{};
-      for (Index p = 0; p < a.extent().cols; ++p) {
-        for (Index j = span.begin; j < span.end; ++j) {
-          sum[j - span.begin] += static_cast<float>(a(span.row, p) * b(p, j));
-        }
-      }
-      std::copy_n(sum.begin(), span.end - span.begin, &sums(span.row, span.begin));
-    });
-    error = error_of(sums);
-  }
-
-  [[nodiscard]] double error_of(const Matrix& result) const {
-    double norm = 0;
-    for (Index i = 0; i < result.extent().rows; ++i) {
-      for (Index j = 0; j < result.extent().cols; ++j) {
-        norm = std::hypot(norm, result(i, j) - exact.low()(i, j));
-      }
-    }
-    return norm;
-  }
-
-  Checker exact;
-  double error = 0;
-};
 
 TEST_P(Values, LargeKWithF32OutputIsNoWorseThanAPlainLoop) {
   allow_refusing_all();

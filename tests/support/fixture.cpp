@@ -87,6 +87,10 @@ GemmOptions OnTarget::options_for(const Case& spec, GemmOptions options) {
   options.alpha = spec.alpha;
   options.beta = spec.beta;
   options.kernel = GetParam().kernel.empty() ? nullptr : GetParam().kernel.c_str();
+  if (GetParam().kernel.starts_with("tf32-") && spec.types.in == Type::f32 && spec.fits_tf32 &&
+      options.precision == Precision::automatic) {
+    options.precision = Precision::tf32;
+  }
   return options;
 }
 

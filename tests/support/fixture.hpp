@@ -14,6 +14,11 @@ struct Target {
   Where where;
   std::string kernel = {};  // Empty for the default choice.
   std::string unusable = {};
+
+  [[nodiscard]] bool only_f32() const {
+    return kernel.starts_with("fma-") || kernel.starts_with("split-") ||
+           kernel.starts_with("tf32-");
+  }
 };
 
 std::ostream& operator<<(std::ostream& out, const Target& target);
@@ -22,8 +27,8 @@ std::ostream& operator<<(std::ostream& out, const Target& target);
 std::vector<Target> gpu_targets();
 std::vector<Target> all_targets();
 
-// A forced kernel may refuse a case, but a test in which it refuses them all fails. The default
-// choice may refuse none.
+// A forced kernel may refuse a case, but a test in which it refuses them all fails, or is
+// skipped if the kernel is for f32 alone. The default choice may refuse none.
 class OnTarget : public testing::TestWithParam<Target> {
  protected:
   void SetUp() override;
@@ -35,6 +40,7 @@ class OnTarget : public testing::TestWithParam<Target> {
 
   // For tests of what a specialised kernel need not do. If it takes nothing, the test is skipped.
   void allow_refusing_all() { may_refuse_all_ = true; }
+  void forbid_refusing_all() { may_refuse_all_ = false; }
 
   // Makes a value once for all the kernels of a device. It is found again by its position among the
   // test's calls, so those must not depend on the kernel.
@@ -49,7 +55,8 @@ class OnTarget : public testing::TestWithParam<Target> {
   // A shared trial, with C as it was at first.
   Trial& prepare(const Case& spec);
 
-  // Adds the target's kernel, and the case's scalars.
+  // Adds the target's kernel, and the case's scalars. A TF32 kernel is given its precision wherever
+  // that cannot change the result.
   [[nodiscard]] static GemmOptions options_for(const Case& spec, GemmOptions options = {});
 
   // Whether a call with this status ran. Reports any status that is not allowed.
@@ -66,7 +73,7 @@ class OnTarget : public testing::TestWithParam<Target> {
 
   std::size_t slots_used_ = 0;
   bool any_ran_ = false;
-  bool may_refuse_all_ = false;
+  bool may_refuse_all_ = GetParam().only_f32();
   std::string refusal_;
 };
 

@@ -65,6 +65,12 @@ Fill normal(std::uint64_t seed) {
   };
 }
 
+Fill with_entry(Fill fill, Index at_row, Index at_col, double value) {
+  return [=, others = std::move(fill)](Index row, Index col, Index matrix) {
+    return row == at_row && col == at_col ? value : others(row, col, matrix);
+  };
+}
+
 Matrix filled(Extent extent, const Fill& fill) {
   Matrix values(extent);
   for_each_span(extent, 20, [&](const Span& span) {

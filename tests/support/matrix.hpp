@@ -55,6 +55,7 @@ Fill constant(double value);
 Fill integers(std::uint64_t seed);  // From -3 to 3, with no pattern along any axis.
 Fill uniform(std::uint64_t seed);   // In (0, 1).
 Fill normal(std::uint64_t seed);
+Fill with_entry(Fill fill, Index at_row, Index at_col, double value);
 
 Matrix filled(Extent extent, const Fill& fill);
 

@@ -11,7 +11,15 @@ Case Case::with_normal_data() const {
   other.fill_b = normal(2);
   other.fill_c = normal(3);
   other.sum_error = classical_error(types.in, shape.k);
+  other.fits_tf32 = false;
   return other;
+}
+
+Case with_orders(Case spec, Index bits) {
+  spec.a.order = bits % 2 == 0 ? Order::row_major : Order::col_major;
+  spec.b.order = bits / 2 % 2 == 0 ? Order::row_major : Order::col_major;
+  spec.c.order = bits / 4 % 2 == 0 ? Order::row_major : Order::col_major;
+  return spec;
 }
 
 std::ostream& operator<<(std::ostream& out, const Case& spec) {

@@ -39,10 +39,14 @@ struct Case {
   double sum_error = 0;   // See Checker.
   bool single_a = false;  // One matrix serves the whole batch.
   bool single_b = false;
+  bool fits_tf32 = true;  // Whether rounding A and B to TF32 leaves them as they are.
 
   // The same case with normal data, held to the classical bound.
   [[nodiscard]] Case with_normal_data() const;
 };
+
+// Bits 0, 1 and 2 make A, B and C column-major.
+Case with_orders(Case spec, Index bits);
 
 std::ostream& operator<<(std::ostream& out, const Case& spec);
 
