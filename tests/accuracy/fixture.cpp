@@ -1,0 +1,99 @@
+#include "accuracy/fixture.hpp"
+
+#include <algorithm>
+
+#include "bench/families.hpp"
+
+namespace matmill::test {
+namespace {
+
+using mm::bench::Side;
+
+Fill from_family(std::string_view name, Side side, Shape shape) {
+  return [&data = mm::bench::family(name), side, shape](Index row, Index col, Index matrix) {
+    const auto seed = static_cast<std::uint64_t>(matrix);
+    return side == Side::a ? data.entry({side, row, col, shape.m, shape.k, seed})
+                           : data.entry({side, col, row, shape.n, shape.k, seed});
+  };
+}
+
+bool in_rows(Flaw flaw, Index row, Index m) {
+  switch (flaw) {
+    case Flaw::none: return false;
+    case Flaw::scattered: return row == 0 || row == m / 3 || row == m - 1;
+    case Flaw::row: return row == m / 3;
+    case Flaw::threshold: return row == 5 || row == 30;
+    case Flaw::block: return (row >= m / 3 - 10 && row < m / 3 + m / 16) || row == m - 1;
+    default: return true;
+  }
+}
+
+bool in_columns(Flaw flaw, Index col, Index n) {
+  switch (flaw) {
+    case Flaw::none: return false;
+    case Flaw::scattered: return col == 0 || col == 31 || col == n / 2 || col == n - 1;
+    case Flaw::column: return col == n / 2;
+    case Flaw::threshold: return col < 96;
+    default: return true;
+  }
+}
+
+}  // namespace
+
+std::vector<Target> targets_with(std::initializer_list<std::string_view> prefixes) {
+  std::vector<Target> targets = all_targets();
+  std::erase_if(targets, [&](const Target& target) {
+    const auto names_it = [&](std::string_view prefix) {
+      return target.kernel.starts_with(prefix);
+    };
+    return !target.kernel.empty() && std::ranges::none_of(prefixes, names_it);
+  });
+  return targets;
+}
+
+Case from_families(std::string_view of_a, std::string_view of_b, Shape shape) {
+  return {.types = f32,
+          .shape = shape,
+          .fill_a = from_family(of_a, Side::a, shape),
+          .fill_b = from_family(of_b, Side::b, shape),
+          .fill_c = normal(3),
+          .sum_error = static_cast<double>(shape.k) * u,
+          .fits_tf32 = false};
+}
+
+void Accuracy::SetUp() {
+  OnTarget::SetUp();
+  if (GetParam().kernel.starts_with("split-")) forbid_refusing_all();
+}
+
+bool Accuracy::emulates(const Trial& trial) {
+  return choose(context(), trial.a.view(), trial.b.view(), trial.c.view(), options_for(trial.spec))
+      .kernel.starts_with("split-");
+}
+
+Case Accuracy::tightened(Case spec) {
+  if (on_gpu()) spec.sum_error = emulated_error(spec.shape.k);
+  if (spec.alpha != 1 || spec.beta != 0) spec.sum_error += 3 * u;  // Two scalings and an addition.
+  return spec;
+}
+
+Case Accuracy::flawed(Flaw flaw, Shape shape, bool scaled) {
+  Case spec = from_families("normal", "normal", shape);
+  // Late in k, so that a product in panels has written some of its sums when it finds the flaw.
+  const Index at = 2 * shape.k / 3;
+  const double in_a = flaw == Flaw::column ? 0 : 0x1p40;
+  const double in_b = flaw == Flaw::column ? 0x1p40 : 0;
+  spec.fill_a = [=, rest = spec.fill_a](Index row, Index p, Index matrix) {
+    const bool hit = p == at && matrix == shape.batch - 1 && in_rows(flaw, row, shape.m);
+    return hit ? in_a : rest(row, p, matrix);
+  };
+  spec.fill_b = [=, rest = spec.fill_b](Index p, Index col, Index matrix) {
+    const bool hit = p == at && matrix == shape.batch - 1 && in_columns(flaw, col, shape.n);
+    return hit ? in_b : rest(p, col, matrix);
+  };
+  spec.alpha = scaled ? -1.5 : 1;
+  spec.beta = scaled ? 0.75 : 0;
+  return tightened(spec);
+}
+
+}  // namespace matmill::test

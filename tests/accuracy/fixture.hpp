@@ -1,0 +1,58 @@
+// What the tests of f32 accuracy share: targets, bounds and data.
+#pragma once
+
+#include <initializer_list>
+#include <string_view>
+
+#include "support/fixture.hpp"
+
+namespace matmill::test {
+
+inline constexpr double u = 0x1p-24;
+
+// The CPU, the GPU's default choice, and the kernels whose names start with one of these.
+std::vector<Target> targets_with(std::initializer_list<std::string_view> prefixes);
+
+// What is promised of an emulated entry, as a share of |A| |B|.
+inline double emulated_error(Index k) { return (64 + static_cast<double>(k) / 64) * u; }
+
+// A product of the named families of bench/families.hpp, held to the classical bound.
+Case from_families(std::string_view of_a, std::string_view of_b, Shape shape);
+
+// Entries of C that emulation gets wrong unless its guard catches them: a huge entry of A sets the
+// scale of its row, which wipes out the others, and then meets a zero in B.
+enum class Flaw {
+  none,
+  scattered,  // A few entries, among them the first and the last.
+  row,        // Too few in any cell to crowd it.
+  column,     // The same, with the huge entry in B.
+  threshold,  // Just enough in one cell to crowd it.
+  block,      // Crowded cells, and a lone row in others.
+  everything,
+};
+
+inline constexpr std::array all_flaws{Flaw::none,      Flaw::scattered, Flaw::row,
+                                      Flaw::column,    Flaw::threshold, Flaw::block,
+                                      Flaw::everything};
+
+class Accuracy : public OnTarget {
+ protected:
+  // An emulating kernel takes any f32 product with a long enough k, so it may not sit a test out.
+  void SetUp() override;
+
+  // Several cells each way, and ragged for every tile.
+  static Shape medium() { return on_gpu() ? Shape{390, 523, 603} : Shape{37, 45, 131}; }
+
+  static bool emulates(const Trial& trial);
+
+  // The same case, held to the emulation's bound on a GPU. At a long k the classical one would miss
+  // a lost piece or panel. It is for data on which plain arithmetic errs at random, by about
+  // sqrt(k) u at most, and so stays far inside this bound as well.
+  static Case tightened(Case spec);
+
+  // Normal data, with the flaw in the last matrix of the batch alone. If `scaled`, alpha and beta
+  // are neither 0 nor 1.
+  static Case flawed(Flaw flaw, Shape shape, bool scaled);
+};
+
+}  // namespace matmill::test
