@@ -25,6 +25,15 @@ class Promise : public Accuracy {
     EXPECT_TRUE((*tight)(trial.c.values(trial.c.current_image()))) << trial.spec;
   }
 
+  // Each family takes the next orders of A, B and C.
+  void check_every_family(Shape shape, Index orders) {
+    for (const mm::bench::Family& data : mm::bench::families()) {
+      SCOPED_TRACE(data.name);
+      check_bounds(prepare(with_orders(from_families(data.name, data.name, shape), orders++)),
+                   data.benign);
+    }
+  }
+
   void check_against_plain_loop(const Case& spec) {
     Trial& trial = prepare(spec);
     const PlainLoop& plain = shared([&] { return PlainLoop(trial); });
@@ -36,24 +45,12 @@ class Promise : public Accuracy {
 };
 
 TEST_P(Promise, LargeProductsOfEveryFamilyKeepTheBounds) {
-  const Shape shape = on_gpu() ? Shape{520, 650, 1100} : medium();
-  Index orders = 0;
-  for (const mm::bench::Family& data : mm::bench::families()) {
-    SCOPED_TRACE(data.name);
-    check_bounds(prepare(with_orders(from_families(data.name, data.name, shape), orders++)),
-                 data.benign);
-  }
+  check_every_family(on_gpu() ? Shape{520, 650, 1100} : medium(), 0);
 }
 
 // The bounds are tightest, and a line of sparse data is emptiest, at the least k that is emulated.
 TEST_P(Promise, ShortProductsOfEveryFamilyKeepTheBounds) {
-  const Shape shape = on_gpu() ? Shape{139, 150, 128} : Shape{21, 13, 128};
-  Index orders = 3;
-  for (const mm::bench::Family& data : mm::bench::families()) {
-    SCOPED_TRACE(data.name);
-    check_bounds(prepare(with_orders(from_families(data.name, data.name, shape), orders++)),
-                 data.benign);
-  }
+  check_every_family(on_gpu() ? Shape{139, 150, 128} : Shape{21, 13, 128}, 3);
 }
 
 // With positive data, a tensor core's truncation adds up.
