@@ -7,7 +7,8 @@ add_executable(matmill_cli
   info.cpp
   main.cpp
   multiply.cpp
-  output.cpp)
+  output.cpp
+  progress.cpp)
 set_target_properties(matmill_cli PROPERTIES OUTPUT_NAME matmill)
 target_include_directories(matmill_cli PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(matmill_cli PRIVATE

@@ -2,16 +2,22 @@
 #include <fmt/format.h>
 
 #include "cli/commands.hpp"
+#include "cli/progress.hpp"
 
 namespace mm::cli {
 
 void convert(const ConvertCommand& command) {
   const matmill::Source source = matmill::open(command.from);
-  matmill::convert(source, matmill::create(command.to), command.options);
+  matmill::ConvertOptions options = command.options;
+  if (options.type == matmill::Type::automatic) options.type = source.type();
+  const double entries = static_cast<double>(source.rows()) * static_cast<double>(source.cols());
+  ProgressDisplay display(options.progress, command.style,
+                          entries * static_cast<double>(size_of(options.type)));
+  matmill::convert(source, matmill::create(command.to), options);
+  display.erase();
   if (command.style.quiet) return;
-  const matmill::Type type = command.options.type;
   fmt::print(stderr, "wrote {}: {} x {} {}\n", command.to, source.rows(), source.cols(),
-             name(type == matmill::Type::automatic ? source.type() : type));
+             name(options.type));
 }
 
 }  // namespace mm::cli

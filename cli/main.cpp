@@ -54,7 +54,7 @@ void add_json(CLI::App& app, Style& style) {
 }
 
 void add_quiet(CLI::App& app, Style& style) {
-  app.add_flag("--quiet", style.quiet, "Print no summary");
+  app.add_flag("--quiet", style.quiet, "Print no progress and no summary");
 }
 
 // What multiply and verify share.

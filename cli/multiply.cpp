@@ -8,6 +8,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
+#include "cli/progress.hpp"
 #include "core/error.hpp"
 
 namespace mm::cli {
@@ -22,7 +23,8 @@ struct Product {
   explicit Product(const ProductCommand& command)
       : a(open(command.a, seed_a, command.transpose_a)),
         b(open(command.b, seed_b, command.transpose_b)),
-        options(command.options) {
+        options(command.options),
+        display(options.progress, command.style) {
     if (command.add) options.add = open(*command.add, seed_add, false);
     if (options.type == matmill::Type::automatic && a.type() == matmill::Type::i8 &&
         b.type() == a.type()) {
@@ -52,14 +54,16 @@ struct Product {
   matmill::Source a;
   matmill::Source b;
   matmill::MultiplyOptions options;
+  ProgressDisplay display;
 };
 
-matmill::Report multiply_and_print(const Product& product) {
+matmill::Report multiply_and_print(Product& product) {
   const std::int64_t rows = product.a.rows();
   const std::int64_t cols = product.b.cols();
   std::vector<double> storage(largest_printed * largest_printed);
   const matmill::View c{storage.data(), product.out_type(), rows, cols, cols, 1};
   matmill::Report report = matmill::multiply(product.a, product.b, c, product.options);
+  product.display.erase();
   print_matrix(View::row_major(c.data, static_cast<Type>(c.type), rows, cols, cols));
   return report;
 }
@@ -134,12 +138,14 @@ void print_summary(const matmill::Report& report, const std::optional<std::strin
 }  // namespace
 
 void multiply(const ProductCommand& command) {
-  const Product product(command);
+  Product product(command);
   const bool small = std::max(product.a.rows(), product.b.cols()) <= largest_printed;
   double sum = 0;
   const auto add_block = [&](const matmill::BlockSum& block) {
     sum += block.sum.real();
-    if (!command.style.json) print_block(block);
+    if (command.style.json) return;
+    product.display.erase();
+    print_block(block);
   };
   const matmill::Report report = !command.c && small && !command.style.json
                                      ? multiply_and_print(product)
@@ -147,6 +153,7 @@ void multiply(const ProductCommand& command) {
                                                          command.c ? matmill::create(*command.c)
                                                                    : matmill::checksum(add_block),
                                                          product.options);
+  product.display.erase();
   if (command.style.json) {
     Json object = multiply_json(report);
     if (!command.c) object["sum"] = sum;
@@ -158,9 +165,10 @@ void multiply(const ProductCommand& command) {
 }
 
 void verify(const ProductCommand& command) {
-  const Product product(command);
+  Product product(command);
   const matmill::Report report =
       matmill::verify(product.a, product.b, matmill::open(command.c.value()), product.options);
+  product.display.erase();
   if (command.style.json) {
     print_json(job_json(report));
   } else if (!command.style.quiet) {

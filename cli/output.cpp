@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <vector>
 
 #include "core/element.hpp"
@@ -47,6 +48,14 @@ std::string size_text(std::uint64_t bytes) {
   std::size_t unit = 0;
   for (; size >= 999.5; ++unit) size /= 1000;
   return fmt::format("{:.3g} {}", size, units.at(unit));
+}
+
+std::string time_text(double seconds) {
+  if (seconds < 59.5) return fmt::format("{:.2g} s", seconds);
+  if (seconds > 2 * 86400) return fmt::format("{:.0f} days", seconds / 86400);
+  const long whole = std::lround(seconds);
+  if (whole < 3600) return fmt::format("{} min {} s", whole / 60, whole % 60);
+  return fmt::format("{} h {} min", whole / 3600, whole / 60 % 60);
 }
 
 }  // namespace mm::cli

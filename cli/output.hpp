@@ -21,4 +21,7 @@ void print_matrix(const View& matrix);
 // Such as "1.5 GB".
 std::string size_text(std::uint64_t bytes);
 
+// Such as "0.25 s" or "3 min 20 s".
+std::string time_text(double seconds);
+
 }  // namespace mm::cli

@@ -16,8 +16,8 @@ namespace {
 template <class Options>
 Progress progress_of(const Options& options) {
   if (options.progress == nullptr) return Progress();
-  return Progress([=](double fraction, double seconds) {
-    const matmill_progress progress{sizeof progress, fraction, seconds};
+  return Progress([=](double fraction, double seconds, double operations) {
+    const matmill_progress progress{sizeof progress, fraction, seconds, operations};
     return options.progress(&progress, options.progress_user) != 0;
   });
 }

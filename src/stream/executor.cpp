@@ -75,6 +75,7 @@ class Executor {
       step = next;
     }
     while (!stores_.empty()) finish_oldest_block();
+    progress_.count(flops_under_way_);
     const auto busiest = std::ranges::max_element(
         flops_, {}, [](const auto& kernel_and_flops) { return kernel_and_flops.second; });
     // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): each key views a whole C string.
@@ -125,6 +126,7 @@ class Executor {
       previous->synchronize();
       ++steps_done_;
     }
+    progress_.count(std::exchange(flops_under_way_, problem.flops()));
     while (!stores_.empty() && stores_.front().formed != latest_ &&
            stores_.front().transfer.finished()) {
       finish_oldest_block();
@@ -198,6 +200,7 @@ class Executor {
   std::deque<Store> stores_;
   std::int64_t first_block_ = 0;
   std::int64_t steps_done_ = 0;
+  double flops_under_way_ = 0;
   std::map<std::string_view, double> flops_;  // By kernel.
 };
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <chrono>
 #include <functional>
+#include <memory>
 #include <utility>
 
 #include "core/error.hpp"
@@ -13,8 +14,8 @@ namespace mm {
 // Only the thread that runs the job uses it.
 class Progress {
  public:
-  // Given the fraction done and the seconds so far. True cancels.
-  using Callback = std::function<bool(double fraction, double seconds)>;
+  // Given the fraction done, and the seconds and operations so far. True cancels.
+  using Callback = std::function<bool(double fraction, double seconds, double operations)>;
 
   explicit Progress(Callback callback = nullptr) : callback_(std::move(callback)) {}
 
@@ -25,10 +26,12 @@ class Progress {
   // Throws MATMILL_CANCELLED if the callback asks for that.
   void report(double fraction) const {
     const double whole = from_ + share_ * std::min(fraction, 1.0);
-    if (callback_ && callback_(whole, seconds())) {
+    if (callback_ && callback_(whole, seconds(), *operations_)) {
       fail(MATMILL_CANCELLED, "cancelled at {:.0f}%", 100 * whole);
     }
   }
+
+  void count(double operations) const { *operations_ += operations; }
 
   // For a phase that takes the job from one fraction to another.
   [[nodiscard]] Progress phase(double from, double to) const {
@@ -40,6 +43,7 @@ class Progress {
 
  private:
   Callback callback_;
+  std::shared_ptr<double> operations_ = std::make_shared<double>();  // Shared with its phases.
   double from_ = 0;
   double share_ = 1;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();

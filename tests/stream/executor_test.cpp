@@ -275,7 +275,7 @@ TEST_P(ExecutorTest, AFailedReadOrWriteEndsTheRun) {
 TEST_P(ExecutorTest, ProgressRisesUntilItCancels) {
   SpyWriter writer;
   double latest = 0;
-  const Progress progress([&](double fraction, double /*seconds*/) {
+  const Progress progress([&](double fraction, double /*seconds*/, double /*operations*/) {
     EXPECT_GE(fraction, latest);
     latest = fraction;
     return fraction > 0.4;

@@ -49,7 +49,7 @@ class Resume : public Scratch {
   }
 
   void cancel_at(double share) {
-    const Progress progress([=](double fraction, double) { return fraction >= share; });
+    const Progress progress([=](double fraction, double, double) { return fraction >= share; });
     ASSERT_TRUE(refused([&] { run(progress); }, "cancelled"));
   }
 
@@ -95,6 +95,24 @@ TEST_F(Resume, FinishedBlocksAreNotFormedAgain) {
   EXPECT_EQ(outcome.blocks_resumed, blocks_);
   EXPECT_EQ(outcome.uploaded_bytes, 0);
   EXPECT_TRUE(load("c.npy") == unbroken_);
+}
+
+TEST_F(Resume, ProgressStartsFromTheResumedBlocksAndCountsOnlyNewWork) {
+  std::vector<double> fractions;
+  double operations = 0;
+  const auto watch = [&](double fraction, double /*seconds*/, double so_far) {
+    fractions.push_back(fraction);
+    operations = so_far;
+    return false;
+  };
+  run(Progress(watch));
+  EXPECT_EQ(operations, 2 * 130 * 70 * 66);
+  cancel_at(0.7);
+  fractions.clear();
+  const auto resumed = static_cast<double>(run(Progress(watch)).blocks_resumed);
+  EXPECT_EQ(fractions.front(), resumed / static_cast<double>(blocks_));
+  EXPECT_TRUE(std::ranges::is_sorted(fractions));
+  EXPECT_LT(operations, 130 * 70 * 66);
 }
 
 TEST_F(Resume, AFaultAtAnyCallIsReportedAndSurvived) {
@@ -253,7 +271,7 @@ TEST_F(Resume, TheSavedPlanOutlivesAChangeOfBudget) {
 
 TEST_F(Resume, ASecondRunIsRefusedEvenFromScratch) {
   cancel_at(0.7);
-  run(Progress([&, own = settings_](double, double) {
+  run(Progress([&, own = settings_](double, double, double) {
     for (const bool from_scratch : {false, true}) {
       Settings settings = own;
       settings.from_scratch = from_scratch;

@@ -72,8 +72,9 @@ MATMILL_API void matmill_sink_destroy(matmill_sink* sink);
 
 typedef struct matmill_progress {
   size_t struct_size;
-  double fraction; /* Of the whole job, from 0 to 1. */
-  double seconds;  /* Since the call began. */
+  double fraction;   /* Of the whole job, resumed blocks included, from 0 to 1. */
+  double seconds;    /* Since the call began. */
+  double operations; /* Two for each multiply-add of the product that this call has done. */
 } matmill_progress;
 
 /* Called often, on the thread that made the call. Nonzero cancels, with MATMILL_CANCELLED. */

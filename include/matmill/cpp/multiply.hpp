@@ -8,8 +8,9 @@
 namespace matmill {
 
 struct Progress {
-  double fraction = 0;  // Of the whole job, from 0 to 1.
-  double seconds = 0;   // Since the call began.
+  double fraction = 0;    // Of the whole job, resumed blocks included, from 0 to 1.
+  double seconds = 0;     // Since the call began.
+  double operations = 0;  // Two for each multiply-add of the product that this call has done.
 };
 
 // Called often, on the thread that made the call. Returning true cancels, with Status::cancelled.
@@ -81,7 +82,10 @@ class Callbacks {
     auto& self = *static_cast<Callbacks*>(user);
     if (self.sums_ != nullptr && self.sums_->thrown) return 1;
     try {
-      return self.progress_ && self.progress_({progress->fraction, progress->seconds}) ? 1 : 0;
+      return self.progress_ &&
+                     self.progress_({progress->fraction, progress->seconds, progress->operations})
+                 ? 1
+                 : 0;
     } catch (...) {
       self.thrown_ = std::current_exception();
       return 1;
