@@ -42,4 +42,11 @@ __device__ inline Quad quad_at(const float* address) {
   return *reinterpret_cast<const Quad*>(address);
 }
 
+// A register's bank is its number's parity, and a quad lies in four registers in order. Storing
+// sums with neighbours swapped therefore makes ptxas keep each in the other bank from its value of
+// B, so that a multiply-add can read both in one cycle.
+__device__ inline Quad swapped_pairs(const float* sums) {
+  return {{sums[1], sums[0], sums[3], sums[2]}};
+}
+
 }  // namespace mm::fma

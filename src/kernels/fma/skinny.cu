@@ -99,11 +99,7 @@ __device__ void store(const Output& output, const Job& job, const Quad (&sums)[C
                       typename C::Layers& layers) {
 #pragma unroll
   for (int row = 0; row < C::tile_m; ++row) {
-    // Adding zero frees the sums from lying in aligned groups of four registers, which would put
-    // each in the same bank as its value of B.
-    const float(&sum)[4] = sums[row].at;
-    quad_at(&layers[C::k() / 4][row][C::line()]) = {
-        {sum[0] + 0, sum[1] + 0, sum[2] + 0, sum[3] + 0}};
+    quad_at(&layers[C::k() / 4][row][C::line()]) = swapped_pairs(sums[row].at);
   }
   __syncthreads();
   const bool along_rows = output.dst.runs_along_rows();
@@ -114,7 +110,7 @@ __device__ void store(const Output& output, const Job& job, const Quad (&sums)[C
     if (job.row + row >= output.dst.rows || job.col + col >= output.dst.cols) continue;
     float sum = 0;
 #pragma unroll
-    for (int layer = 0; layer < C::layers; ++layer) sum += layers[layer][row][col];
+    for (int layer = 0; layer < C::layers; ++layer) sum += layers[layer][row][col ^ 1];
     write_entry(output, job.row + row, job.col + col, job.output_matrix, sum);
   }
 }

@@ -12,7 +12,7 @@ struct StripOrigin {
   std::int64_t matrix;
 };
 
-// `strip` holds alpha times the sums. A lane moves `width` neighbouring entries at once.
+// Column c of C is column c ^ 1 of a strip. A lane moves `width` neighbouring entries at once.
 template <class C, int width>
 __device__ void write_strip(const Output& output, const typename C::Strip& strip,
                             const StripOrigin& origin) {
@@ -35,7 +35,11 @@ __device__ void write_strip(const Output& output, const typename C::Strip& strip
     Piece values[pieces];
 #pragma unroll
     for (int i = 0; i < pieces; ++i) {
-      values[i] = *reinterpret_cast<const Piece*>(&strip[top + i * rows_at_once][col]);
+      constexpr int swap_inside = width == 1 ? 0 : 1;
+      const Piece sums =
+          *reinterpret_cast<const Piece*>(&strip[top + i * rows_at_once][col ^ 1 ^ swap_inside]);
+#pragma unroll
+      for (int j = 0; j < width; ++j) values[i].at[j] = output.alpha * sums.at[j ^ swap_inside];
     }
     // All loads come before any store, since the addend may be dst.
     if (output.beta != 0) {
@@ -56,14 +60,16 @@ __device__ void write_strip(const Output& output, const typename C::Strip& strip
 }
 
 template <class C>
-__device__ void add_selected(const View& dst, const Selection& selection,
+__device__ void add_selected(const Output& output, const Selection& selection,
                              const typename C::Strip& strip, const StripOrigin& origin) {
+  const View& dst = output.dst;
 #pragma unroll 1
   for (int place = C::lane(); place < patch_m * C::warp_n; place += 32) {
     const std::int64_t row = origin.row + place / C::warp_n;
     const std::int64_t col = origin.col + place % C::warp_n;
     if (row < dst.rows && col < dst.cols && is_owed(selection, row, col, origin.matrix)) {
-      *entry(dst, row, col, origin.matrix) += strip[place / C::warp_n][place % C::warp_n];
+      *entry(dst, row, col, origin.matrix) +=
+          output.alpha * strip[place / C::warp_n][(place % C::warp_n) ^ 1];
     }
   }
 }
@@ -79,19 +85,15 @@ __device__ void store(const Params& params, const Job& job, Duty duty, const Sum
       if (i / 4 != index) continue;  // Registers take only constant indices.
 #pragma unroll
       for (int j = 0; j < C::quads_n; ++j) {
-        // Scaling here also frees the sums from lying in aligned groups of four registers, which
-        // would put each in the same bank as its value of B.
-        Quad scaled;
-#pragma unroll
-        for (int e = 0; e < 4; ++e) scaled.at[e] = output.alpha * sums[i][4 * j + e];
-        quad_at(&strip[C::lane_row() + i % 4][C::lane_col() + j * patch_n]) = scaled;
+        quad_at(&strip[C::lane_row() + i % 4][C::lane_col() + j * patch_n]) =
+            swapped_pairs(&sums[i][4 * j]);
       }
     }
     __syncwarp();
     const StripOrigin origin{job.row + C::warp_row() + index * patch_m, job.col + C::warp_col(),
                              job.output_matrix};
     if (duty == Duty::selected && !output.partial) {
-      add_selected<C>(output.dst, params.selection, strip, origin);
+      add_selected<C>(output, params.selection, strip, origin);
     } else if (output.by_quads) {
       write_strip<C, 4>(output, strip, origin);
     } else {
