@@ -3,3 +3,7 @@ if(MATMILL_HAS_CUDA)
   list(APPEND sources hopper_plan_test.cpp)
 endif()
 matmill_test(chooser_test SOURCES ${sources} LIBRARIES matmill_gpu)
+
+if(MATMILL_HAS_CUDA)
+  matmill_test(mend_test SOURCES mend_test.cpp LIBRARIES matmill_kernels GPU_TESTS "Mend.gpu_*")
+endif()
