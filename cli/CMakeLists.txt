@@ -4,6 +4,7 @@ find_package(nlohmann_json 3.9 REQUIRED)
 add_executable(matmill_cli
   arguments.cpp
   convert.cpp
+  dry_run.cpp
   info.cpp
   main.cpp
   multiply.cpp

@@ -22,6 +22,7 @@ struct ProductCommand {
   std::optional<std::string> add;
   bool transpose_a = false;
   bool transpose_b = false;
+  bool dry_run = false;
   matmill::MultiplyOptions options;
   Style style;
 };

@@ -101,6 +101,7 @@ void add_multiply(CLI::App& parent) {
   add_parsed(app, "--gpu-memory", "SIZE", command.options.gpu_memory, parse_size,
              "Most GPU memory to use, such as 3GB (default: a share of what is free)");
   app.add_flag("--verify", command.options.verify, "Check the result before keeping it");
+  app.add_flag("--dry-run", command.dry_run, "Print the plan and its costs, and do nothing");
   app.add_flag("--from-scratch", command.options.from_scratch,
                "Discard an unfinished result instead of continuing it");
 }

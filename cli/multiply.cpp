@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cli/commands.hpp"
+#include "cli/dry_run.hpp"
 #include "cli/output.hpp"
 #include "cli/progress.hpp"
 #include "core/error.hpp"
@@ -139,6 +140,10 @@ void print_summary(const matmill::Report& report, const std::optional<std::strin
 
 void multiply(const ProductCommand& command) {
   Product product(command);
+  if (command.dry_run) {
+    const matmill::Sink sink = command.c ? matmill::create(*command.c) : matmill::checksum(nullptr);
+    return print_forecast(dry_run(product.a, product.b, sink, product.options), command.style);
+  }
   const bool small = std::max(product.a.rows(), product.b.cols()) <= largest_printed;
   double sum = 0;
   const auto add_block = [&](const matmill::BlockSum& block) {

@@ -86,13 +86,17 @@ std::string name_of(const DeviceInfo& device) {
   return device.gpu < 0 ? "cpu" : fmt::format("gpu {} ({})", device.gpu, device.name);
 }
 
+// Holds a string of a report or a forecast until this thread's next one.
+template <int field>
+const char* kept(std::string text) {
+  thread_local std::string storage;
+  storage = std::move(text);
+  return storage.c_str();
+}
+
 void fill_report(matmill_report* report, const Job& job, const Outcome& outcome, bool verified,
                  std::string device, std::string reason, const Progress& progress) {
   if (report == nullptr) return;
-  thread_local std::string kept_device;
-  thread_local std::string kept_reason;
-  kept_device = std::move(device);
-  kept_reason = std::move(reason);
   write_struct(report,
                {.struct_size = 0,
                 .m = job.m(),
@@ -100,8 +104,8 @@ void fill_report(matmill_report* report, const Job& job, const Outcome& outcome,
                 .k = job.k(),
                 .type = static_cast<matmill_type>(job.type),
                 .out_type = static_cast<matmill_type>(job.out_type),
-                .device = kept_device.c_str(),
-                .device_reason = kept_reason.c_str(),
+                .device = kept<0>(std::move(device)),
+                .device_reason = kept<1>(std::move(reason)),
                 .kernel = outcome.kernel,
                 .seconds = progress.seconds(),
                 .blocks = outcome.blocks,
@@ -121,6 +125,30 @@ matmill_multiply_options read_options(const matmill_multiply_options* options,
   return read_struct(options, "options");
 }
 
+// A call of multiply or dry_run, checked and given a device.
+struct Call {
+  const Sink& sink;
+  Job job;
+  Placement placement;
+  Settings settings;
+};
+
+Call checked_call(const matmill_source* a, const matmill_source* b, const matmill_sink* c,
+                  const matmill_multiply_options& given) {
+  const Sink& sink = *required(c, "C").sink;
+  const Job job = checked_job(a, b, given, sink.info().memory, type_of(sink.info()));
+  check_distinct(sink, job, given.add);
+  const char* device = given.device != nullptr ? given.device : "auto";
+  return {sink,
+          job,
+          place(job, sink.info(), device, given.gpu_memory != 0),
+          {given.gpu_memory, given.host_memory, given.verify != 0, given.from_scratch != 0}};
+}
+
+std::uint64_t saturated(double bytes) {
+  return bytes < 0x1p64 ? static_cast<std::uint64_t>(bytes) : UINT64_MAX;
+}
+
 }  // namespace
 
 matmill_status matmill_multiply(const matmill_source* a, const matmill_source* b, matmill_sink* c,
@@ -128,16 +156,45 @@ matmill_status matmill_multiply(const matmill_source* a, const matmill_source* b
   return guarded([&] {
     const matmill_multiply_options given = read_options(options, report);
     const Progress progress = progress_of(given);
-    const Sink& sink = *required(c, "C").sink;
-    const Job job = checked_job(a, b, given, sink.info().memory, type_of(sink.info()));
-    check_distinct(sink, job, given.add);
-    const Placement placement = place(
-        job, sink.info(), given.device != nullptr ? given.device : "auto", given.gpu_memory != 0);
-    const Settings settings{given.gpu_memory, given.host_memory, given.verify != 0,
-                            given.from_scratch != 0};
+    const auto [sink, job, placement, settings] = checked_call(a, b, c, given);
     const Outcome outcome = multiply(job, sink, *placement.device, settings, progress);
     fill_report(report, job, outcome, settings.verify, name_of(placement.device->info()),
                 placement.reason, progress);
+  });
+}
+
+matmill_status matmill_dry_run(const matmill_source* a, const matmill_source* b,
+                               const matmill_sink* c, const matmill_multiply_options* options,
+                               matmill_forecast* forecast) {
+  return guarded([&] {
+    const auto [sink, job, placement, settings] =
+        checked_call(a, b, c, read_struct(options, "options"));
+    const auto [plan, outcome, expected] = dry_run(job, sink, *placement.device, settings);
+    write_struct(forecast,
+                 {.struct_size = 0,
+                  .m = job.m(),
+                  .n = job.n(),
+                  .k = job.k(),
+                  .type = static_cast<matmill_type>(job.type),
+                  .out_type = static_cast<matmill_type>(job.out_type),
+                  .device = kept<0>(name_of(placement.device->info())),
+                  .device_reason = kept<1>(placement.reason),
+                  .kernel = outcome.kernel,
+                  .block_rows = std::min(plan.block_rows, job.m()),
+                  .block_cols = std::min(plan.block_cols, job.n()),
+                  .panel_depth = std::min(plan.depth, plan.work.k),
+                  .blocks = outcome.blocks,
+                  .blocks_resumed = outcome.blocks_resumed,
+                  .read_bytes = saturated(expected.read_bytes),
+                  .uploaded_bytes = saturated(expected.uploaded_bytes),
+                  .downloaded_bytes = saturated(expected.downloaded_bytes),
+                  .written_bytes = saturated(expected.written_bytes),
+                  .gpu_bytes_peak = outcome.gpu_bytes_peak,
+                  .host_bytes_peak = outcome.host_bytes_peak,
+                  .disk_bytes = saturated(expected.disk_bytes),
+                  .expected_seconds = expected.seconds,
+                  .bound = expected.bound},
+                 "forecast");
   });
 }
 

@@ -78,6 +78,7 @@ class DenseSource final : public Source {
     info_.type = layout.encoding.type;
     info_.column_major = layout.column_major;
     info_.file = file_.id();
+    info_.file_bytes = layout.rows * layout.cols * layout.encoding.bytes;
   }
 
   [[nodiscard]] const SourceInfo& info() const override { return info_; }

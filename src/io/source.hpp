@@ -31,7 +31,8 @@ struct SourceInfo {
   std::optional<View> memory;
   std::optional<Generator> generator;  // If column_major, the source is its transpose.
 
-  std::optional<int> gpu;  // Set if `memory` is on a GPU.
+  std::optional<int> gpu;       // Set if `memory` is on a GPU.
+  std::int64_t file_bytes = 0;  // What reading every entry once takes from `file`.
 };
 
 class Source {

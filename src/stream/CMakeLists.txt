@@ -5,6 +5,7 @@ matmill_layer(stream
   copy.cpp
   executor.cpp
   feed.cpp
+  forecast.cpp
   link.cpp
   model.cpp
   multiply.cpp

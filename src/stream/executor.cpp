@@ -50,6 +50,17 @@ Problem problem_of(const Job& job, const Plan& plan, const Step& step, const Ste
        .rounded_later = !finishes && is_16_bit(job.type) && job.out_type == job.type});
 }
 
+// A step's problem as Device::choose needs it, before anything is allocated.
+Problem rehearsal_of(const Job& job, const Plan& plan, const Step& step) {
+  // Only the alignment of this address is looked at.
+  void* arena = reinterpret_cast<void*>(256);  // NOLINT(performance-no-int-to-ptr)
+  const Layout layout = plan.layout();
+  const View result = layout.results.view(arena, 0);
+  return problem_of(job, plan, step,
+                    {layout.a.view(arena, 0), layout.b.view(arena, 0),
+                     layout.sums.count > 0 ? layout.sums.view(arena, 0) : result, result});
+}
+
 class Executor {
  public:
   Executor(const Job& job, const Plan& plan, const Staging& staging, Device& device,
@@ -224,20 +235,20 @@ Staging plan_staging(const Plan& plan, int threads, std::int64_t allowance) {
 
 std::int64_t workspace_wanted(const Job& job, const Plan& plan, const Device& device) {
   if (plan.blocks() == 0) return 0;
-  // Only the alignment of this address is looked at.
-  void* arena = reinterpret_cast<void*>(256);  // NOLINT(performance-no-int-to-ptr)
-  const Layout layout = plan.layout();
-  const View result = layout.results.view(arena, 0);
-  const StepBuffers buffers{layout.a.view(arena, 0), layout.b.view(arena, 0),
-                            layout.sums.count > 0 ? layout.sums.view(arena, 0) : result, result};
   std::size_t most = 0;
   for (const std::int64_t block : {std::int64_t{0}, plan.blocks() - 1}) {
     for (const std::int64_t panel : {std::int64_t{0}, plan.panels() - 1}) {
-      const Problem problem = problem_of(job, plan, plan.step(block, panel), buffers);
+      const Problem problem = rehearsal_of(job, plan, plan.step(block, panel));
       most = std::max(most, device.choose(problem, {}).workspace_bytes);
     }
   }
   return static_cast<std::int64_t>(most);
+}
+
+const char* planned_kernel(const Job& job, const Plan& plan, const Device& device) {
+  if (plan.blocks() == 0) return no_kernel;
+  const Request request{.workspace_limit = static_cast<std::size_t>(plan.workspace_bytes)};
+  return device.choose(rehearsal_of(job, plan, plan.step(0, 0)), request).kernel;
 }
 
 Execution execute(const Job& job, const Plan& plan, const Staging& staging, Device& device,

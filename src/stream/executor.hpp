@@ -28,6 +28,9 @@ Staging plan_staging(const Plan& plan, int threads, std::int64_t allowance);
 // The workspace that the plan's products would like on this device. It reads no matrix.
 std::int64_t workspace_wanted(const Job& job, const Plan& plan, const Device& device);
 
+// The kernel of the plan's first product.
+const char* planned_kernel(const Job& job, const Plan& plan, const Device& device);
+
 struct Execution {
   const char* kernel = no_kernel;  // The one that did most of the work.
   std::int64_t uploaded_bytes = 0;

@@ -111,9 +111,9 @@ Estimate estimate(const Plan& plan, const Speeds& speeds) {
     if (count == 1) stalls += seconds - pass.window_seconds;
   };
   load(work.a, pass_over(work.a, work.type, work.m, work.k, plan.block_rows, plan.depth),
-       plan.keeps_a() ? 1 : plan.blocks_across(), layout.a.count);
+       plan.passes_over_a(), layout.a.count);
   load(work.b, pass_over(work.b, work.type, work.k, work.n, plan.depth, plan.block_cols),
-       plan.keeps_b() ? 1 : plan.blocks_down(), layout.b.count);
+       plan.passes_over_b(), layout.b.count);
   const auto block_pass = [&](const Operand& operand, Type type) {
     return pass_over(operand, type, work.m, work.n, plan.block_rows, plan.block_cols);
   };

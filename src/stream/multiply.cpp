@@ -122,6 +122,15 @@ Outcome multiply(const Job& job, const Sink& sink, Device& device, const Setting
   }
 }
 
+DryRun dry_run(const Job& job, const Sink& sink, const Device& device, const Settings& settings) {
+  const Schedule schedule = make_schedule(job, sink.info(), device, settings);
+  // Memory is checked for its shape by a writer that is never used.
+  if (sink.info().memory) sink.begin(job.m(), job.n(), job.out_type);
+  Outcome outcome = footprint(schedule, device, verifier_of(job, settings, schedule).get());
+  outcome.kernel = planned_kernel(job, schedule.plan, device);
+  return {schedule.plan, outcome, forecast(job, schedule, device.info())};
+}
+
 Outcome verify_result(const Job& job, const Source& result, std::uint64_t host_memory,
                       const Progress& progress) {
   require_in_ram(job, nullptr, "verification");

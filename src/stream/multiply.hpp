@@ -5,6 +5,7 @@
 
 #include "core/device.hpp"
 #include "io/sink.hpp"
+#include "stream/forecast.hpp"
 #include "stream/job.hpp"
 #include "stream/progress.hpp"
 #include "stream/schedule.hpp"
@@ -25,6 +26,15 @@ struct Outcome {
 // file's finished blocks are kept after a failure, unless the inputs or the result were at fault.
 Outcome multiply(const Job& job, const Sink& sink, Device& device, const Settings& settings,
                  const Progress& progress);
+
+struct DryRun {
+  Plan plan;
+  Outcome outcome;  // Without uploaded_bytes and detectable_error.
+  Forecast forecast;
+};
+
+// What multiply would do. It changes nothing.
+DryRun dry_run(const Job& job, const Sink& sink, const Device& device, const Settings& settings);
 
 // Checks a stored result, on the host.
 Outcome verify_result(const Job& job, const Source& result, std::uint64_t host_memory,

@@ -92,6 +92,8 @@ struct Plan {
   // Whether each panel of the operand is loaded once, and serves a run of blocks.
   [[nodiscard]] bool keeps_a() const;
   [[nodiscard]] bool keeps_b() const;
+  [[nodiscard]] std::int64_t passes_over_a() const { return keeps_a() ? 1 : blocks_across(); }
+  [[nodiscard]] std::int64_t passes_over_b() const { return keeps_b() ? 1 : blocks_down(); }
 
   // Whether a product can write the output type. If not, the sums are converted afterwards.
   [[nodiscard]] bool product_writes_result() const;

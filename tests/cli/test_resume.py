@@ -49,7 +49,9 @@ def test_a_stopped_job_continues_to_the_same_bytes(matmill, job, number, status)
     matmill(job.replace("c.npy", "unbroken.npy"))
     assert stop_after_a_checkpoint(matmill, job, number) == status
     assert names() == {"a.npy", "unbroken.npy", "c.npy.partial", JOURNAL.name}
+    [forecast] = matmill.json(f"{job} --dry-run")
     [report] = matmill.json(job)
+    assert (forecast["blocks_resumed"], forecast["disk_bytes"]) == (report["blocks_resumed"], 0)
     assert 0 < report["blocks_resumed"] < report["blocks"]
     assert Path("c.npy").read_bytes() == Path("unbroken.npy").read_bytes()
     assert names() == {"a.npy", "unbroken.npy", "c.npy"}

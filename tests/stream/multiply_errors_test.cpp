@@ -85,6 +85,17 @@ TEST_F(MultiplyCalls, AnOutputFileThatIsAnInputIsRefusedThroughALink) {
                      [&] { multiply(a, a, create(scratch_ / "link.npy")); }));
 }
 
+TEST_F(MultiplyCalls, ADryRunChecksMemoryAndLeavesItAlone) {
+  const auto before = data_;
+  const Forecast forecast = dry_run(a_, b_, whole_.block(0, 0, 4, 6));
+  EXPECT_EQ(forecast.blocks, 1);
+  EXPECT_EQ(forecast.panel_depth, 5);
+  EXPECT_EQ(forecast.downloaded_bytes, 4 * 6 * 4);
+  EXPECT_EQ(forecast.disk_bytes, 0);
+  EXPECT_TRUE(throws(Status::invalid_argument, "8 x 8", [&] { dry_run(a_, b_, whole_); }));
+  EXPECT_EQ(data_, before);
+}
+
 TEST_F(MultiplyCalls, AutoGivesItsReason) {
   const Report tiny = multiply(a_, b_, checksum(nullptr));
   EXPECT_EQ(tiny.device, "cpu");

@@ -97,7 +97,7 @@ typedef struct matmill_multiply_options {
   int64_t from_scratch; /* Nonzero discards an unfinished output file instead of continuing it. */
 } matmill_multiply_options;
 
-/* Its strings are valid until the calling thread's next call that fills a report. */
+/* Its strings are valid until the calling thread's next call that fills a report or a forecast. */
 typedef struct matmill_report {
   size_t struct_size;
   int64_t m;
@@ -123,6 +123,39 @@ MATMILL_API matmill_status matmill_multiply(const matmill_source* a, const matmi
                                             matmill_sink* c,
                                             const matmill_multiply_options* options,
                                             matmill_report* report);
+
+/* Fields that a report has too mean the same, and strings last as long. */
+typedef struct matmill_forecast {
+  size_t struct_size;
+  int64_t m;
+  int64_t n;
+  int64_t k;
+  matmill_type type;
+  matmill_type out_type;
+  const char* device;
+  const char* device_reason;
+  const char* kernel;
+  int64_t block_rows; /* These three are smaller at the far edges. */
+  int64_t block_cols;
+  int64_t panel_depth;
+  int64_t blocks;
+  int64_t blocks_resumed;
+  uint64_t read_bytes; /* From files. These four are estimates, for the blocks that are left. */
+  uint64_t uploaded_bytes;
+  uint64_t downloaded_bytes;
+  uint64_t written_bytes;
+  uint64_t gpu_bytes_peak;
+  uint64_t host_bytes_peak;
+  uint64_t disk_bytes;     /* Free space that the result's entries need. */
+  double expected_seconds; /* From a rough model, and without verification. */
+  const char* bound;       /* What takes longest: "compute", "input" or "output". */
+} matmill_forecast;
+
+/* Says what matmill_multiply would do with these arguments. It changes nothing. */
+MATMILL_API matmill_status matmill_dry_run(const matmill_source* a, const matmill_source* b,
+                                           const matmill_sink* c,
+                                           const matmill_multiply_options* options,
+                                           matmill_forecast* forecast);
 
 /* Checks that `c` is what matmill_multiply would give with these options, up to rounding. Returns
  * MATMILL_VERIFICATION_FAILED if it is not, with the place in the message. */

@@ -57,6 +57,32 @@ struct Report {
   double detectable_error = 0;  // The smallest error in any one entry that the check would catch.
 };
 
+// Fields that a Report has too mean the same.
+struct Forecast {
+  std::int64_t m = 0;
+  std::int64_t n = 0;
+  std::int64_t k = 0;
+  Type type = Type::automatic;
+  Type out_type = Type::automatic;
+  std::string device;
+  std::string device_reason;
+  std::string kernel;
+  std::int64_t block_rows = 0;  // These three are smaller at the far edges.
+  std::int64_t block_cols = 0;
+  std::int64_t panel_depth = 0;
+  std::int64_t blocks = 0;
+  std::int64_t blocks_resumed = 0;
+  std::uint64_t read_bytes = 0;  // From files. These four are estimates, for the blocks left.
+  std::uint64_t uploaded_bytes = 0;
+  std::uint64_t downloaded_bytes = 0;
+  std::uint64_t written_bytes = 0;
+  std::uint64_t gpu_bytes_peak = 0;
+  std::uint64_t host_bytes_peak = 0;
+  std::uint64_t disk_bytes = 0;  // Free space that the result's entries need.
+  double expected_seconds = 0;   // From a rough model, and without verification.
+  std::string bound;             // What takes longest: "compute", "input" or "output".
+};
+
 namespace detail {
 
 // The callbacks of one call. If any throws, the call is cancelled and check() throws that instead.
@@ -97,10 +123,8 @@ class Callbacks {
   std::exception_ptr thrown_;
 };
 
-// `function` is matmill_multiply or matmill_verify, and `result` the handle that it takes for C.
-template <class Function, class Handle>
-Report run_job(Function function, const Source& a, const Source& b, Handle* result,
-               const MultiplyOptions& options, Callbacks callbacks) {
+// It points into `options`, and has no progress callback.
+inline matmill_multiply_options to_c(const MultiplyOptions& options) {
   auto c = sized<matmill_multiply_options>();
   c.alpha = &options.alpha;
   c.beta = options.beta ? &*options.beta : nullptr;
@@ -113,6 +137,14 @@ Report run_job(Function function, const Source& a, const Source& b, Handle* resu
   c.gpu_memory = options.gpu_memory;
   c.host_memory = options.host_memory;
   c.from_scratch = options.from_scratch ? 1 : 0;
+  return c;
+}
+
+// `function` is matmill_multiply or matmill_verify, and `result` the handle that it takes for C.
+template <class Function, class Handle>
+Report run_job(Function function, const Source& a, const Source& b, Handle* result,
+               const MultiplyOptions& options, Callbacks callbacks) {
+  matmill_multiply_options c = to_c(options);
   callbacks.install(c);
   auto report = sized<matmill_report>();
   callbacks.check(function(a.handle(), b.handle(), result, &c, &report));
@@ -140,6 +172,36 @@ Report run_job(Function function, const Source& a, const Source& b, Handle* resu
 inline Report multiply(const Source& a, const Source& b, const Sink& c,
                        const MultiplyOptions& options = {}) {
   return detail::run_job(matmill_multiply, a, b, c.handle(), options, {options.progress, &c});
+}
+
+// Says what multiply would do with these arguments. It changes nothing.
+inline Forecast dry_run(const Source& a, const Source& b, const Sink& c,
+                        const MultiplyOptions& options = {}) {
+  const matmill_multiply_options c_options = detail::to_c(options);
+  auto said = detail::sized<matmill_forecast>();
+  detail::check(matmill_dry_run(a.handle(), b.handle(), c.handle(), &c_options, &said));
+  return {.m = said.m,
+          .n = said.n,
+          .k = said.k,
+          .type = static_cast<Type>(said.type),
+          .out_type = static_cast<Type>(said.out_type),
+          .device = said.device,
+          .device_reason = said.device_reason,
+          .kernel = said.kernel,
+          .block_rows = said.block_rows,
+          .block_cols = said.block_cols,
+          .panel_depth = said.panel_depth,
+          .blocks = said.blocks,
+          .blocks_resumed = said.blocks_resumed,
+          .read_bytes = said.read_bytes,
+          .uploaded_bytes = said.uploaded_bytes,
+          .downloaded_bytes = said.downloaded_bytes,
+          .written_bytes = said.written_bytes,
+          .gpu_bytes_peak = said.gpu_bytes_peak,
+          .host_bytes_peak = said.host_bytes_peak,
+          .disk_bytes = said.disk_bytes,
+          .expected_seconds = said.expected_seconds,
+          .bound = said.bound};
 }
 
 // Checks that `c` is what multiply would give with these options, up to rounding. If it is not,

@@ -1,0 +1,35 @@
+#include "stream/forecast.hpp"
+
+#include <algorithm>
+
+#include "stream/model.hpp"
+
+namespace mm {
+
+Forecast forecast(const Job& job, const Schedule& schedule, const DeviceInfo& device) {
+  const Plan& plan = schedule.plan;
+  const Workload& work = plan.work;
+  if (schedule.blocks_resumed() == plan.blocks()) return {};
+  const auto real = [](std::int64_t count) { return static_cast<double>(count); };
+  const double left = 1 - real(schedule.blocks_resumed()) / real(plan.blocks());
+  const Estimate time = estimate(plan, speeds_of(device, job.type));
+  const double result_bytes = real(work.m) * real(work.n) * real(size_of(work.out_type));
+
+  Forecast result{.uploaded_bytes = left * time.staged_bytes, .seconds = left * time.seconds};
+  if (work.k > 0) {
+    result.read_bytes = real(job.a->info().file_bytes) * real(plan.passes_over_a()) +
+                        real(job.b->info().file_bytes) * real(plan.passes_over_b());
+  }
+  if (job.addend) result.read_bytes += real(job.addend->info().file_bytes);
+  result.read_bytes *= left;
+  if (work.c.route == Route::staged) result.downloaded_bytes = left * result_bytes;
+  if (schedule.file) result.written_bytes = left * result_bytes;
+  if (schedule.blocks_resumed() == 0) result.disk_bytes = result.written_bytes;
+
+  if (std::max(time.load_seconds, time.store_seconds) > time.compute_seconds) {
+    result.bound = time.load_seconds > time.store_seconds ? "input" : "output";
+  }
+  return result;
+}
+
+}  // namespace mm
