@@ -10,6 +10,7 @@
 #include "cli/dry_run.hpp"
 #include "cli/output.hpp"
 #include "cli/progress.hpp"
+#include "core/convert.hpp"
 #include "core/error.hpp"
 
 namespace mm::cli {
@@ -41,17 +42,6 @@ struct Product {
     return transpose ? source.transposed() : source;
   }
 
-  // The type that a file would get, for a result that goes to memory instead.
-  [[nodiscard]] matmill::Type out_type() const {
-    if (options.out_type != matmill::Type::automatic) return options.out_type;
-    if (options.type != matmill::Type::automatic) return options.type;
-    const auto [narrow, wide] = std::minmax({a.type(), b.type()}, [](auto x, auto y) {
-      return matmill::size_of(x) < matmill::size_of(y);
-    });
-    const bool f16_and_bf16 = narrow != wide && size_of(narrow) == size_of(wide);
-    return f16_and_bf16 ? matmill::Type::f32 : wide;
-  }
-
   matmill::Source a;
   matmill::Source b;
   matmill::MultiplyOptions options;
@@ -59,13 +49,20 @@ struct Product {
 };
 
 matmill::Report multiply_and_print(Product& product) {
-  const std::int64_t rows = product.a.rows();
-  const std::int64_t cols = product.b.cols();
   std::vector<double> storage(largest_printed * largest_printed);
-  const matmill::View c{storage.data(), product.out_type(), rows, cols, cols, 1};
-  matmill::Report report = matmill::multiply(product.a, product.b, c, product.options);
+  View c;
+  const auto begin = [&](std::int64_t rows, std::int64_t cols, matmill::Type type) {
+    c = View::row_major(storage.data(), static_cast<Type>(type), rows, cols, cols);
+  };
+  const auto write = [&](const matmill::ConstView& block, std::int64_t row, std::int64_t col) {
+    mm::convert(c.block(row, col, block.rows, block.cols),
+                View::row_major(const_cast<void*>(block.data), c.type, block.rows, block.cols,
+                                block.row_stride));
+  };
+  matmill::Report report = matmill::multiply(product.a, product.b,
+                                             matmill::custom_sink({write, begin}), product.options);
   product.display.erase();
-  print_matrix(View::row_major(c.data, static_cast<Type>(c.type), rows, cols, cols));
+  print_matrix(c);
   return report;
 }
 

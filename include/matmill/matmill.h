@@ -11,6 +11,7 @@
 
 #include <matmill/c/base.h>
 #include <matmill/c/context.h>
+#include <matmill/c/custom.h>
 #include <matmill/c/gemm.h>
 #include <matmill/c/multiply.h>
 

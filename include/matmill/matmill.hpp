@@ -3,6 +3,7 @@
 
 #include <matmill/cpp/base.hpp>
 #include <matmill/cpp/context.hpp>
+#include <matmill/cpp/custom.hpp>
 #include <matmill/cpp/gemm.hpp>
 #include <matmill/cpp/multiply.hpp>
 #include <matmill/cpp/operand.hpp>

@@ -1,6 +1,7 @@
 add_library(matmill SHARED
   boundary.cpp
   context.cpp
+  custom.cpp
   gemm.cpp
   multiply.cpp
   operand.cpp)

@@ -31,6 +31,15 @@ T& required(T* pointer, std::string_view name) {
   return *pointer;
 }
 
+// Stores a new handle around what `make` returns, or null if it throws.
+template <class Handle, class Make>
+matmill_status create(Handle** handle, std::string_view name, Make make) {
+  return guarded([&] {
+    required(handle, name) = nullptr;
+    *handle = new Handle{make()};
+  });
+}
+
 // Throws if a struct's size was never set.
 void check_struct_size(std::size_t size, std::string_view name);
 

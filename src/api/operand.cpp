@@ -7,15 +7,6 @@ using namespace mm;
 
 namespace {
 
-// Stores a new handle around what `make` returns, or null if it throws.
-template <class Handle, class Make>
-matmill_status create(Handle** handle, std::string_view name, Make make) {
-  return guarded([&] {
-    required(handle, name) = nullptr;
-    *handle = new Handle{make()};
-  });
-}
-
 View one_matrix(const matmill_view* given, std::string_view name) {
   const View view = checked_view(read_view(given, name), name);
   if (view.batch != 1) {

@@ -1,7 +1,6 @@
 #include "io/dense.hpp"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstring>
 #include <limits>
@@ -9,6 +8,7 @@
 #include "core/checked.hpp"
 #include "core/convert.hpp"
 #include "core/error.hpp"
+#include "io/tiles.hpp"
 
 namespace mm {
 namespace {
@@ -16,11 +16,6 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 using Kind = Encoding::Kind;
-
-// Whether each row of the view is one run of bytes in the stored type.
-bool has_plain_rows(const View& view, Type stored) {
-  return view.type == stored && (view.col_stride == 1 || view.cols == 1);
-}
 
 // Calls move(address, bytes, position) for each run of a view with plain rows that is also a run in
 // a file whose rows have `line` entries. The position is in entries from the view's first.
@@ -31,25 +26,6 @@ void for_each_run(const View& view, std::int64_t line, std::int64_t entry_bytes,
   for (std::int64_t i = 0; i < view.rows; i += step) {
     move(static_cast<char*>(view.data) + i * view.row_stride * entry_bytes,
          step * view.cols * entry_bytes, i * line);
-  }
-}
-
-// Calls visit(tile, top, left) for tiles that cover a view, each a row-major buffer of `type` on
-// the stack. A view that runs down its columns gets tall tiles, so its cache lines are filled.
-template <class Visit>
-void for_each_scratch_tile(const View& view, Type type, Visit visit) {
-  alignas(64) std::array<char, source_scratch_bytes> scratch;
-  const std::int64_t capacity = std::int64_t{source_scratch_bytes} / size_of(type);
-  const std::int64_t least_height =
-      view.runs_along_rows() ? 1 : std::min<std::int64_t>(view.rows, 32);
-  const std::int64_t width = std::min(view.cols, capacity / least_height);
-  const std::int64_t height = capacity / width;
-  for (std::int64_t top = 0; top < view.rows; top += height) {
-    for (std::int64_t left = 0; left < view.cols; left += width) {
-      const std::int64_t cols = std::min(width, view.cols - left);
-      visit(View::row_major(scratch.data(), type, std::min(height, view.rows - top), cols, cols),
-            top, left);
-    }
   }
 }
 

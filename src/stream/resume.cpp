@@ -28,7 +28,7 @@ std::vector<Fact> facts_of(const Job& job, const DeviceInfo& device) {
 }
 
 std::string differences(const std::vector<Fact>& before, const std::vector<Fact>& now) {
-  if (now.empty()) return "this job has an input that is neither a file nor generated";
+  if (now.empty()) return "this job has an input that cannot be recognised again";
   std::string text;
   for (const Fact& fact : now) {
     const auto earlier = std::ranges::find(before, fact.name, &Fact::name);

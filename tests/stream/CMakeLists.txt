@@ -3,7 +3,7 @@ matmill_test(stream_test
   LIBRARIES matmill_stream matmill_test_support
   GPU_TESTS "*/gpu")
 matmill_test(multiply_test
-  SOURCES multiply_errors_test.cpp multiply_test.cpp
+  SOURCES custom_test.cpp multiply_errors_test.cpp multiply_test.cpp
   LIBRARIES matmill_test_support
   GPU_TESTS "*/gpu")
 matmill_test(resume_test SOURCES resume_test.cpp system_calls.cpp LIBRARIES matmill_stream)

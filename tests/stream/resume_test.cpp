@@ -246,7 +246,8 @@ TEST_F(Resume, EveryChangeIsNamed) {
   expect(&Job::precision, Precision::strict, "the precision was auto and is now strict");
   expect(&Job::addend, open_source("normal:130x66", 4), "is now normal:130x66:4");
   expect(&Job::b, transposed_source(open_source("normal:66x70", 2)), "now the transpose of");
-  expect(&Job::b, memory_source(View::row_major(values.data(), Type::f32, 70, 66, 66)), "neither");
+  expect(&Job::b, memory_source(View::row_major(values.data(), Type::f32, 70, 66, 66)),
+         "cannot be recognised");
   EXPECT_TRUE(refused([&] { stored("c.npy", "random:1x1"); }, "unfinished product"));
   DeviceInfo other = device_->info();
   ++other.processors;

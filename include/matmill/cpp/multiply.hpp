@@ -4,6 +4,7 @@
 #include <matmill/cpp/operand.hpp>
 
 #include <optional>
+#include <vector>
 
 namespace matmill {
 
@@ -85,11 +86,17 @@ struct Forecast {
 
 namespace detail {
 
-// The callbacks of one call. If any throws, the call is cancelled and check() throws that instead.
+// The callbacks of one call. If any throws, the call ends and check() throws that instead.
 class Callbacks {
  public:
-  Callbacks(const ProgressCallback& progress, const Sink* sink)
-      : progress_(progress), sums_(sink != nullptr ? sink->callback_.get() : nullptr) {}
+  template <class Result>
+  Callbacks(const ProgressCallback& progress, const Result& result,
+            std::initializer_list<const Source*> inputs)
+      : progress_(progress), result_(result.trap_.get()), traps_{&own_, result_} {
+    for (const Source* input : inputs) {
+      if (input != nullptr) traps_.push_back(input->trap_.get());
+    }
+  }
 
   template <class Options>
   void install(Options& options) noexcept {
@@ -98,29 +105,33 @@ class Callbacks {
   }
 
   void check(matmill_status status) {
-    if (sums_ != nullptr && sums_->thrown) thrown_ = std::exchange(sums_->thrown, nullptr);
-    if (thrown_) std::rethrow_exception(thrown_);
+    if (status == MATMILL_OK) return;  // What a shared source holds is then another call's.
+    std::exception_ptr first;
+    for (Trap* trap : traps_) {
+      const std::exception_ptr thrown = trap != nullptr ? trap->take() : nullptr;
+      if (!first) first = thrown;
+    }
+    if (first) std::rethrow_exception(first);
     detail::check(status);
   }
 
  private:
+  // A checksum's callback cannot return a failure, so the next report cancels for it.
   static std::int32_t call(const matmill_progress* progress, void* user) noexcept {
     auto& self = *static_cast<Callbacks*>(user);
-    if (self.sums_ != nullptr && self.sums_->thrown) return 1;
-    try {
-      return self.progress_ &&
-                     self.progress_({progress->fraction, progress->seconds, progress->operations})
-                 ? 1
-                 : 0;
-    } catch (...) {
-      self.thrown_ = std::current_exception();
-      return 1;
-    }
+    if (self.result_ != nullptr && self.result_->sprung()) return 1;
+    bool cancel = true;
+    self.own_.guard([&] {
+      cancel = self.progress_ &&
+               self.progress_({progress->fraction, progress->seconds, progress->operations});
+    });
+    return cancel ? 1 : 0;
   }
 
   const ProgressCallback& progress_;
-  BlockSumCallback* sums_;
-  std::exception_ptr thrown_;
+  Trap own_;
+  Trap* result_;
+  std::vector<Trap*> traps_;  // Null for an operand that has no callback.
 };
 
 // It points into `options`, and has no progress callback.
@@ -140,14 +151,15 @@ inline matmill_multiply_options to_c(const MultiplyOptions& options) {
   return c;
 }
 
-// `function` is matmill_multiply or matmill_verify, and `result` the handle that it takes for C.
-template <class Function, class Handle>
-Report run_job(Function function, const Source& a, const Source& b, Handle* result,
-               const MultiplyOptions& options, Callbacks callbacks) {
+// `function` is matmill_multiply or matmill_verify, and `result` the sink or source of C.
+template <class Function, class Result>
+Report run_job(Function function, const Source& a, const Source& b, const Result& result,
+               const MultiplyOptions& options) {
+  Callbacks callbacks(options.progress, result, {&a, &b, options.add ? &*options.add : nullptr});
   matmill_multiply_options c = to_c(options);
   callbacks.install(c);
   auto report = sized<matmill_report>();
-  callbacks.check(function(a.handle(), b.handle(), result, &c, &report));
+  callbacks.check(function(a.handle(), b.handle(), result.handle(), &c, &report));
   return {.m = report.m,
           .n = report.n,
           .k = report.k,
@@ -171,7 +183,7 @@ Report run_job(Function function, const Source& a, const Source& b, Handle* resu
 // C = alpha * A * B + beta * add. Blocks until done.
 inline Report multiply(const Source& a, const Source& b, const Sink& c,
                        const MultiplyOptions& options = {}) {
-  return detail::run_job(matmill_multiply, a, b, c.handle(), options, {options.progress, &c});
+  return detail::run_job(matmill_multiply, a, b, c, options);
 }
 
 // Says what multiply would do with these arguments. It changes nothing.
@@ -208,7 +220,7 @@ inline Forecast dry_run(const Source& a, const Source& b, const Sink& c,
 // throws an Error with Status::verification_failed, and the place in the message.
 inline Report verify(const Source& a, const Source& b, const Source& c,
                      const MultiplyOptions& options = {}) {
-  return detail::run_job(matmill_verify, a, b, c.handle(), options, {options.progress, nullptr});
+  return detail::run_job(matmill_verify, a, b, c, options);
 }
 
 // Copies a matrix, rounding each entry to nearest.
@@ -216,7 +228,7 @@ inline void convert(const Source& from, const Sink& to, const ConvertOptions& op
   auto c = detail::sized<matmill_convert_options>();
   c.type = static_cast<matmill_type>(options.type);
   c.host_memory = options.host_memory;
-  detail::Callbacks callbacks(options.progress, &to);
+  detail::Callbacks callbacks(options.progress, to, {&from});
   callbacks.install(c);
   callbacks.check(matmill_convert(from.handle(), to.handle(), &c));
 }

@@ -6,8 +6,52 @@
 #include <exception>
 #include <functional>
 #include <memory>
+#include <mutex>
 
 namespace matmill {
+namespace detail {
+
+// An exception must not pass through C, so a callback's waits here until the call has returned.
+class Trap {
+ public:
+  // Returns 1 if the body threw, else 0.
+  template <class Body>
+  std::int32_t guard(const Body& body) noexcept {
+    try {
+      body();
+      return 0;
+    } catch (...) {
+      const std::scoped_lock lock(mutex_);
+      if (!thrown_) thrown_ = std::current_exception();
+      return 1;
+    }
+  }
+
+  [[nodiscard]] bool sprung() const {
+    const std::scoped_lock lock(mutex_);
+    return thrown_ != nullptr;
+  }
+
+  std::exception_ptr take() {
+    const std::scoped_lock lock(mutex_);
+    return std::exchange(thrown_, nullptr);
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::exception_ptr thrown_;
+};
+
+// An operand's callbacks, which live as long as any copy of it.
+template <class Functions>
+struct Held : Trap {
+  explicit Held(Functions functions) : held(std::move(functions)) {}
+  Functions held;
+};
+
+class Callbacks;
+
+}  // namespace detail
 
 // A matrix that can be read block by block: a file, memory or a generator. Copies share it.
 class Source {
@@ -17,7 +61,8 @@ class Source {
   Source(const BasicView<Void>& view) : Source(from_view(view)) {}
 
   // Takes over a handle from the C interface.
-  explicit Source(matmill_source* handle) : handle_(handle, matmill_source_destroy) {}
+  explicit Source(matmill_source* handle, std::shared_ptr<detail::Trap> trap = nullptr)
+      : handle_(handle, matmill_source_destroy), trap_(std::move(trap)) {}
 
   [[nodiscard]] std::int64_t rows() const { return describe().rows; }
   [[nodiscard]] std::int64_t cols() const { return describe().cols; }
@@ -32,13 +77,15 @@ class Source {
   [[nodiscard]] Source transposed() const {
     matmill_source* result = nullptr;
     detail::check(matmill_source_transpose(handle(), &result));
-    return Source(result);
+    return Source(result, trap_);
   }
 
   // For the C interface.
   [[nodiscard]] matmill_source* handle() const noexcept { return handle_.get(); }
 
  private:
+  friend class detail::Callbacks;
+
   static matmill_source* from_view(const ConstView& view) {
     const matmill_view c_view = detail::to_c(view);
     matmill_source* result = nullptr;
@@ -53,6 +100,7 @@ class Source {
   }
 
   std::shared_ptr<matmill_source> handle_;
+  std::shared_ptr<detail::Trap> trap_;
 };
 
 struct OpenOptions {
@@ -86,25 +134,6 @@ inline Source generated(matmill_distribution distribution, std::int64_t rows, st
   return Source(handle);
 }
 
-// An exception must not pass through C, so a callback's waits here until the call has returned.
-struct BlockSumCallback {
-  std::function<void(const BlockSum&)> function;
-  std::exception_ptr thrown;
-
-  static void call(const matmill_block_sum* block, void* user) noexcept {
-    auto& self = *static_cast<BlockSumCallback*>(user);
-    try {
-      if (self.thrown || !self.function) return;
-      self.function(
-          {block->row, block->col, block->rows, block->cols, {block->sum.real, block->sum.imag}});
-    } catch (...) {
-      self.thrown = std::current_exception();
-    }
-  }
-};
-
-class Callbacks;
-
 }  // namespace detail
 
 // Uniform in [0, 1]. An entry depends only on seed, row and column.
@@ -125,14 +154,14 @@ class Sink {
   Sink(const View& view) : Sink(from_view(view)) {}
 
   // Takes over a handle from the C interface.
-  explicit Sink(matmill_sink* handle) : handle_(handle, matmill_sink_destroy) {}
+  explicit Sink(matmill_sink* handle, std::shared_ptr<detail::Trap> trap = nullptr)
+      : handle_(handle, matmill_sink_destroy), trap_(std::move(trap)) {}
 
   // For the C interface.
   [[nodiscard]] matmill_sink* handle() const noexcept { return handle_.get(); }
 
  private:
   friend class detail::Callbacks;
-  friend Sink checksum(std::function<void(const BlockSum&)> callback);
 
   static matmill_sink* from_view(const View& view) {
     const matmill_view c_view = detail::to_c(view);
@@ -142,7 +171,7 @@ class Sink {
   }
 
   std::shared_ptr<matmill_sink> handle_;
-  std::shared_ptr<detail::BlockSumCallback> callback_;
+  std::shared_ptr<detail::Trap> trap_;
 };
 
 // A file, in the format that its extension names. It appears under that name only when whole.
@@ -156,13 +185,19 @@ inline Sink create(const std::string& path) {
 // Keeps nothing, and gives the sum of each block to the callback, on the thread that made the call.
 // An exception from the callback ends the call and is thrown from it.
 inline Sink checksum(std::function<void(const BlockSum&)> callback) {
-  auto state = std::make_shared<detail::BlockSumCallback>();
-  state->function = std::move(callback);
+  using State = detail::Held<decltype(callback)>;
+  const auto state = std::make_shared<State>(std::move(callback));
+  const auto call = [](const matmill_block_sum* block, void* user) {
+    State& self = *static_cast<State*>(user);
+    if (self.sprung() || !self.held) return;
+    self.guard([&] {
+      self.held(
+          {block->row, block->col, block->rows, block->cols, {block->sum.real, block->sum.imag}});
+    });
+  };
   matmill_sink* handle = nullptr;
-  detail::check(matmill_sink_checksum(detail::BlockSumCallback::call, state.get(), &handle));
-  Sink sink(handle);
-  sink.callback_ = std::move(state);
-  return sink;
+  detail::check(matmill_sink_checksum(call, state.get(), &handle));
+  return Sink(handle, state);
 }
 
 }  // namespace matmill
