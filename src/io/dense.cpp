@@ -185,6 +185,10 @@ class DenseWriter final : public Writer {
     for_each_run(piece, cols_, size, [&](char* data, std::int64_t bytes, std::int64_t position) {
       file_.write(data, bytes, offset_ + (row * cols_ + col + position) * size);
     });
+    // A row's last entries are the last of it to come, in either order of blocks.
+    if (col + piece.cols == cols_) {
+      file_.write_back(offset_ + row * cols_ * size, offset_ + (row + piece.rows) * cols_ * size);
+    }
   }
 
   OutputFile file_;

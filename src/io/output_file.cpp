@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The disk is set to work after each such amount, so that a sync finds little to do.
+// The disk is set to work on this much at a time, so that a sync finds little to do.
 constexpr std::int64_t writeback_bytes = std::int64_t{16} << 20;
 
 // A link to a file is written through, as a shell would, and not replaced.
@@ -143,12 +143,14 @@ void OutputFile::reserve(std::int64_t bytes) const {
   }
 }
 
-void OutputFile::write(const void* data, std::int64_t bytes, std::int64_t offset) {
-  partial_.write(data, bytes, offset);
-  const std::int64_t before = written_.fetch_add(bytes);
-  if (before / writeback_bytes != (before + bytes) / writeback_bytes) {
-    sync_file_range(partial_.descriptor(), 0, 0, SYNC_FILE_RANGE_WRITE);  // sync() reports errors.
-  }
+void OutputFile::write_back(std::int64_t begin, std::int64_t end) const {
+  if (begin / writeback_bytes == end / writeback_bytes) return;
+  // Reaching back further takes in what other threads had not yet written the last time.
+  const std::int64_t from =
+      std::max<std::int64_t>(begin / writeback_bytes - 2, 0) * writeback_bytes;
+  const std::int64_t to = end / writeback_bytes * writeback_bytes;
+  sync_file_range(partial_.descriptor(), from, to - from,
+                  SYNC_FILE_RANGE_WRITE);  // sync() reports errors.
 }
 
 // Linux reports lost bytes once, so after a failure a sync that succeeds proves nothing.

@@ -5,7 +5,6 @@
 // from the disk before the partial file is emptied.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -36,7 +35,13 @@ class OutputFile {
   ~OutputFile();
 
   // Safe to call from several threads, and during a checkpoint.
-  void write(const void* data, std::int64_t bytes, std::int64_t offset);
+  void write(const void* data, std::int64_t bytes, std::int64_t offset) const {
+    partial_.write(data, bytes, offset);
+  }
+
+  // Says that the file should now be whole from `begin` to `end`, and soon up to there. The disk is
+  // set to work on such runs alone: pages with gaps between them would cost it a request each.
+  void write_back(std::int64_t begin, std::int64_t end) const;
 
   // Records that the first `blocks` have been written. One thread at a time may call these three.
   void checkpoint(std::int64_t blocks);
@@ -62,7 +67,6 @@ class OutputFile {
   std::string journal_path_;
   File partial_;
   Journal journal_;
-  std::atomic<std::int64_t> written_ = 0;
   bool sync_failed_ = false;
   bool committed_ = false;
 };

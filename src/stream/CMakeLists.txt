@@ -2,6 +2,7 @@ add_subdirectory(verify)
 
 matmill_layer(stream
   budget.cpp
+  cache.cpp
   copy.cpp
   executor.cpp
   feed.cpp

@@ -53,7 +53,8 @@ HostShares share_host(const Budget& budget, const VerifyMemory& verifier,
   const std::int64_t least = shares.staging + shares.verifier + shares.device;
   budget.require(least);
 
-  // The CPU device gains most from what is left over, so beside it the others take less.
+  // The CPU device gains most from what is left over, so beside it the others take less. Beside a
+  // GPU it is a cache.
   std::int64_t spare = budget.bytes - least;
   const auto grant = [&](std::int64_t& share, std::int64_t wanted, std::int64_t divisor) {
     const std::int64_t extra = std::clamp<std::int64_t>(wanted - share, 0, spare / divisor);
@@ -61,7 +62,7 @@ HostShares share_host(const Budget& budget, const VerifyMemory& verifier,
     spare -= extra;
   };
   const bool on_cpu = least_device > 0;
-  grant(shares.staging, ample_staging_bytes, on_cpu ? 8 : verifier.least > 0 ? 2 : 1);
+  grant(shares.staging, ample_staging_bytes, on_cpu ? 8 : 2);
   grant(shares.verifier, static_cast<std::int64_t>(verifier.wanted), on_cpu ? 2 : 1);
   if (on_cpu) shares.device += spare;
   return shares;

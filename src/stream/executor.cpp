@@ -10,6 +10,7 @@
 #include <string_view>
 #include <utility>
 
+#include "stream/cache.hpp"
 #include "stream/feed.hpp"
 #include "stream/link.hpp"
 
@@ -255,7 +256,11 @@ Execution execute(const Job& job, const Plan& plan, const Staging& staging, Devi
                   const SinkInfo& sink, Writer& writer, const Progress& progress,
                   std::int64_t first_block) {
   if (first_block == plan.blocks()) return {};
-  return Executor(job, plan, staging, device, sink, writer, progress).run(first_block);
+  const Caching caching = caching_of(plan);
+  Job cached = job;
+  cached.a = cached_source(job.a, job.type, caching.a);
+  cached.b = cached_source(job.b, job.type, caching.b);
+  return Executor(cached, plan, staging, device, sink, writer, progress).run(first_block);
 }
 
 }  // namespace mm

@@ -36,9 +36,9 @@ struct Execution {
   std::int64_t uploaded_bytes = 0;
 };
 
-// Allocates plan.device_bytes() on the device and staging.bytes() on the host, and nothing else of
-// any size. It gives the writer every block from `first_block` on, but does not commit. However it
-// ends, no thread or queue is still at work afterwards.
+// Allocates plan.device_bytes() on the device and staging.bytes() and the plan's cache on the host,
+// and nothing else of any size. It gives the writer every block from `first_block` on, but does not
+// commit. However it ends, no thread or queue is still at work afterwards.
 Execution execute(const Job& job, const Plan& plan, const Staging& staging, Device& device,
                   const SinkInfo& sink, Writer& writer, const Progress& progress,
                   std::int64_t first_block = 0);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "stream/cache.hpp"
 #include "stream/model.hpp"
 
 namespace mm {
@@ -12,13 +13,14 @@ Forecast forecast(const Job& job, const Schedule& schedule, const DeviceInfo& de
   if (schedule.blocks_resumed() == plan.blocks()) return {};
   const auto real = [](std::int64_t count) { return static_cast<double>(count); };
   const double left = 1 - real(schedule.blocks_resumed()) / real(plan.blocks());
-  const Estimate time = estimate(plan, speeds_of(device, job.type));
+  const Estimate time = estimate(plan, speeds_of(device, job.type, job.precision));
   const double result_bytes = real(work.m) * real(work.n) * real(size_of(work.out_type));
 
   Forecast result{.uploaded_bytes = left * time.staged_bytes, .seconds = left * time.seconds};
   if (work.k > 0) {
-    result.read_bytes = real(job.a->info().file_bytes) * real(plan.passes_over_a()) +
-                        real(job.b->info().file_bytes) * real(plan.passes_over_b());
+    const Caching caching = caching_of(plan);
+    result.read_bytes = real(job.a->info().file_bytes) * caching.a.readings(plan.passes_over_a()) +
+                        real(job.b->info().file_bytes) * caching.b.readings(plan.passes_over_b());
   }
   if (job.addend) result.read_bytes += real(job.addend->info().file_bytes);
   result.read_bytes *= left;

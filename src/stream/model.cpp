@@ -2,15 +2,21 @@
 
 #include <algorithm>
 
+#include "stream/cache.hpp"
+
 namespace mm {
 namespace {
 
 // Rates for all of the moving threads together.
 constexpr Operand from_file{.bytes_per_second = 10e9, .seconds_per_line = 3e-7};
-constexpr Operand to_file{.bytes_per_second = 2e9, .seconds_per_line = 3e-6};
+constexpr Operand from_disk{.bytes_per_second = 2e9, .seconds_per_line = 1e-5, .from_disk = true};
+constexpr Operand to_file{.bytes_per_second = 1.2e9, .seconds_per_line = 3e-6};
 constexpr Operand host_memory{.bytes_per_second = 20e9, .seconds_per_line = 2e-8};
 constexpr Operand host_generator{.bytes_per_second = 2e9};
 constexpr Operand within_gpu{.route = Route::on_device, .bytes_per_second = 500e9};
+
+// For each run that reaches the disk before its neighbours in the file have been written.
+constexpr double lone_run_seconds = 2e-5;
 
 // A vector is one long line, whichever order it claims.
 Operand ordered(Operand operand, bool column_major, std::int64_t rows, std::int64_t cols) {
@@ -46,12 +52,54 @@ Pass pass_over(const Operand& operand, Type type, std::int64_t rows, std::int64_
   return {bytes, seconds, seconds * real(height) / real(rows) * real(width) / real(cols)};
 }
 
+// All of a plan's passes over A or B.
+struct Input {
+  Pass pass;
+  double seconds;
+  double disk_seconds;
+};
+
+Input input_of(const Operand& operand, Type type, const Window& whole, const Window& panel,
+               std::int64_t passes, const Kept& kept) {
+  const auto pass_of = [&](const Operand& rates, std::int64_t height, std::int64_t width) {
+    return pass_over(ordered(rates, operand.column_major, whole.rows, whole.cols), type, whole.rows,
+                     whole.cols, height, width);
+  };
+  const Pass direct = pass_over(operand, type, whole.rows, whole.cols, panel.rows, panel.cols);
+  const double uncached = (1 - kept.share()) * direct.seconds * real(passes);
+  if (kept.lines == 0) return {direct, uncached, operand.from_disk ? uncached : 0};
+  const double disk = uncached + kept.share() * pass_of(operand, kept.rows, kept.cols).seconds;
+  const double copies = pass_of(host_memory, panel.rows, panel.cols).seconds * real(passes);
+  return {direct, disk + kept.share() * copies, disk};
+}
+
+// What writing a file costs beyond one pass, when blocks are narrower than it is.
+struct Scatter {
+  double seconds = 0;
+  double tail_seconds = 0;  // Of all writing, what cannot begin until the last block.
+};
+
+Scatter scatter_of(const Plan& plan, const Pass& store) {
+  const Workload& work = plan.work;
+  const bool by_rows = !work.c.column_major;
+  const std::int64_t cuts = by_rows ? plan.blocks_across() : plan.blocks_down();
+  const std::int64_t strips = plan.blocks() / cuts;
+  if (!work.to_file || cuts == 1) return {0, store.window_seconds};
+  // In the file's order, a strip's runs join in the page cache, and go to the disk together.
+  if (plan.row_by_row == by_rows || strips == 1) return {0, store.seconds / real(strips)};
+  return {real(cuts) * real(by_rows ? work.m : work.n) * lone_run_seconds, store.window_seconds};
+}
+
 }  // namespace
 
-Speeds speeds_of(const DeviceInfo& device, Type type) {
+Speeds speeds_of(const DeviceInfo& device, Type type, Precision precision) {
   const double processors = device.processors;
   if (device.gpu < 0) return {processors * (type == Type::f64 ? 25e9 : 50e9), 50e9, 4e9, 2e-4};
-  return {processors * (is_16_bit(type) ? 5e12 : 0.35e12), processors * 20e9, 500e9, 1e-4};
+  const bool tensor_f32 =
+      device.capability == 90 && type == Type::f32 && precision != Precision::strict;
+  const double f32_or_f64 = !tensor_f32 ? 0.35e12 : precision == Precision::tf32 ? 3.8e12 : 1.6e12;
+  return {processors * (is_16_bit(type) ? 5e12 : f32_or_f64), processors * 20e9, 500e9, 1e-4,
+          tensor_f32};
 }
 
 Workload workload_of(const Job& job, const SinkInfo& sink, const DeviceInfo& device) {
@@ -71,8 +119,18 @@ Workload workload_of(const Job& job, const SinkInfo& sink, const DeviceInfo& dev
                 .b = factor(job.b->info()),
                 .c = ordered(output, sink.column_major, job.m(), job.n())};
   if (job.addend) work.addend = input(job.addend->info(), on_gpu);
-  work.checkpointed = sink.file;
+  work.to_file = sink.file;
   return work;
+}
+
+void allow_for_disk(Workload& work, const Job& job, std::int64_t host_budget,
+                    std::int64_t cache_bytes) {
+  const SourceInfo& a = job.a->info();
+  const SourceInfo& b = job.b->info();
+  if (a.file_bytes <= host_budget - (a.file == b.file ? 0 : b.file_bytes)) return;
+  if (a.file) work.a = ordered(from_disk, a.column_major, a.rows, a.cols);
+  if (b.file) work.b = ordered(from_disk, b.column_major, b.rows, b.cols);
+  work.cache_bytes = cache_bytes;
 }
 
 Estimate estimate(const Plan& plan, const Speeds& speeds) {
@@ -83,10 +141,11 @@ Estimate estimate(const Plan& plan, const Speeds& speeds) {
   if (plan.blocks() == 0) return result;
 
   // Every step reads its panels and writes its block, and all but the first read the block too.
+  // Preparing a panel reads it twice more, and writes it.
   const double entries = real(work.m) * real(work.n);
   const double panel_entries = real(work.k) * (real(work.m) * real(plan.blocks_across()) +
                                                real(work.n) * real(plan.blocks_down()));
-  const double traffic = panel_entries * real(size_of(work.type)) +
+  const double traffic = panel_entries * real(size_of(work.type)) * (speeds.prepares ? 4 : 1) +
                          entries * real(size_of(wide)) * (2 * real(plan.panels()) - 1);
   const double products = 2 * entries * real(work.k) / speeds.flops + traffic / speeds.memory_bytes;
   result.step_seconds = products * real(plan.block_rows) / real(work.m) * real(plan.block_cols) /
@@ -99,35 +158,50 @@ Estimate estimate(const Plan& plan, const Speeds& speeds) {
   double ends = real(layout.end()) / speeds.allocation_bytes;
   double load_ends = 0;
   double stalls = 0;
-  const auto load = [&](const Operand& operand, const Pass& pass, std::int64_t passes, int count) {
-    const double seconds = pass.seconds * real(passes);
+  double disk = 0;
+  const auto load = [&](const Operand& operand, const Input& input, std::int64_t passes,
+                        int count) {
+    const auto& [pass, seconds, disk_seconds] = input;
+    disk += disk_seconds;
     if (operand.route != Route::staged) {
       result.compute_seconds += seconds;
       return;
     }
     result.staged_bytes += pass.bytes * real(passes);
     result.load_seconds += seconds;
-    load_ends += pass.window_seconds;
-    if (count == 1) stalls += seconds - pass.window_seconds;
+    const double first = std::min(pass.window_seconds, seconds);
+    load_ends += first;
+    if (count == 1) stalls += seconds - first;
   };
-  load(work.a, pass_over(work.a, work.type, work.m, work.k, plan.block_rows, plan.depth),
+  const Caching caching = caching_of(plan);
+  ends += real(caching.bytes()) / host_memory.bytes_per_second;
+  load(work.a,
+       input_of(work.a, work.type, {0, 0, work.m, work.k}, {0, 0, plan.block_rows, plan.depth},
+                plan.passes_over_a(), caching.a),
        plan.passes_over_a(), layout.a.count);
-  load(work.b, pass_over(work.b, work.type, work.k, work.n, plan.depth, plan.block_cols),
+  load(work.b,
+       input_of(work.b, work.type, {0, 0, work.k, work.n}, {0, 0, plan.depth, plan.block_cols},
+                plan.passes_over_b(), caching.b),
        plan.passes_over_b(), layout.b.count);
   const auto block_pass = [&](const Operand& operand, Type type) {
     return pass_over(operand, type, work.m, work.n, plan.block_rows, plan.block_cols);
   };
-  if (work.addend) load(*work.addend, block_pass(*work.addend, wide), 1, 1);
+  if (work.addend) {
+    const Pass pass = block_pass(*work.addend, wide);
+    load(*work.addend, {pass, pass.seconds, 0}, 1, 1);
+  }
 
   const Pass store = block_pass(work.c, work.out_type);
-  result.store_seconds = store.seconds;
-  ends += load_ends + store.window_seconds;
+  const Scatter scatter = scatter_of(plan, store);
+  result.store_seconds = store.seconds + scatter.seconds;
+  ends += load_ends + scatter.tail_seconds;
   const double loads = result.load_seconds - load_ends;
-  const double stores = store.seconds - store.window_seconds;
+  const double stores = result.store_seconds - scatter.tail_seconds;
   const double computing = result.compute_seconds + stalls;
   // Stores begin only once the first block is whole, and pause while the products stall.
   const double first_block = std::max(loads, computing) / real(plan.blocks());
   double longest = std::max({loads, computing, first_block + stalls + stores});
+  if (work.to_file) longest = std::max(longest, disk - load_ends + stores);  // One disk does both.
   if (plan.result_buffers == 1) {
     // A store then overlaps only those of the next block's panels that gather in separate sums.
     const double held_up = layout.sums.count == 0 ? 1 : 1 / real(plan.panels());

@@ -13,12 +13,18 @@ struct Speeds {
   double memory_bytes;      // A second, within the device's memory.
   double allocation_bytes;  // A second, first touch included.
   double step_seconds;      // Lost on each step, however small.
+  bool prepares = false;    // Products first rewrite both panels, into workspace of the same size.
 };
 
-Speeds speeds_of(const DeviceInfo& device, Type type);
+Speeds speeds_of(const DeviceInfo& device, Type type, Precision precision = Precision::automatic);
 
 // The device must be able to reach whatever operands are in a GPU's memory.
 Workload workload_of(const Job& job, const SinkInfo& sink, const DeviceInfo& device);
+
+// If the files of A and B are larger than the host's budget, marks them as read from disk, with
+// `cache_bytes` of RAM to spare it.
+void allow_for_disk(Workload& work, const Job& job, std::int64_t host_budget,
+                    std::int64_t cache_bytes);
 
 struct Estimate {
   double staged_bytes;  // On the way in.

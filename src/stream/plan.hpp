@@ -26,6 +26,7 @@ struct Operand {
   bool column_major = false;
   double bytes_per_second = 1e10;
   double seconds_per_line = 0;  // For each jump, when only a part of every line is wanted.
+  bool from_disk = false;       // The page cache cannot be counted on to hold it.
 };
 
 // All that planning needs to know of a job.
@@ -39,7 +40,8 @@ struct Workload {
   Operand b{};
   Operand c{};
   std::optional<Operand> addend{};
-  bool checkpointed = false;  // Finished blocks outlast an interruption.
+  bool to_file = false;          // Finished blocks then outlast an interruption.
+  std::int64_t cache_bytes = 0;  // RAM for operands that are read from disk.
 };
 
 struct Step {

@@ -20,7 +20,7 @@ constexpr double longest_step_seconds = 0.5;
 // into more blocks, unless they would cost more than they can save, as when k is all that is large.
 double cost_of(const Plan& plan, const Estimate& time) {
   constexpr double harmless_seconds = 10;
-  if (!plan.work.checkpointed || plan.blocks() == 0) return time.seconds;
+  if (!plan.work.to_file || plan.blocks() == 0) return time.seconds;
   const double block_seconds = time.seconds / static_cast<double>(plan.blocks());
   return time.seconds + std::max(block_seconds - harmless_seconds, 0.0) / 4;
 }
@@ -46,11 +46,17 @@ Plan smallest_plan(const Workload& work) {
   return {work, least(work.m), least(work.n), least(work.k)};
 }
 
+// The workspace that the search leaves room for. Asking the device of every plan would be too slow.
+std::int64_t likely_workspace(const Layout& layout, const Speeds& speeds) {
+  return speeds.prepares ? layout.a.bytes_each + layout.b.bytes_each : 0;
+}
+
 Plan fastest_within(const Workload& work, const Speeds& speeds, std::int64_t budget) {
   Plan best = smallest_plan(work);
   double best_cost = cost_of(best, estimate(best, speeds));
   const auto consider = [&](const Plan& plan) {
-    if (plan.device_bytes() > budget) return;
+    const Layout layout = plan.layout();
+    if (layout.end() + likely_workspace(layout, speeds) > budget) return;
     const Estimate time = estimate(plan, speeds);
     const double cost = cost_of(plan, time);
     if (time.step_seconds > longest_step_seconds || cost >= best_cost) return;
@@ -68,8 +74,9 @@ Plan fastest_within(const Workload& work, const Speeds& speeds, std::int64_t bud
       for (const std::int64_t depth : depths) {
         for (const int results : {1, 2}) {
           consider({work, rows, cols, depth, stored_order, results});
-          // The order matters only in choosing which operand is kept.
-          if (depth == work.k) consider({work, rows, cols, depth, !stored_order, results});
+          // The order matters only in choosing which operand is kept, on the device or in RAM.
+          if (depth == work.k || work.cache_bytes > 0)
+            consider({work, rows, cols, depth, !stored_order, results});
         }
       }
     }
@@ -89,7 +96,9 @@ Plan make_plan(const Workload& work, const Speeds& speeds, std::int64_t budget,
   std::int64_t wanted = workspace_wanted(plan);
   if (wanted > budget - plan.device_bytes()) {
     // A smaller plan wants less, and a product can do with less than it wants.
-    const std::int64_t set_aside = std::min(wanted, (budget - smallest_device_bytes(work)) / 2);
+    const std::int64_t set_aside =
+        std::min(std::max<std::int64_t>(wanted - likely_workspace(plan.layout(), speeds), 0),
+                 (budget - smallest_device_bytes(work)) / 2);
     plan = fastest_within(work, speeds, budget - set_aside);
     wanted = workspace_wanted(plan);
   }

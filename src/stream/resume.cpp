@@ -82,15 +82,20 @@ Checkpoints::Checkpoints(OutputFile& file, std::int64_t blocks, double seconds)
       thread_([this, seconds](const std::stop_token& stop) { serve(stop, seconds); }) {}
 
 void Checkpoints::serve(const std::stop_token& stop, double seconds) {
+  using Seconds = std::chrono::duration<double>;
   std::unique_lock lock(mutex_);
-  while (!failure_) {
-    added_.wait_for(lock, stop, std::chrono::duration<double>(seconds), [] { return false; });
+  for (Seconds pause(seconds); !failure_;) {
+    added_.wait_for(lock, stop, pause, [] { return false; });
     added_.wait(lock, stop, [this] { return finished_ > recorded_; });
     if (stop.stop_requested()) return;
     const std::int64_t blocks = finished_;
     lock.unlock();
     try {
+      // A sync also writes rows that are still incomplete, so a slow one is not soon repeated.
+      const auto start = std::chrono::steady_clock::now();
       file_.checkpoint(blocks);
+      const Seconds took = std::chrono::steady_clock::now() - start;
+      pause = std::max(Seconds(seconds), std::min(4 * took, Seconds(30)));
       lock.lock();
       recorded_ = blocks;
     } catch (...) {

@@ -18,15 +18,19 @@ void check_verifiable(const Job& job, const SinkInfo& sink) {
   }
 }
 
-// Host shares, with `device` for the device's buffers even on a GPU. A plan that is continued was
+// Host shares, with `device` for the device's buffers even on a GPU, and what is left goes to the
+// workload's cache. On the CPU the device's own panels serve as that. A plan that is continued was
 // fitted to a share of what was free then, so it may have whatever is free now.
 HostShares share_memory(const Job& job, const Device& device, const Settings& settings,
-                        std::int64_t least, bool continued) {
+                        std::int64_t least, bool continued, Workload& work) {
   const bool on_gpu = device.info().gpu >= 0;
-  const auto budget = [&](Budget usual) { return continued ? usual.stretched() : usual; };
-  HostShares shares =
-      share_host(budget(host_budget(settings.host_memory, host_memory().free_bytes)),
-                 settings.verify ? verify_memory(job) : VerifyMemory{}, on_gpu ? 0 : least);
+  const auto budget = [&](const Budget& usual) { return continued ? usual.stretched() : usual; };
+  const Budget host = host_budget(settings.host_memory, host_memory().free_bytes);
+  HostShares shares = share_host(
+      budget(host), settings.verify ? verify_memory(job) : VerifyMemory{}, on_gpu ? 0 : least);
+  allow_for_disk(
+      work, job, host.bytes,
+      std::max<std::int64_t>(host.bytes - shares.staging - shares.verifier - shares.device, 0));
   if (on_gpu) {
     const Budget gpu = budget(gpu_budget(settings.gpu_memory, device.free_bytes()));
     gpu.require(least);
@@ -40,7 +44,7 @@ HostShares share_memory(const Job& job, const Device& device, const Settings& se
 Schedule make_schedule(const Job& job, const SinkInfo& sink, const Device& device,
                        const Settings& settings) {
   if (settings.verify) check_verifiable(job, sink);
-  const Workload work = workload_of(job, sink, device.info());
+  Workload work = workload_of(job, sink, device.info());
   Schedule schedule{.plan = {work}};
   if (sink.file) {
     schedule.file = destination_of(job, device.info(), sink.name, settings.from_scratch);
@@ -50,16 +54,18 @@ Schedule make_schedule(const Job& job, const SinkInfo& sink, const Device& devic
   if (schedule.blocks_resumed() > 0) {
     schedule.plan = saved_plan(work, *schedule.file);
     try {
-      shares = share_memory(job, device, settings, schedule.plan.device_bytes(), true);
+      shares = share_memory(job, device, settings, schedule.plan.device_bytes(), true,
+                            schedule.plan.work);
     } catch (const Error& error) {
       fail(error.status(),
            "cannot continue {} with its plan: {}; allow that, or start afresh with --from-scratch",
            OutputFile::partial_path(sink.name), error.what());
     }
   } else {
-    shares = share_memory(job, device, settings, smallest_device_bytes(work), false);
-    schedule.plan = make_plan(work, speeds_of(device.info(), job.type), shares.device,
-                              [&](const Plan& one) { return workspace_wanted(job, one, device); });
+    shares = share_memory(job, device, settings, smallest_device_bytes(work), false, work);
+    schedule.plan =
+        make_plan(work, speeds_of(device.info(), job.type, job.precision), shares.device,
+                  [&](const Plan& one) { return workspace_wanted(job, one, device); });
     if (schedule.file) schedule.file->journal.plan = plan_text(schedule.plan);
   }
   schedule.staging = plan_staging(schedule.plan, host_threads(), shares.staging);

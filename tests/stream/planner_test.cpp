@@ -5,6 +5,7 @@
 #include <random>
 
 #include "stream/budget.hpp"
+#include "stream/cache.hpp"
 #include "stream/executor.hpp"
 #include "stream/thrown.hpp"
 
@@ -13,7 +14,7 @@ namespace {
 
 using Index = std::int64_t;
 
-const DeviceInfo hopper{.name = "", .gpu = 0, .processors = 132};
+const DeviceInfo hopper{.name = "", .gpu = 0, .capability = 90, .processors = 132};
 const DeviceInfo laptop{.name = "", .processors = 4};
 
 Index no_workspace(const Plan& /*plan*/) { return 0; }
@@ -37,6 +38,11 @@ class PlannerTest : public testing::Test {
     Workload work{up_to(most), up_to(most), up_to(most), type(),
                   type(),      operand(3),  operand(3),  operand(2)};
     if (random_() % 2 == 0) work.addend = operand(2);
+    work.to_file = random_() % 2 == 0;
+    for (Operand* input : {&work.a, &work.b}) {
+      input->from_disk = input->route == Route::staged && random_() % 2 == 0;
+    }
+    work.cache_bytes = up_to(1e11);
     return work;
   }
 
@@ -89,6 +95,8 @@ TEST_F(PlannerTest, PlansAndStagingKeepTheirBudgets) {
     const auto wanted = [&](const Plan& plan) { return greed * plan.block_rows * plan.depth; };
     const Plan plan = make_plan(work, speeds(work.type), budget, wanted);
     ASSERT_LE(plan.device_bytes(), budget) << "case " << i;
+    ASSERT_LE(caching_of(plan).bytes(), work.cache_bytes);
+    ASSERT_GE(estimate(plan, speeds(work.type)).seconds, 0) << "case " << i;
     ASSERT_GE(plan.workspace_bytes, 0);
     ASSERT_LE(plan.workspace_bytes, wanted(plan));
 
@@ -135,6 +143,56 @@ TEST(Planner, WorkspaceIsMadeRoomFor) {
   EXPECT_EQ(plan.workspace_bytes, 200'000'000);
 }
 
+TEST_F(PlannerTest, F32OnHopperGetsWorkspaceForBothPanels) {
+  const auto panels = [](const Plan& plan) {
+    return 4 * plan.depth * (plan.block_rows + plan.block_cols);
+  };
+  for (int i = 0; i < 40; ++i) {
+    const Workload work{1000 + up_to(2e5), 1000 + up_to(2e5), 1000 + up_to(2e5)};
+    const Plan plan =
+        make_plan(work, speeds_of(hopper, work.type), 10'000'000 + up_to(1e10), panels);
+    ASSERT_EQ(plan.workspace_bytes, panels(plan)) << "case " << i;
+  }
+}
+
+TEST(Planner, SpeedFollowsPrecisionOnHopperAlone) {
+  const auto flops = [](const DeviceInfo& device, Precision precision) {
+    return speeds_of(device, Type::f32, precision).flops;
+  };
+  EXPECT_GT(flops(hopper, Precision::tf32), 2 * flops(hopper, Precision::automatic));
+  EXPECT_GT(flops(hopper, Precision::automatic), 4 * flops(hopper, Precision::strict));
+  const DeviceInfo ampere{.name = "", .gpu = 0, .capability = 80, .processors = 108};
+  EXPECT_EQ(flops(ampere, Precision::automatic), flops(ampere, Precision::strict));
+}
+
+constexpr Operand on_disk{.bytes_per_second = 2e9, .seconds_per_line = 1e-5, .from_disk = true};
+
+TEST_F(PlannerTest, TallAndDeepInputsAreReadOnceInWholeLines) {
+  for (int i = 0; i < 40; ++i) {
+    const Index length = 10'000'000 + up_to(1e8);
+    const Index width = 200 + up_to(2000);
+    const Index budget = 500'000'000 + up_to(1e10);
+    const Plan tall = plan_on_hopper(
+        {length, 1 + up_to(200), width, Type::f32, Type::f32, on_disk, on_disk}, budget);
+    ASSERT_EQ(tall.panels(), 1) << "case " << i;
+    ASSERT_EQ(tall.passes_over_a() * tall.passes_over_b(), 1) << "case " << i;
+
+    Workload deep{width, width, length, Type::f32, Type::f32, on_disk, on_disk};
+    deep.a.column_major = true;
+    deep.to_file = true;
+    ASSERT_EQ(plan_on_hopper(deep, budget).blocks(), 1) << "case " << i;
+  }
+}
+
+TEST(Planner, RamForOneOperandAndAStripOfTheOtherSparesAllRereading) {
+  Workload work{60000, 60000, 60000, Type::f32, Type::f32, on_disk, on_disk};
+  work.cache_bytes = 20'000'000'000;
+  const Plan plan = plan_on_hopper(work, 3'000'000'000);
+  EXPECT_GT(plan.passes_over_a() * plan.passes_over_b(), 4);
+  EXPECT_EQ(caching_of(plan).a.readings(plan.passes_over_a()), 1);
+  EXPECT_EQ(caching_of(plan).b.readings(plan.passes_over_b()), 1);
+}
+
 TEST(Planner, LargeStepsAreWholeTiles) {
   const Plan plan = plan_on_hopper({50001, 40003, 30005, Type::bf16, Type::bf16}, 1'000'000'000);
   EXPECT_EQ(plan.block_rows % 256, 0);
@@ -156,7 +214,7 @@ TEST(Planner, ADeepProductIsOneBlock) {
 
 TEST(Planner, ALongJobHasBlocksToCheckpointUnlessTheyCostTooMuch) {
   const auto blocks = [](Workload work, bool checkpointed) {
-    work.checkpointed = checkpointed;
+    work.to_file = checkpointed;
     return plan_on_hopper(work, 70'000'000'000).blocks();
   };
   const Operand generated{.route = Route::on_device, .bytes_per_second = 500e9};

@@ -1,0 +1,43 @@
+// RAM as a cache over disk, for inputs that a plan passes over more than once.
+//
+// A plan's order is known, so nothing is evicted by guesswork. The operand that a run of blocks has
+// in common is wanted one strip at a time, and the other one whole, again and again. Call either a
+// region: the cache keeps its first stored lines, which it reads whole and so in the file's order.
+#pragma once
+
+#include <cstdint>
+
+#include "io/source.hpp"
+#include "stream/plan.hpp"
+
+namespace mm {
+
+struct Kept {
+  std::int64_t rows = 0;  // Of a region.
+  std::int64_t cols = 0;
+  bool column_major = false;
+  std::int64_t lines = 0;
+  std::int64_t bytes = 0;
+
+  [[nodiscard]] double share() const;  // Of the operand, from 0 to 1.
+
+  // How many times over the file is read, for that many passes over the operand.
+  [[nodiscard]] double readings(std::int64_t passes) const {
+    return share() + (1 - share()) * static_cast<double>(passes);
+  }
+};
+
+struct Caching {
+  Kept a;
+  Kept b;
+
+  [[nodiscard]] std::int64_t bytes() const { return a.bytes + b.bytes; }
+};
+
+// Spends plan.work.cache_bytes where they save the most reading. It has no effect on the result.
+Caching caching_of(const Plan& plan);
+
+// Holds kept.bytes. It is to be read as `type` only.
+SourcePtr cached_source(SourcePtr source, Type type, const Kept& kept);
+
+}  // namespace mm
