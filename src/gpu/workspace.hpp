@@ -23,7 +23,14 @@ class WorkspacePool {
   [[nodiscard]] Lease take(std::size_t bytes, cudaStream_t stream) const;
 
  private:
-  Owned<cudaMemPool_t, cudaMemPoolDestroy> pool_;
+  // A pool is emptied and kept for the next context, never destroyed. Destroying one whose last
+  // free is still in a stream can make the driver crash in a later synchronisation.
+  struct Retire {
+    int gpu;
+    void operator()(cudaMemPool_t pool) const;
+  };
+
+  std::unique_ptr<std::remove_pointer_t<cudaMemPool_t>, Retire> pool_;
 };
 
 }  // namespace mm
