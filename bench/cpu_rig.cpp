@@ -38,6 +38,7 @@ class CpuRig final : public Rig {
 
     const SampleGrid grid(problem_);
     std::vector<Sample> samples;
+    samples.reserve(static_cast<std::size_t>(grid.size()));
     for (std::int64_t i = 0; i < grid.size(); ++i) samples.push_back(grid.take(problem_, i, read));
     return {call(matmill::choose, context_, problem_, options).kernel, errors_of(samples),
             [this, options](double seconds) { return run(options, seconds); }};

@@ -13,11 +13,13 @@ constexpr std::size_t finalists = 2;
 std::vector<Contender> shortlist(std::vector<Contender> opponents) {
   if (opponents.size() <= finalists) return opponents;
   std::vector<std::pair<double, std::size_t>> order;
+  order.reserve(opponents.size());
   for (std::size_t i = 0; i < opponents.size(); ++i) {
     order.emplace_back(opponents[i].run(block_seconds), i);
   }
   std::ranges::sort(order);
   std::vector<Contender> best;
+  best.reserve(finalists);
   for (std::size_t i = 0; i < finalists; ++i) best.push_back(std::move(opponents[order[i].second]));
   return best;
 }

@@ -93,7 +93,7 @@ class HeaderParser {
     while (!take(")")) {
       std::int64_t size = 0;
       const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), size);
-      const std::string_view digits(rest_.data(), end);
+      const std::string_view digits = rest_.substr(0, static_cast<std::size_t>(end - rest_.data()));
       if (error == std::errc::result_out_of_range) {
         damaged(fmt::format("the size {:.40} overflows 64 bits", digits));
       }

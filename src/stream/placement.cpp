@@ -37,7 +37,7 @@ std::vector<Resident> residents_of(const Job& job, const SinkInfo* sink) {
 int parse_index(std::string_view request) {
   int index = 0;
   const char* end = request.data() + request.size();
-  const auto parsed = std::from_chars(request.data(), end, index);
+  const auto parsed = std::from_chars(request.data(), request.data() + request.size(), index);
   if (parsed.ec != std::errc() || parsed.ptr != end || index < 0) {
     fail(MATMILL_INVALID_ARGUMENT, "device is {:?}, but must be auto, cpu or one GPU's index",
          request);

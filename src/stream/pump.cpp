@@ -77,6 +77,7 @@ Pump::Pump(void* memory, const Slots& slots) : slots_(slots), workers_(slots.cou
 }
 
 Transfer Pump::start(const Pieces& pieces, Move move) {
+  // NOLINTNEXTLINE(modernize-make-shared): clang before 16 cannot make an aggregate that way.
   const std::shared_ptr<Shared> shared(new Shared{pieces, std::move(move)});
   const auto give_back = [this](void* slot) {
     const std::scoped_lock lock(mutex_);

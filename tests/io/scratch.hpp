@@ -60,7 +60,7 @@ inline std::vector<double> entries(const Source& source) {
 }
 
 template <class Action>
-testing::AssertionResult refused(Action action, std::string_view part) {
+testing::AssertionResult refused(const Action& action, std::string_view part) {
   try {
     action();
   } catch (const Error& error) {

@@ -35,7 +35,7 @@ class Honest : public testing::TestWithParam<Arithmetic> {
   }
 };
 
-Fill scaled(Fill fill, const Fill& exponent) {
+Fill scaled(const Fill& fill, const Fill& exponent) {
   return [=](std::int64_t i, std::int64_t j) { return fill(i, j) * std::exp2(exponent(i, j)); };
 }
 
@@ -83,7 +83,8 @@ TEST_P(Honest, Cancellation) {
     return (l < k / 2 ? 1 : -1) * (1.5 + std::sin(static_cast<double>(l % (k / 2) * 31 + j)));
   };
   const Fill alternating = [](std::int64_t l, std::int64_t j) {
-    return (l % 2 == 0 ? 1 : -1) * (1.5 + std::sin(static_cast<double>(l / 2 * 31 + j)));
+    const std::int64_t pair = l / 2;
+    return (l % 2 == 0 ? 1 : -1) * (1.5 + std::sin(static_cast<double>(pair * 31 + j)));
   };
   expect_passes(make(2, 40, k, constant(0.9), there_and_back));
   expect_passes(make(2, 40, k, constant(0.9), alternating));
