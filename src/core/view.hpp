@@ -48,6 +48,10 @@ struct View {
     return {address(0, 0, index), type, rows, cols, row_stride, col_stride};
   }
 
+  [[nodiscard]] View matrices(std::int64_t first, std::int64_t count) const {
+    return {address(0, 0, first), type, rows, cols, row_stride, col_stride, count, batch_stride};
+  }
+
   // Whether a step along a row moves less far in memory than a step down a column. An axis of
   // length one has no say.
   [[nodiscard]] MM_HOST_DEVICE bool runs_along_rows() const {

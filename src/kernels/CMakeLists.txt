@@ -3,7 +3,12 @@ if(NOT MATMILL_HAS_CUDA)
 endif()
 
 # wgmma and setmaxnreg exist only in the sm_90a target.
-add_library(matmill_hopper OBJECT hopper/variants.cu)
+add_library(matmill_hopper OBJECT
+  hopper/f32_variants.cu
+  hopper/half_variants.cu
+  split/cut.cu
+  split/mend.cu
+  split/probe.cu)
 set_target_properties(matmill_hopper PROPERTIES CUDA_ARCHITECTURES 90a-real)
 target_link_libraries(matmill_hopper PRIVATE matmill_core nvidia::cutlass::cutlass)
 
@@ -22,10 +27,12 @@ matmill_layer(kernels
   fma/skinny.cu
   fma/sum.cu
   fma/tiles.cu
+  hopper/cost.cpp
   hopper/entry.cpp
   hopper/plan.cpp
   hopper/tensor_map.cpp
   list.cpp
   portable/naive.cu
-  portable/tiled.cu)
+  portable/tiled.cu
+  split/place.cpp)
 target_link_libraries(matmill_kernels PUBLIC matmill_cuda PRIVATE matmill_hopper nvidia::cutlass::cutlass)

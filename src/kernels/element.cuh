@@ -52,6 +52,20 @@ __device__ void store(const View& view, std::int64_t offset, Wide value) {
   }
 }
 
+// The sum of an entry's partial sums, in order. Part p of matrix b is matrix b * parts + p of
+// `sums`.
+template <class Sum>
+__device__ Sum sum_of_parts(const View& sums, int parts, std::int64_t row, std::int64_t col,
+                            std::int64_t matrix) {
+  const std::int64_t first = sums.offset(row, col, matrix * parts);
+  Sum sum = -Sum{0};  // The one value that changes nothing it is added to.
+#pragma unroll 16
+  for (int part = 0; part < parts; ++part) {
+    sum += static_cast<const Sum*>(sums.data)[first + part * sums.batch_stride];
+  }
+  return sum;
+}
+
 // Writes one entry of the result, given its sum over k.
 template <class Sum>
 __device__ void finish_entry(const Problem& problem, std::int64_t row, std::int64_t col,

@@ -1,6 +1,7 @@
 // What fast kernels ask of an operand's strides, and how they lay out their workspace.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 
@@ -20,6 +21,12 @@ inline std::optional<std::int64_t> row_pitch(const View& view) {
 inline View distinct_matrices(View view) {
   if (view.batch_stride == 0) view.batch = 1;
   return view;
+}
+
+// Whether a padded copy of the view should be row-major. It keeps the order that the view has,
+// unless lines that short would be mostly padding.
+inline bool copy_along_rows(const View& view) {
+  return std::min(view.rows, view.cols) < 32 ? view.cols >= view.rows : view.runs_along_rows();
 }
 
 // Hands out the parts of a workspace in turn. With a null base it only measures.

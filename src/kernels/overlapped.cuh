@@ -16,7 +16,7 @@ __device__ inline void follow_previous_kernel() {
 
 template <class... Parameters, class... Arguments>
 void launch_overlapped(void (*kernel)(Parameters...), dim3 grid, int threads,
-                       std::size_t shared_bytes, const Launch& launch,
+                       std::size_t shared_bytes, cudaStream_t stream,
                        const Arguments&... arguments) {
   // Code that the driver compiled from PTX for an older GPU has no wait in it.
   cudaFuncAttributes compiled{};
@@ -24,9 +24,15 @@ void launch_overlapped(void (*kernel)(Parameters...), dim3 grid, int threads,
   cudaLaunchAttribute overlap{};
   overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   overlap.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config{grid,          dim3(threads), shared_bytes,
-                                  launch.stream, &overlap,      compiled.ptxVersion >= 90 ? 1U : 0U};
+  const cudaLaunchConfig_t config{grid,   dim3(threads), shared_bytes,
+                                  stream, &overlap,      compiled.ptxVersion >= 90 ? 1U : 0U};
   check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...), "launch a kernel");
+}
+
+template <class Kernel, class... Arguments>
+void launch_overlapped(Kernel kernel, dim3 grid, int threads, std::size_t shared_bytes,
+                       const Launch& launch, const Arguments&... arguments) {
+  launch_overlapped(kernel, grid, threads, shared_bytes, launch.stream, arguments...);
 }
 
 }  // namespace mm

@@ -1,11 +1,11 @@
 // The entries of C that an emulated product could not vouch for, and that plain arithmetic must
-// supply. It lives in GPU memory and is decided there, so the host launches the same kernels whatever
-// the data are.
+// supply. It lives in GPU memory and is decided there, so the host launches the same kernels
+// whatever the data are.
 //
-// Either the emulation gave up before it wrote anything, and the whole problem is still to do. Or it
-// finished every entry, but with a sum of 0 for the selected ones; to those, alpha times the plain
-// sum has yet to be added. C is divided into cells: those with few selected entries are mended an
-// entry at a time, and crowded ones by a tiled kernel.
+// Either the emulation gave up before it wrote anything, and the whole problem is still to do. Or
+// it finished every entry, but with a sum of 0 for the selected ones; to those, alpha times the
+// plain sum has yet to be added. C is divided into cells: those with few selected entries are
+// mended an entry at a time, and crowded ones by a tiled kernel.
 #pragma once
 
 #include <cstdint>
@@ -23,10 +23,10 @@ struct Verdict {
 struct Selection {
   static constexpr int cell_side = 128;
   static constexpr int cell_words = cell_side * cell_side / 32;
-  static constexpr std::uint32_t crowd = 192;  // A cell with this many or more is crowded.
+  static constexpr std::uint32_t crowd = 192;  // A cell whose count reaches this is crowded.
 
   Verdict* verdict = nullptr;       // Null if there is no selection, and all of C is wanted.
-  std::uint32_t* counts = nullptr;  // Of selected entries, for each cell.
+  std::uint32_t* counts = nullptr;  // For each cell; a selected entry adds 1 or more.
   std::uint32_t* bits = nullptr;    // cell_words for each cell, row by row.
   int cells_down = 0;
   int cells_across = 0;

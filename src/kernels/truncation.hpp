@@ -17,4 +17,7 @@ constexpr std::int64_t longest_tensor_sum(Type final_type) {
   }
 }
 
+// The same for TF32 inputs, whose own rounding is that of f16 but which go 8 to a step, not 16.
+inline constexpr std::int64_t longest_tf32_sum = longest_tensor_sum(Type::f16) / 2;
+
 }  // namespace mm

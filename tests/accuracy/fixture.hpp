@@ -24,7 +24,7 @@ Case from_families(std::string_view of_a, std::string_view of_b, Shape shape);
 enum class Flaw {
   none,
   scattered,  // A few entries, among them the first and the last.
-  row,        // Too few in any cell to crowd it.
+  row,        // Too few to crowd a cell, if both operands are K-major.
   column,     // The same, with the huge entry in B.
   threshold,  // Just enough in one cell to crowd it.
   block,      // Crowded cells, and a lone row in others.

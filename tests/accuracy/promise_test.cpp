@@ -59,6 +59,21 @@ TEST_P(Promise, LargeKOfUniformDataKeepsTheBounds) {
   check_bounds(prepare(with_orders(from_families("uniform", "uniform", shape), 2)), true);
 }
 
+// The worst that is known for a tensor core: every 64 terms start with a large one, whose factors
+// lie halfway between two fp16 values, and the rest are each just too small to survive beside it.
+TEST_P(Promise, TermsAtTheEdgeOfTruncationKeepTheBounds) {
+  const auto term = [](Index p, Index variety) {
+    const double large = 1 + 0x1p-11 - 0x1p-23;
+    return p % 64 == 0 ? large : std::ldexp(1 - 0x1p-11, -11 - static_cast<int>(variety % 4));
+  };
+  for (const Index k : {128, 1024}) {
+    Case spec = from_families("uniform", "uniform", {24, 24, k});
+    spec.fill_a = [=](Index row, Index p, Index) { return term(p, row); };
+    spec.fill_b = [=](Index p, Index col, Index) { return term(p, col); };
+    check_bounds(prepare(spec), true);
+  }
+}
+
 TEST_P(Promise, FrobeniusErrorIsNoMoreThanAPlainLoops) {
   for (const Shape shape : {Shape{64, 64, 1024}, Shape{200, 264, 1031}, Shape{136, 72, 8192}}) {
     if (!on_gpu() && shape.m > 64) continue;

@@ -8,11 +8,12 @@ namespace mm::test {
 inline constexpr Gpu h100{0, 90, 132, 1.98e9, 3.0e12};
 inline constexpr Gpu t4{0, 75, 40, 1.59e9, 0.29e12};
 
-// Row-major and tight, at null pointers.
+// Row-major and tight, at a made-up address.
 inline Problem described(Type type, std::int64_t m, std::int64_t n, std::int64_t k) {
-  const View c = View::row_major(nullptr, type, m, n, n);
+  void* const nowhere = reinterpret_cast<void*>(256);  // NOLINT(performance-no-int-to-ptr)
+  const View c = View::row_major(nowhere, type, m, n, n);
   return normalized(
-      {View::row_major(nullptr, type, m, k, k), View::row_major(nullptr, type, k, n, n), c, c});
+      {View::row_major(nowhere, type, m, k, k), View::row_major(nowhere, type, k, n, n), c, c});
 }
 
 }  // namespace mm::test

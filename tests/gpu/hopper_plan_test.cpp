@@ -38,7 +38,7 @@ TEST(HopperSchedule, VisitsEveryPatchOnce) {
 }
 
 TEST(HopperPlan, CoversKAccuratelyWithinTheLimitAndIsFoundAgain) {
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed)
   const auto up_to = [&](double bits) {
     return static_cast<std::int64_t>(std::exp2(std::uniform_real_distribution(0.0, bits)(random)));
   };
@@ -48,7 +48,7 @@ TEST(HopperPlan, CoversKAccuratelyWithinTheLimitAndIsFoundAgain) {
     const Problem problem = described(trial % 3 == 0 ? Type::bf16 : Type::f16, step * up_to(13),
                                       step * up_to(13), step * up_to(20));
     const auto limit = static_cast<std::size_t>(up_to(36));
-    for (const hopper::Variant& variant : hopper::variants()) {
+    for (const hopper::Variant& variant : hopper::half_variants()) {
       const Plan plan = make_plan(variant.shape, problem, h100, limit);
       if (plan.offer.refusal != nullptr) continue;
       ++planned;
@@ -57,11 +57,11 @@ TEST(HopperPlan, CoversKAccuratelyWithinTheLimitAndIsFoundAgain) {
       for (int part = 0; part < plan.schedule.parts; ++part) {
         const int count = plan.schedule.k_tiles_in(part);
         ASSERT_GT(count, 0);
-        ASSERT_LE((variant.shape.drains ? plan.run_k_tiles : count) * hopper::tile_k,
+        ASSERT_LE((variant.shape.drains ? plan.run_k_tiles : count) * variant.shape.tile_k(),
                   longest_tensor_sum(problem.type()));
         k_tiles += count;
       }
-      ASSERT_EQ(k_tiles, ceil_div(problem.k(), hopper::tile_k));
+      ASSERT_EQ(k_tiles, ceil_div(problem.k(), variant.shape.tile_k()));
       const Plan again = make_plan(variant.shape, problem, h100, plan.offer.workspace_bytes);
       ASSERT_EQ(again.schedule.parts, plan.schedule.parts);
     }
@@ -69,9 +69,32 @@ TEST(HopperPlan, CoversKAccuratelyWithinTheLimitAndIsFoundAgain) {
   EXPECT_GT(planned, 1000);
 }
 
+TEST(HopperPanels, CoverTheProductOnceAndEachFitsTheWorkspace) {
+  for (const hopper::Variant& variant : hopper::f32_variants()) {
+    for (const std::int64_t k : {129, 1025, 40'001}) {
+      for (std::size_t limit = 1 << 20; limit < 1 << 30; limit *= 5) {
+        Problem problem = described(Type::f32, 1301, 2052, k);
+        if (variant.shape.input == hopper::Input::tf32) problem.precision = Precision::tf32;
+        problem = oriented(variant.shape, problem);
+        const auto [panels, offer] = fit_panels(variant.shape, problem, h100, limit);
+        ASSERT_EQ(offer.refusal, nullptr) << variant.name << " " << k << " " << limit;
+        ASSERT_LE(offer.workspace_bytes, limit);
+        double flops = 0;
+        const std::size_t granted = offer.workspace_bytes;
+        fit_panels(variant.shape, problem, h100, granted).panels.for_each(problem, [&](auto panel) {
+          flops += panel.flops();
+          EXPECT_EQ(make_plan(variant.shape, panel, h100, granted).offer.refusal, nullptr);
+        });
+        EXPECT_EQ(flops, problem.flops());
+      }
+    }
+  }
+}
+
 TEST(HopperChoice, TakesLargeHalfProductsAlignedOrNot) {
   EXPECT_TRUE(chosen(described(Type::bf16, 4096, 4096, 4096), 0).starts_with("hopper"));
   EXPECT_TRUE(chosen(described(Type::f16, 3001, 5003, 7001)).starts_with("hopper"));
+  EXPECT_TRUE(chosen(described(Type::f16, 3001, 5003, 7001), 20'000'000).starts_with("hopper"));
   EXPECT_EQ(chosen(described(Type::f16, 3001, 5003, 7001), 0), "tiled");
   EXPECT_EQ(chosen(described(Type::f16, 4, 4, 4)), "naive");
 }

@@ -4,6 +4,7 @@
 #include <array>
 #include <vector>
 
+#include "core/error.hpp"
 #include "kernels/cuda.hpp"
 #include "kernels/hopper/plan.hpp"
 #include "kernels/hopper/tensor_map.hpp"
@@ -28,12 +29,16 @@ Params make_params(const Shape& shape, const Plan& plan, Problem problem) {
     problem.beta = 0;
   }
   Params params{};
-  params.a = map_rows(plan.a.lines, shape.a(plan.a.major).slice_lines());
-  params.b = map_rows(plan.b.lines, shape.b(plan.b.major).slice_lines());
+  params.a =
+      map_rows(plan.a.lines, shape.a(plan.a.major).slice_lines(), shape.input == Input::tf32);
+  params.b =
+      map_rows(plan.b.lines, shape.b(plan.b.major).slice_lines(), shape.input == Input::tf32);
   params.dst_by_tma = tma_takes_rows(problem.dst);
   if (params.dst_by_tma) params.dst = map_rows(problem.dst, chunk_rows);
+  params.dst_by_column_pairs = tma_takes_rows(problem.dst.transposed());
   params.addend_by_pairs = problem.beta != 0 && tma_takes_rows(problem.addend);
   params.problem = problem;
+  params.cut = plan.cut;
   params.schedule = plan.schedule;
   params.run_k_tiles = plan.run_k_tiles;
   return params;
@@ -52,21 +57,39 @@ class Entry final : public Kernel {
 
   [[nodiscard]] Offer offer(const Problem& problem, const Gpu& gpu,
                             std::size_t workspace_limit) const override {
-    return make_plan(variant_.shape, problem, gpu, workspace_limit).offer;
+    return fit_panels(variant_.shape, oriented(variant_.shape, problem), gpu, workspace_limit)
+        .offer;
   }
 
-  void launch(const Problem& problem, const Launch& launch) const override {
-    const Plan plan =
-        make_plan(variant_.shape, problem, launch.gpu, launch.workspace_bytes, launch.workspace);
-    prepare(plan.a, problem.a, launch.stream);
-    prepare(plan.b, problem.b.transposed(), launch.stream);
-    launch_product(plan, problem, launch.stream);
-    if (plan.schedule.parts > 1) {
-      launch_finish(problem, plan.partial_sums, plan.schedule.parts, launch.stream);
-    }
+  void launch(const Problem& given, const Launch& launch) const override {
+    const Problem problem = oriented(variant_.shape, given);
+    fit_panels(variant_.shape, problem, launch.gpu, launch.workspace_bytes)
+        .panels.for_each(problem, [&](const Problem& panel) { launch_panel(panel, launch); });
   }
 
  private:
+  void launch_panel(const Problem& problem, const Launch& launch) const {
+    const Plan plan =
+        make_plan(variant_.shape, problem, launch.gpu, launch.workspace_bytes, launch.workspace);
+    if (plan.offer.refusal != nullptr) {
+      fail(MATMILL_INTERNAL_ERROR, "a panel has no plan: {}", plan.offer.refusal);
+    }
+    const int parts = plan.schedule.parts;
+    if (variant_.shape.input == Input::pieces) {
+      split::launch_cut(plan.cut, launch);
+      split::launch_probe(problem, plan.cut, launch);
+      launch_product(plan, problem, launch.stream);
+      if (parts > 1)
+        split::launch_finish_parts(problem, plan.cut, plan.partial_sums, parts, launch);
+      split::launch_mend(problem, plan.cut, launch);
+    } else {
+      prepare(plan.a, problem.a, launch.stream);
+      prepare(plan.b, problem.b.transposed(), launch.stream);
+      launch_product(plan, problem, launch.stream);
+      if (parts > 1) launch_finish(problem, plan.partial_sums, parts, launch.stream);
+    }
+  }
+
   void launch_product(const Plan& plan, const Problem& problem, cudaStream_t stream) const {
     const Instance instance = variant_.instance(problem.type(), plan.a.major, plan.b.major);
     check_cuda(cudaFuncSetAttribute(instance.function, cudaFuncAttributeMaxDynamicSharedMemorySize,
@@ -97,8 +120,13 @@ class Entry final : public Kernel {
 }  // namespace mm::hopper
 
 std::span<const mm::Kernel* const> mm::hopper_kernels() {
-  static const std::vector<hopper::Entry> entries(hopper::variants().begin(),
-                                                  hopper::variants().end());
+  static const std::vector<hopper::Entry> entries = [] {
+    std::vector<hopper::Entry> all;
+    for (const auto& variants : {hopper::half_variants(), hopper::f32_variants()}) {
+      for (const hopper::Variant& variant : variants) all.emplace_back(variant);
+    }
+    return all;
+  }();
   static const std::vector<const Kernel*> list = [] {
     std::vector<const Kernel*> pointers;
     pointers.reserve(entries.size());

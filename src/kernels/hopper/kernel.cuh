@@ -5,13 +5,17 @@
 
 #include "kernels/hopper/load.cuh"
 #include "kernels/hopper/multiply.cuh"
+#include "kernels/hopper/pieces.cuh"
 #include "kernels/hopper/store.cuh"
+#include "kernels/hopper/turned.cuh"
+#include "kernels/overlapped.cuh"
 
 namespace mm::hopper {
 
 // `warp` counts from the first consumer's first.
 template <class C>
-__device__ void consume(const Params& params, ptx::SharedAddress storage, int warp) {
+__device__ void consume(const Params& params, ptx::SharedAddress storage, int warp, Halves lo) {
+  constexpr bool in_pieces = C::shape.input == Input::pieces;
   constexpr int prefetch_lead = 3;  // In k-tiles: about the latency of memory.
   const int row = warp / 4 * C::shape.consumer_rows();
   const Seat<C> seat;
@@ -19,6 +23,8 @@ __device__ void consume(const Params& params, ptx::SharedAddress storage, int wa
   Ring<C> ring(storage);
   Storer<C> storer(params, storage + offsetof(typename C::Storage, chunks) +
                                warp * C::shape.chunks * chunk_bytes);
+  const Turns turns(warp / 4);
+  if constexpr (in_pieces) turns.begin();
 
   for (int index = seat.cluster; index < schedule.count; index += seat.clusters) {
     const Patch patch = schedule[index];
@@ -30,13 +36,33 @@ __device__ void consume(const Params& params, ptx::SharedAddress storage, int wa
       if (k_tiles_left == min(prefetch_lead, count - 1)) storer.prefetch_addend(place);
     };
     Sums<C> sums;
-    if constexpr (C::shape.drains) {
+    if constexpr (C::shape.turns_a) {
+      multiply_turned(ring, row, count, sums);
+    } else if constexpr (in_pieces) {
+      if (lo.a && lo.b) {
+        multiply_pieces<true, true>(ring, turns, row, count, sums, meanwhile);
+      } else if (lo.a) {
+        multiply_pieces<true, false>(ring, turns, row, count, sums, meanwhile);
+      } else if (lo.b) {
+        multiply_pieces<false, true>(ring, turns, row, count, sums, meanwhile);
+      } else if (params.run_k_tiles == 1) {
+        multiply_pieces<false, false>(ring, turns, row, count, sums, meanwhile);
+      } else {
+        multiply_in_runs(ring, row, count, params.run_k_tiles, sums, meanwhile);
+      }
+      if (schedule.parts == 1) guard_sums(params.cut, place, sums);
+    } else if constexpr (C::shape.drains) {
       multiply_in_runs(ring, row, count, params.run_k_tiles, sums, meanwhile);
     } else {
       multiply(ring, row, count, sums, meanwhile);
     }
-    storer.take(sums, place);
+    if constexpr (C::shape.turns_a) {
+      store_turned(params, {seat.first_row(patch) + row, place.col, place.matrix}, sums);
+    } else {
+      storer.take(sums, place);
+    }
   }
+  if constexpr (in_pieces) turns.end();
   storer.finish();
 }
 
@@ -55,15 +81,21 @@ __global__ void __launch_bounds__(threads, 1) product(const __grid_constant__ Pa
   }
   __syncthreads();
   ptx::publish_barriers();
-  ptx::let_next_grid_start();
-  ptx::wait_for_previous_grid();
+  follow_previous_kernel();
+
+  Halves lo{false, false};
+  if constexpr (C::shape.input == Input::pieces) {
+    const split::Findings& findings = *params.cut.findings;
+    lo = {__any_sync(~0U, findings.has_lo[0]) != 0, __any_sync(~0U, findings.has_lo[1]) != 0};
+    if (__any_sync(~0U, findings.verdict.gave_up) != 0) return;
+  }
 
   if (warp < 4) {
     ptx::release_registers<producer_registers>();
-    if (warp == 0 && ptx::elect_one()) produce(params, Ring<C>(storage));
+    if (warp == 0 && ptx::elect_one()) produce(params, Ring<C>(storage), lo);
   } else {
     ptx::claim_registers<consumer_registers>();
-    consume<C>(params, storage, warp - 4);
+    consume<C>(params, storage, warp - 4, lo);
   }
 }
 
@@ -83,9 +115,26 @@ Instance instance_of(Major a, Major b) {
 }
 
 template <class Named>
-Instance instance(Type type, Major a, Major b) {
-  return type == Type::f16 ? instance_of<Named, __half>(a, b)
-                           : instance_of<Named, __nv_bfloat16>(a, b);
+Instance instance([[maybe_unused]] Type type, [[maybe_unused]] Major a, [[maybe_unused]] Major b) {
+  if constexpr (Named::shape.input == Input::tf32) {
+    return instance_of < Named, float, Named::shape.turns_a ? Major::mn : Major::k, Major::k > ();
+  } else if constexpr (Named::shape.input == Input::pieces) {
+    return instance_of<Named, __half>(a, b);
+  } else {
+    return type == Type::f16 ? instance_of<Named, __half>(a, b)
+                             : instance_of<Named, __nv_bfloat16>(a, b);
+  }
 }
+
+template <class Named>
+constexpr Variant variant(const char* name, const char* summary) {
+  return {name, summary, Named::shape, instance<Named>};
+}
+
+// A shape is wrapped in a type so that it can name a kernel.
+#define MM_SHAPE(Name, ...)                    \
+  struct Name {                                \
+    static constexpr Shape shape{__VA_ARGS__}; \
+  }
 
 }  // namespace mm::hopper

@@ -44,7 +44,7 @@ __device__ void load_slice(const CUtensorMap& map, int first, int k, int matrix,
   const int line = slice * tile.slice_lines();
 #pragma unroll
   for (int strip = 0; strip < tile.strips(); ++strip) {
-    const int x = tile.major == Major::k ? k : first + 64 * strip;
+    const int x = tile.major == Major::k ? k : first + tile.side * strip;
     const int y = (tile.major == Major::k ? first : k) + line;
     const ptx::SharedAddress place = to + (strip * tile.strip_lines() + line) * line_bytes;
     if constexpr (tile.sharers == 1) {
@@ -55,26 +55,47 @@ __device__ void load_slice(const CUtensorMap& map, int first, int k, int matrix,
   }
 }
 
+// Which of a stage's two halves to fill.
+struct Halves {
+  bool a = true;
+  bool b = true;
+};
+
+// `lo` says which operands have a lo piece, for Input::pieces.
 template <class C>
-__device__ void produce(const Params& params, Ring<C> ring) {
+__device__ void produce(const Params& params, Ring<C> ring, Halves lo) {
+  constexpr bool in_pieces = C::shape.input == Input::pieces;
+  using Stage = typename C::Storage::Stage;
+  constexpr int tile_k = C::shape.tile_k();
   const Seat<C> seat;
   const Schedule& schedule = params.schedule;
   // Every other tile walks k backwards, and so starts on what the last one left in the L2 cache.
   bool backwards = false;
   for (int index = seat.cluster; index < schedule.count; index += seat.clusters) {
     const Patch patch = schedule[index];
-    const int matrix_a = params.problem.a.batch_stride != 0 ? patch.matrix : 0;
-    const int matrix_b = params.problem.b.batch_stride != 0 ? patch.matrix : 0;
+    const int matrix = patch.matrix * (in_pieces ? params.cut.pieces : 1);
+    const int matrix_a = params.problem.a.batch_stride != 0 ? matrix : 0;
+    const int matrix_b = params.problem.b.batch_stride != 0 ? matrix : 0;
+    const auto fill_stage = [&](int k, int piece, Halves halves) {
+      ring.wait_until_empty();
+      ptx::arrive_expecting(ring.full(),
+                            (halves.a ? sizeof(Stage::a) : 0) + (halves.b ? sizeof(Stage::b) : 0));
+      if (halves.a) {
+        load_slice<C::a>(params.a, seat.first_row(patch), k, matrix_a + piece, seat.col,
+                         seat.sharing_a(), ring.a(), ring.full());
+      }
+      if (halves.b) {
+        load_slice<C::b>(params.b, seat.first_col(patch), k, matrix_b + piece, seat.row,
+                         seat.sharing_b(), ring.b(), ring.full());
+      }
+      ring.advance();
+    };
     const int count = schedule.k_tiles_in(patch.part);
     int k = (schedule.first_k_tile(patch.part) + (backwards ? count - 1 : 0)) * tile_k;
+#pragma unroll 1
     for (int i = 0; i < count; ++i, k += backwards ? -tile_k : tile_k) {
-      ring.wait_until_empty();
-      ptx::arrive_expecting(ring.full(), sizeof(typename C::Storage::Stage));
-      load_slice<C::a>(params.a, seat.first_row(patch), k, matrix_a, seat.col, seat.sharing_a(),
-                       ring.a(), ring.full());
-      load_slice<C::b>(params.b, seat.first_col(patch), k, matrix_b, seat.row, seat.sharing_b(),
-                       ring.b(), ring.full());
-      ring.advance();
+      if (in_pieces && (lo.a || lo.b)) fill_stage(k, 1, lo);
+      fill_stage(k, 0, {});
     }
     backwards = !backwards;
   }

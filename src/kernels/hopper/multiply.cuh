@@ -34,12 +34,12 @@ struct Sums {
   }
 };
 
-// wgmma's description of 16 of k in a tile with the 128-byte swizzle. Groups of 8 lines are 1024
-// bytes apart, and the strips of an MN-major tile 8192.
+// wgmma's description of one step, a quarter of a k-tile, in a tile with the 128-byte swizzle.
+// Groups of 8 lines are 1024 bytes apart, and the strips of an MN-major tile 8192.
 template <Major major>
 __device__ std::uint64_t describe(ptx::SharedAddress tile, int step) {
   constexpr std::uint32_t step_bytes = major == Major::k ? 32 : 16 * line_bytes;
-  constexpr std::uint32_t strip_bytes = major == Major::k ? 16 : tile_k * line_bytes;
+  constexpr std::uint32_t strip_bytes = major == Major::k ? 16 : 64 * line_bytes;
   constexpr std::uint64_t swizzle_128 = 1;
   const std::uint32_t low =
       (tile % (1U << 18U) >> 4U) + (step * step_bytes >> 4U) + (strip_bytes >> 4U << 16U);
@@ -50,30 +50,30 @@ template <class C, std::size_t... i>
 __device__ void wgmma(std::uint64_t a, std::uint64_t b, float* sums, bool accumulate,
                       std::index_sequence<i...>) {
   namespace gmma = cute::SM90::GMMA;
-  using Element = std::conditional_t<std::is_same_v<typename C::Element, __half>, cute::half_t,
-                                     cute::bfloat16_t>;
-  using Atom = decltype(gmma::ss_op_selector < Element, Element, float,
-                        cute::Shape<cute::_64, cute::Int<C::shape.tile_n>, cute::_16>,
-                        C::a.major == Major::k ? gmma::Major::K : gmma::Major::MN,
-                        C::b.major == Major::k ? gmma::Major::K : gmma::Major::MN > ());
+  using Element = std::conditional_t<std::is_same_v<typename C::Element, float>, cute::tfloat32_t,
+                                     std::conditional_t<std::is_same_v<typename C::Element, __half>,
+                                                        cute::half_t, cute::bfloat16_t>>;
+  using Atom =
+      decltype(gmma::ss_op_selector < Element, Element, float,
+               cute::Shape<cute::_64, cute::Int<C::shape.tile_n>, cute::Int<C::shape.tile_k() / 4>>,
+               C::a.major == Major::k ? gmma::Major::K : gmma::Major::MN,
+               C::b.major == Major::k ? gmma::Major::K : gmma::Major::MN > ());
   Atom::fma(a, b, sums[i]..., accumulate ? gmma::ScaleOut::One : gmma::ScaleOut::Zero);
 }
 
-// Starts the wgmmas for the ring's current k-tile. `row` is the consumer's first within the tile.
+// Starts the wgmmas for one k-tile. `row` is the consumer's first within the tile.
 template <class C>
-__device__ void start_k_tile(const Ring<C>& ring, int row, Sums<C>& sums, bool accumulate) {
-  ring.wait_until_full();
-  cute::warpgroup_arrive();
+__device__ void start_product(ptx::SharedAddress a, ptx::SharedAddress b, int row, Sums<C>& sums,
+                              bool accumulate) {
 #pragma unroll
-  for (int step = 0; step < tile_k / 16; ++step) {
+  for (int step = 0; step < 4; ++step) {
 #pragma unroll
     for (int slab = 0; slab < C::slabs; ++slab) {
-      wgmma<C>(describe<C::a.major>(ring.a() + (row + 64 * slab) * line_bytes, step),
-               describe<C::b.major>(ring.b(), step), sums.value[slab], accumulate || step > 0,
+      wgmma<C>(describe<C::a.major>(a + (row + 64 * slab) * line_bytes, step),
+               describe<C::b.major>(b, step), sums.value[slab], accumulate || step > 0,
                std::make_index_sequence<Sums<C>::count>{});
     }
   }
-  cute::warpgroup_commit_batch();
 }
 
 // sums = the product over the next `count` k-tiles. While each is in the tensor cores, the
@@ -83,7 +83,10 @@ __device__ void multiply(Ring<C>& ring, int row, int count, Sums<C>& sums, Meanw
   int previous = 0;
 #pragma unroll 1
   for (int i = 0; i < count; ++i) {
-    start_k_tile(ring, row, sums, i > 0);
+    ring.wait_until_full();
+    cute::warpgroup_arrive();
+    start_product(ring.a(), ring.b(), row, sums, i > 0);
+    cute::warpgroup_commit_batch();
     cute::warpgroup_wait<1>();
     if (i > 0) ring.release(previous);
     previous = ring.stage();
@@ -100,8 +103,8 @@ __device__ void multiply(Ring<C>& ring, int row, int count, Sums<C>& sums, Meanw
 template <class C, class Meanwhile>
 __device__ void multiply_in_runs(Ring<C>& ring, int row, int count, int run, Sums<C>& total,
                                  Meanwhile&& meanwhile) {
-  total.for_each([](float& sum, int, int) { sum = 0; });
-  Sums<C> part;
+  total = {};
+  Sums<C> part{};
   while (count > 0) {
     const int length = min(count, run);
     count -= length;

@@ -10,6 +10,11 @@
 
 namespace mm::hopper {
 
+// TMA's 128-byte swizzle: the line's number permutes its 16-byte units.
+__device__ inline std::uint32_t swizzled(int line, int byte) {
+  return line * line_bytes + (byte ^ line % 8 * 16);
+}
+
 // All that is fixed at compile time for one instance.
 template <class Named, class Element_, Major major_a, Major major_b>
 struct Config {

@@ -2,9 +2,11 @@
 // arithmetic: nothing here touches a GPU.
 #pragma once
 
+#include "kernels/hopper/panels.hpp"
 #include "kernels/hopper/schedule.hpp"
 #include "kernels/hopper/shape.hpp"
 #include "kernels/kernel.hpp"
+#include "kernels/split/split.hpp"
 
 namespace mm::hopper {
 
@@ -19,6 +21,7 @@ struct Plan {
   Offer offer;
   Operand a;
   Operand b;
+  split::Cut cut;     // For Input::pieces.
   View partial_sums;  // If k is split.
   Schedule schedule;
   int clusters;
@@ -29,5 +32,21 @@ struct Plan {
 // same plan again. Views of workspace are placed from `workspace` on.
 Plan make_plan(const Shape& shape, const Problem& problem, const Gpu& gpu,
                std::size_t workspace_limit, void* workspace = nullptr);
+
+// The problem, or its transpose if that makes A the operand that the variant can turn. The other
+// functions here take it so.
+Problem oriented(const Shape& shape, const Problem& problem);
+
+// Why the variant takes no problem of this kind, or null.
+const char* refusal(const Shape& shape, const Problem& problem);
+
+struct PanelledOffer {
+  Panels panels;
+  Offer offer;  // For them all.
+};
+
+// The largest panels that have a plan within the limit, which is usually the whole problem.
+PanelledOffer fit_panels(const Shape& shape, const Problem& problem, const Gpu& gpu,
+                         std::size_t workspace_limit);
 
 }  // namespace mm::hopper

@@ -32,13 +32,6 @@ __device__ void claim_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(count));
 }
 
-// Programmatic dependent launch: a grid may start while the one before it in the stream finishes,
-// but must wait for it before it touches global memory.
-__device__ inline void let_next_grid_start() { asm volatile("griddepcontrol.launch_dependents;"); }
-__device__ inline void wait_for_previous_grid() {
-  asm volatile("griddepcontrol.wait;" ::: "memory");
-}
-
 // Makes initialised barriers visible to the whole cluster, and waits for all its threads.
 __device__ inline void publish_barriers() {
   asm volatile(
@@ -77,6 +70,14 @@ __device__ void arrive_in_each_block(SharedAddress barrier) {
       "@mine mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(barrier),
       "r"(threadIdx.x % 128), "n"(blocks)
       : "memory");
+}
+
+__device__ inline void named_barrier_sync(int id, int threads) {
+  asm volatile("bar.sync %0, %1;" ::"r"(id), "r"(threads) : "memory");
+}
+
+__device__ inline void named_barrier_arrive(int id, int threads) {
+  asm volatile("bar.arrive %0, %1;" ::"r"(id), "r"(threads) : "memory");
 }
 
 __device__ inline void prefetch_map(const CUtensorMap& map) {
@@ -143,6 +144,13 @@ __device__ inline float load_shared(SharedAddress from) {
   float value = 0;
   asm volatile("ld.shared.f32 %0, [%1];" : "=f"(value) : "r"(from) : "memory");
   return value;
+}
+
+__device__ inline void load_shared_pair(SharedAddress from, std::uint32_t* two) {
+  asm volatile("ld.shared.v2.b32 {%0, %1}, [%2];"
+               : "=r"(two[0]), "=r"(two[1])
+               : "r"(from)
+               : "memory");
 }
 
 }  // namespace mm::hopper::ptx

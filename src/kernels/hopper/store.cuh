@@ -21,6 +21,7 @@ template <class C>
 class Storer {
   using Element = typename C::Element;
   using Pair = std::conditional_t<std::is_same_v<Element, __half>, __half2, __nv_bfloat162>;
+  static constexpr bool only_f32 = C::shape.input != Input::half;
   static constexpr int tile_n = C::shape.tile_n;
   static constexpr int narrow_chunks = tile_n / 64;  // In a slab, for a 16-bit dst.
   static constexpr int wide_chunks = tile_n / 32;    // For f32.
@@ -62,7 +63,7 @@ class Storer {
       store_by_entries(sums, place);
     } else {
       scale(sums, place);
-      if (problem.dst.type == Type::f32) {
+      if (only_f32 || problem.dst.type == Type::f32) {
         store_wide(sums, place);
       } else if constexpr (C::shape.defers()) {
         unsent_ = held_chunks;
@@ -103,11 +104,6 @@ class Storer {
 
   static __device__ int lane() { return static_cast<int>(threadIdx.x % 32); }
 
-  // TMA's 128-byte swizzle: the line's number permutes its 16-byte units.
-  static __device__ std::uint32_t swizzled(int line, int byte) {
-    return line * line_bytes + (byte ^ line % 8 * 16);
-  }
-
   static __device__ std::uint32_t round_pair(float x, float y) {
     Pair pair;
     if constexpr (std::is_same_v<Element, __half>) {
@@ -140,7 +136,7 @@ class Storer {
       sums.for_each([&](float& sum, int, int) { sum *= alpha; });
     }
     if (problem.beta == 0) return;
-    if (problem.addend.type == Type::f32) {
+    if (only_f32 || problem.addend.type == Type::f32) {
       add_addend<float2>(sums, place);
     } else {
       add_addend<Pair>(sums, place);
@@ -212,6 +208,27 @@ class Storer {
     }
   }
 
+  // This lane's column of the first chunk, when there is no addend.
+  template <class Stored>
+  __device__ void store_column(const Place& top, int rows) const {
+    const View& dst = params_.problem.dst;
+    const auto alpha = static_cast<float>(params_.problem.alpha);
+    Stored* to = static_cast<Stored*>(dst.data) + dst.offset(top.row, top.col, top.matrix);
+    const int mine = top.col < dst.cols ? rows : 0;
+#pragma unroll
+    for (int first = 0; first < chunk_rows; first += 4) {
+      float sums[4];
+#pragma unroll
+      for (int i = 0; i < 4; ++i)
+        sums[i] = ptx::load_shared(chunks_ + swizzled(first + i, 4 * lane()));
+#pragma unroll
+      for (int i = 0; i < 4; ++i, to += dst.row_stride) {
+        if (first + i < mine) *to = static_cast<Stored>(alpha * sums[i]);
+      }
+    }
+    __syncwarp();
+  }
+
   // For any strides. The chunk turns the sums so that a warp writes 32 neighbours in a row.
   __device__ void store_by_entries(const Sums<C>& sums, const Place& place) const {
     const Problem& problem = params_.problem;
@@ -227,11 +244,17 @@ class Storer {
       const int top = place.row + index / wide_chunks * 64;
       const int col = place.col + index % wide_chunks * 32 + lane();
       const int rows = min(chunk_rows, static_cast<int>(problem.m()) - top);
+      if (problem.beta != 0) {
 #pragma unroll 2
-      for (int row = 0; row < rows; ++row) {
-        const float sum = ptx::load_shared(chunks_ + swizzled(row, 4 * lane()));
-        if (col < problem.n()) finish_entry(problem, top + row, col, place.matrix, sum);
-        __syncwarp();
+        for (int row = 0; row < rows; ++row) {
+          const float sum = ptx::load_shared(chunks_ + swizzled(row, 4 * lane()));
+          if (col < problem.n()) finish_entry(problem, top + row, col, place.matrix, sum);
+          __syncwarp();
+        }
+      } else if (only_f32 || problem.dst.type == Type::f32) {
+        store_column<float>({top, col, place.matrix}, rows);
+      } else {
+        store_column<Element>({top, col, place.matrix}, rows);
       }
     }
   }

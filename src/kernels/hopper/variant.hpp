@@ -8,6 +8,7 @@
 #include "core/problem.hpp"
 #include "kernels/hopper/schedule.hpp"
 #include "kernels/hopper/shape.hpp"
+#include "kernels/split/split.hpp"
 
 namespace mm::hopper {
 
@@ -16,10 +17,12 @@ struct Params {
   CUtensorMap b;
   CUtensorMap dst;  // Valid if dst_by_tma.
   Problem problem;  // With a split k, its dst is the partial sums.
+  split::Cut cut;   // For Input::pieces.
   Schedule schedule;
   int run_k_tiles;  // Between drains.
   bool dst_by_tma;
-  bool addend_by_pairs;  // Whether two neighbours in a row can be read as one vector.
+  bool dst_by_column_pairs;  // Whether two neighbours in a column can be written as one.
+  bool addend_by_pairs;      // Whether two neighbours in a row can be read as one vector.
 };
 
 struct Instance {
@@ -34,6 +37,8 @@ struct Variant {
   Instance (*instance)(Type type, Major a, Major b);
 };
 
-std::span<const Variant> variants();
+// Each list is compiled in a file of its own.
+std::span<const Variant> half_variants();
+std::span<const Variant> f32_variants();
 
 }  // namespace mm::hopper

@@ -1,7 +1,7 @@
 #include "kernels/passes.hpp"
 
-#include "kernels/cuda.hpp"
 #include "kernels/element.cuh"
+#include "kernels/overlapped.cuh"
 #include "kernels/tiling.cuh"
 
 namespace mm {
@@ -40,6 +40,7 @@ static_assert(turned_side * turned_side == threads * moved_each);
 // Both views run along their rows.
 template <class Move>
 __global__ void __launch_bounds__(threads) convert_straight(View dst, View src, Tiling tiling) {
+  follow_previous_kernel();
   const int shift = __ffs(tiling.width()) - 1;
   tiling.for_each([&](const TileOrigin& origin) {
     const auto each_entry = [&](auto&& body) {
@@ -64,6 +65,7 @@ __global__ void __launch_bounds__(threads) convert_straight(View dst, View src, 
 // dst runs along its rows and src down its columns, so a square tile turns in shared memory.
 template <class Move>
 __global__ void __launch_bounds__(threads) convert_turned(View dst, View src, Tiling tiling) {
+  follow_previous_kernel();
   using Value = typename Move::Value;
   __shared__ Value tile[turned_side][turned_side + (sizeof(Value) < 4 ? 2 : 1)];
   const int fast = static_cast<int>(threadIdx.x) % turned_side;
@@ -93,10 +95,10 @@ template <class Move>
 void launch_move(const View& dst, const View& src, cudaStream_t stream) {
   if (src.runs_along_rows()) {
     const Tiling tiling = Tiling::fitted(dst, threads * moved_each, threads);
-    convert_straight<Move><<<tiling.grid(), threads, 0, stream>>>(dst, src, tiling);
+    launch_overlapped(convert_straight<Move>, tiling.grid(), threads, 0, stream, dst, src, tiling);
   } else {
     const Tiling tiling(dst, turned_side, turned_side);
-    convert_turned<Move><<<tiling.grid(), threads, 0, stream>>>(dst, src, tiling);
+    launch_overlapped(convert_turned<Move>, tiling.grid(), threads, 0, stream, dst, src, tiling);
   }
 }
 
@@ -105,6 +107,7 @@ template <class Wide>
 __global__ void __launch_bounds__(threads)
     generate_quads(View dst, View quads, Tiling tiling, Generator generator, std::int64_t first_row,
                    std::int64_t first_quad, int skip) {
+  follow_previous_kernel();
   tiling.for_each_entry<4>(quads, [&](std::int64_t row, std::int64_t quad, std::int64_t) {
     const Quad<Wide> drawn = generate_quad<Wide>(generator, first_row + row, first_quad + quad);
 #pragma unroll
@@ -118,15 +121,11 @@ __global__ void __launch_bounds__(threads)
 template <class Sum>
 __global__ void __launch_bounds__(threads)
     finish(Problem problem, View sums, int parts, Tiling tiling) {
+  follow_previous_kernel();
   tiling.for_each_entry<1>(
       problem.dst, [&](std::int64_t row, std::int64_t col, std::int64_t matrix) {
-        // Negative zero is the one value that changes nothing it is added to.
-        Sum sum = parts == 0 && problem.beta == 0 ? Sum{0} : -Sum{0};
-        const std::int64_t first = sums.offset(row, col, matrix * parts);
-#pragma unroll 8
-        for (int part = 0; part < parts; ++part) {
-          sum += static_cast<const Sum*>(sums.data)[first + part * sums.batch_stride];
-        }
+        const bool zero = parts == 0 && problem.beta == 0;
+        const Sum sum = zero ? 0 : sum_of_parts<Sum>(sums, parts, row, col, matrix);
         finish_entry(problem, row, col, matrix, sum);
       });
 }
@@ -141,10 +140,11 @@ void launch_convert(const View& dst, const View& src, cudaStream_t stream) {
     launch_move<Round<double>>(to, from, stream);
   } else if (dst.type == src.type && is_16_bit(dst.type)) {
     launch_move<Copy<std::uint16_t>>(to, from, stream);
+  } else if (dst.type == src.type) {
+    launch_move<Copy<std::uint32_t>>(to, from, stream);
   } else {
     launch_move<Round<float>>(to, from, stream);
   }
-  check_cuda(cudaGetLastError(), "launch a conversion");
 }
 
 void launch_generate(const View& dst, const Generator& generator, std::int64_t row,
@@ -154,16 +154,15 @@ void launch_generate(const View& dst, const Generator& generator, std::int64_t r
   const View quads{.rows = dst.rows, .cols = ceil_div(skip + dst.cols, 4)};
   const Tiling tiling = Tiling::fitted(quads, threads * 4, 64);
   auto* kernel = dst.type == Type::f64 ? generate_quads<double> : generate_quads<float>;
-  kernel<<<tiling.grid(), threads, 0, stream>>>(dst, quads, tiling, generator, row, col / 4, skip);
-  check_cuda(cudaGetLastError(), "launch the generator");
+  launch_overlapped(kernel, tiling.grid(), threads, 0, stream, dst, quads, tiling, generator, row,
+                    col / 4, skip);
 }
 
 void launch_finish(const Problem& problem, const View& sums, int parts, cudaStream_t stream) {
   if (problem.dst.empty()) return;
   const Tiling tiling = Tiling::fitted(problem.dst, threads, threads);
   auto* kernel = problem.type() == Type::f64 ? finish<double> : finish<float>;
-  kernel<<<tiling.grid(), threads, 0, stream>>>(problem, sums, parts, tiling);
-  check_cuda(cudaGetLastError(), "launch the finishing pass");
+  launch_overlapped(kernel, tiling.grid(), threads, 0, stream, problem, sums, parts, tiling);
 }
 
 const char* why_kernels_cannot_load() {

@@ -114,12 +114,20 @@ __global__ void __launch_bounds__(threads) tiled(Problem problem, Tiling tiling)
     }
     __syncthreads();  // The block's next tile starts with buffer 0 again.
 
-    CUTE_UNROLL
-    for (int i = 0; i < size(sums); ++i) {
-      const std::int64_t row = origin.row + get<0>(where(i));
-      const std::int64_t col = origin.col + get<1>(where(i));
-      if (edge && (row >= problem.m() || col >= problem.n())) continue;
-      finish_entry(problem, row, col, origin.matrix, sums(i));
+    // A row at a time, moving the others up: registers cannot be indexed, and unrolling all 64
+    // entries takes minutes to compile.
+    CUTE_NO_UNROLL
+    for (int i = 0; i < size<1>(sums); ++i) {
+      const std::int64_t row = origin.row + get<0>(where(0, i, 0));
+      CUTE_UNROLL
+      for (int j = 0; j < size<2>(sums); ++j) {
+        const std::int64_t col = origin.col + get<1>(where(0, 0, j));
+        if (!edge || (row < problem.m() && col < problem.n())) {
+          finish_entry(problem, row, col, origin.matrix, sums(0, 0, j));
+        }
+        CUTE_UNROLL
+        for (int next = 1; next < size<1>(sums); ++next) sums(0, next - 1, j) = sums(0, next, j);
+      }
     }
   });
 }

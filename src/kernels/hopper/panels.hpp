@@ -1,0 +1,70 @@
+// Cuts a product into panels, when the copies of its operands would not fit the workspace.
+#pragma once
+
+#include <algorithm>
+
+#include "core/problem.hpp"
+
+namespace mm::hopper {
+
+struct Panels {
+  std::int64_t batch;
+  std::int64_t m;
+  std::int64_t n;
+  std::int64_t k;
+
+  explicit Panels(const Problem& whole)
+      : batch(whole.batch()), m(whole.m()), n(whole.n()), k(whole.k()) {}
+
+  // Halves the batch, or else the longest side. Returns false if they are as small as is any use.
+  bool shrink(const Problem& whole) {
+    constexpr std::int64_t step = 256;  // It keeps every panel as well aligned as the first.
+    if (batch > 1) {
+      batch = ceil_div(batch, 2);
+      return true;
+    }
+    // Panels along k add to dst, which must then be as wide as the sums.
+    const bool along_k = whole.dst.type == Type::f32 && k >= std::max(m, n);
+    std::int64_t& side = along_k ? k : m >= n ? m : n;
+    if (side <= step) return false;
+    side = round_up(ceil_div(side, 2), step);
+    return true;
+  }
+
+  [[nodiscard]] Problem at(Problem whole, std::int64_t matrix, std::int64_t row, std::int64_t col,
+                           std::int64_t depth) const {
+    const std::int64_t count = std::min(batch, whole.batch() - matrix);
+    const std::int64_t rows = std::min(m, whole.m() - row);
+    const std::int64_t cols = std::min(n, whole.n() - col);
+    const std::int64_t terms = std::min(k, whole.k() - depth);
+    if (depth > 0) {
+      whole.addend = whole.dst;
+      whole.beta = 1;
+    }
+    whole.a = whole.a.matrices(matrix, count).block(row, depth, rows, terms);
+    whole.b = whole.b.matrices(matrix, count).block(depth, col, terms, cols);
+    whole.addend = whole.addend.matrices(matrix, count).block(row, col, rows, cols);
+    whole.dst = whole.dst.matrices(matrix, count).block(row, col, rows, cols);
+    return whole;
+  }
+
+  template <class Body>
+  void for_each(const Problem& whole, Body&& body) const {
+    for (std::int64_t matrix = 0; matrix < whole.batch(); matrix += batch) {
+      for (std::int64_t row = 0; row < whole.m(); row += m) {
+        for (std::int64_t col = 0; col < whole.n(); col += n) {
+          for (std::int64_t depth = 0; depth < whole.k(); depth += k) {
+            body(at(whole, matrix, row, col, depth));
+          }
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] std::int64_t count(const Problem& whole) const {
+    return ceil_div(whole.batch(), batch) * ceil_div(whole.m(), m) * ceil_div(whole.n(), n) *
+           ceil_div(whole.k(), k);
+  }
+};
+
+}  // namespace mm::hopper
