@@ -94,7 +94,8 @@ std::vector<Case> read_suite(const std::string& path) {
   std::vector<Case> cases;
   std::optional<Header> header;
   int number = 0;
-  for (const std::string_view line : split(text, "\n")) {
+  for (const std::string_view line :
+       split(text, text.find('\n') != std::string::npos ? "\n" : "\r")) {
     ++number;
     if (!header) {
       header = as_header(line);
@@ -111,7 +112,7 @@ std::vector<Case> read_suite(const std::string& path) {
   if (!header) {
     fail(MATMILL_INVALID_ARGUMENT,
          "{} has no header with the columns group, type, op, m, n, k and batch; a suite is CSV in "
-         "UTF-8, with lines that end in LF or CRLF",
+         "UTF-8",
          path);
   }
   return cases;

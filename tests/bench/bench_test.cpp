@@ -40,6 +40,7 @@ TEST(Suite, IsReadAsSpreadsheetsSaveIt) {
   for (const char* text : {
            "group,type,op,m,n,k,batch\ng,f16,NT,1,2,3,4",
            "\xEF\xBB\xBFgroup,type,op,m,n,k,batch\r\n\r\ng,f16,NT,1,2,3,4\r\n,,,,,,\r\n",
+           "group,type,op,m,n,k,batch\rg,f16,NT,1,2,3,4\r",
            "My shapes\nBatch;K;N;M;Op;Type;Group;rate\n4;3;2;1;NT;F16;g;1,5\n",
            "note,group,type,op,m,n,k,batch\n\"a,\nb\", \"g\",f16,nt,\"1\", 2,3 ,4\n",
        }) {
