@@ -52,13 +52,28 @@ SourcePtr in_result_shape(const Job& job, const SourcePtr& source, std::string_v
        matrix.cols, job.m(), job.n());
 }
 
+// The caller's A and B. A Gram matrix has no B.
+struct Factors {
+  const matmill_source* a;
+  std::optional<const matmill_source*> b{};
+};
+
+void set_selection(Job& job, const matmill_multiply_options& options) {
+  job.top_k = options.top_k;
+  if (options.threshold != nullptr) job.threshold = *options.threshold;
+  job.absolute = options.absolute != 0;
+  if (job.top_k != 0 || job.threshold || job.absolute) {
+    fail(MATMILL_UNSUPPORTED, "top_k, threshold and absolute are not supported");
+  }
+}
+
 // `own` is what the output holds now, if beta can multiply that. `result` is one to be verified.
-Job checked_job(const matmill_source* a, const matmill_source* b,
-                const matmill_multiply_options& options, const std::optional<View>& own,
-                const SourceInfo* result) {
+Job checked_job(const Factors& factors, const matmill_multiply_options& options,
+                const std::optional<View>& own, const SourceInfo* result) {
   Job job;
-  job.a = factor(a, "A", true);
-  job.b = factor(b, "B", false);
+  job.gram = !factors.b;
+  job.a = factor(factors.a, "A", true);
+  job.b = factors.b ? factor(*factors.b, "B", false) : conjugated_source(transposed_source(job.a));
   check_inner_sizes(job.m(), job.k(), job.b->info().rows, job.n());
   if (!checked_product({job.m(), job.n(), size_of(Type::c128)})) {
     fail(MATMILL_INVALID_ARGUMENT, "A * B is {} x {}, which is too large to address", job.m(),
@@ -69,6 +84,10 @@ Job checked_job(const matmill_source* a, const matmill_source* b,
   } else if (own) {
     job.addend = memory_source(*own);
   }
+  if (options.normalize != 0 || options.standardize_features != 0 || options.missing != nullptr) {
+    fail(MATMILL_UNSUPPORTED, "normalize, standardize_features and missing are not supported");
+  }
+  set_selection(job, options);
   job.type = input_type(job, options);
   set_arithmetic(job, options,
                  own                 ? own->type
@@ -122,7 +141,8 @@ void fill_report(matmill_report* report, const Job& job, const Outcome& outcome,
                 .gpu_bytes_peak = outcome.gpu_bytes_peak,
                 .host_bytes_peak = outcome.host_bytes_peak,
                 .verified = verified ? 1 : 0,
-                .detectable_error = outcome.detectable_error},
+                .detectable_error = outcome.detectable_error,
+                .warnings = kept<2>(outcome.warnings)},
                "report");
 }
 
@@ -141,10 +161,10 @@ struct Call {
   Settings settings;
 };
 
-Call checked_call(const matmill_source* a, const matmill_source* b, const matmill_sink* c,
+Call checked_call(const Factors& factors, const matmill_sink* c,
                   const matmill_multiply_options& given) {
   const Sink& sink = *required(c, "C").sink;
-  const Job job = checked_job(a, b, given, sink.info().memory, nullptr);
+  const Job job = checked_job(factors, given, sink.info().memory, nullptr);
   check_distinct(sink, job, given.add);
   const char* device = given.device != nullptr ? given.device : "auto";
   return {sink,
@@ -157,14 +177,12 @@ std::uint64_t saturated(double bytes) {
   return bytes < 0x1p64 ? static_cast<std::uint64_t>(bytes) : UINT64_MAX;
 }
 
-}  // namespace
-
-matmill_status matmill_multiply(const matmill_source* a, const matmill_source* b, matmill_sink* c,
-                                const matmill_multiply_options* options, matmill_report* report) {
+matmill_status run_job(const Factors& factors, matmill_sink* c,
+                       const matmill_multiply_options* options, matmill_report* report) {
   return guarded([&] {
     const matmill_multiply_options given = read_options(options, report);
     const Progress progress = progress_of(given);
-    const auto [sink, job, placement, settings] = checked_call(a, b, c, given);
+    const auto [sink, job, placement, settings] = checked_call(factors, c, given);
     prepare({job.a, job.b, job.addend}, progress);
     const Outcome outcome = multiply(job, sink, *placement.device, settings, progress);
     fill_report(report, job, outcome, settings.verify, name_of(placement.device->info()),
@@ -172,12 +190,11 @@ matmill_status matmill_multiply(const matmill_source* a, const matmill_source* b
   });
 }
 
-matmill_status matmill_dry_run(const matmill_source* a, const matmill_source* b,
-                               const matmill_sink* c, const matmill_multiply_options* options,
-                               matmill_forecast* forecast) {
+matmill_status forecast_job(const Factors& factors, const matmill_sink* c,
+                            const matmill_multiply_options* options, matmill_forecast* forecast) {
   return guarded([&] {
     const auto [sink, job, placement, settings] =
-        checked_call(a, b, c, read_struct(options, "options"));
+        checked_call(factors, c, read_struct(options, "options"));
     const auto [plan, outcome, expected] = dry_run(job, sink, *placement.device, settings);
     write_struct(forecast,
                  {.struct_size = 0,
@@ -207,18 +224,53 @@ matmill_status matmill_dry_run(const matmill_source* a, const matmill_source* b,
   });
 }
 
-matmill_status matmill_verify(const matmill_source* a, const matmill_source* b,
-                              const matmill_source* c, const matmill_multiply_options* options,
-                              matmill_report* report) {
+matmill_status verify_job(const Factors& factors, const matmill_source* c,
+                          const matmill_multiply_options* options, matmill_report* report) {
   return guarded([&] {
     const matmill_multiply_options given = read_options(options, report);
     const Progress progress = progress_of(given);
-    const Job job = checked_job(a, b, given, std::nullopt, &required(c, "C").source->info());
+    const Job job = checked_job(factors, given, std::nullopt, &required(c, "C").source->info());
     const SourcePtr result = in_result_shape(job, c->source, "C");
     prepare({job.a, job.b, job.addend, result}, progress);
     const Outcome outcome = verify_result(job, *result, given.host_memory, progress);
     fill_report(report, job, outcome, true, "cpu", "checks run on the host", progress);
   });
+}
+
+}  // namespace
+
+matmill_status matmill_multiply(const matmill_source* a, const matmill_source* b, matmill_sink* c,
+                                const matmill_multiply_options* options, matmill_report* report) {
+  return run_job({a, b}, c, options, report);
+}
+
+matmill_status matmill_gram(const matmill_source* a, matmill_sink* c,
+                            const matmill_multiply_options* options, matmill_report* report) {
+  return run_job({a}, c, options, report);
+}
+
+matmill_status matmill_dry_run(const matmill_source* a, const matmill_source* b,
+                               const matmill_sink* c, const matmill_multiply_options* options,
+                               matmill_forecast* forecast) {
+  return forecast_job({a, b}, c, options, forecast);
+}
+
+matmill_status matmill_dry_run_gram(const matmill_source* a, const matmill_sink* c,
+                                    const matmill_multiply_options* options,
+                                    matmill_forecast* forecast) {
+  return forecast_job({a}, c, options, forecast);
+}
+
+matmill_status matmill_verify(const matmill_source* a, const matmill_source* b,
+                              const matmill_source* c, const matmill_multiply_options* options,
+                              matmill_report* report) {
+  return verify_job({a, b}, c, options, report);
+}
+
+matmill_status matmill_verify_gram(const matmill_source* a, const matmill_source* c,
+                                   const matmill_multiply_options* options,
+                                   matmill_report* report) {
+  return verify_job({a}, c, options, report);
 }
 
 matmill_status matmill_convert(const matmill_source* from, matmill_sink* to,

@@ -1,7 +1,10 @@
 // One validated call of multiply or verify: C = alpha * A * B + beta * addend.
 #pragma once
 
+#include <matmill/c/multiply.h>
+
 #include <cstdint>
+#include <optional>
 
 #include "core/scalar.hpp"
 #include "core/type.hpp"
@@ -14,6 +17,13 @@ inline Type addend_type(Type input, Type output) {
   return is_integer(output) ? output : finish_type(input, output);
 }
 
+enum class Normalize : matmill_normalize {
+  none = MATMILL_NORMALIZE_NONE,
+  center = MATMILL_NORMALIZE_CENTER,
+  cosine = MATMILL_NORMALIZE_COSINE,
+  correlation = MATMILL_NORMALIZE_CORRELATION,
+};
+
 struct Job {
   SourcePtr a;       // m x k.
   SourcePtr b;       // k x n.
@@ -23,6 +33,15 @@ struct Job {
   Type type = Type::f32;      // A and B are rounded to this as they are read.
   Type out_type = Type::f32;  // One that gemm writes, or any of f64 to bf16, or of c64 and c128.
   Precision precision = Precision::automatic;
+  bool gram = false;  // Then `b` is the conjugate transpose of `a`.
+
+  Normalize normalize = Normalize::none;
+  bool standardize_features = false;
+  std::optional<double> missing{};
+
+  std::int64_t top_k = 0;
+  std::optional<double> threshold{};
+  bool absolute = false;
 
   [[nodiscard]] std::int64_t m() const { return a->info().rows; }
   [[nodiscard]] std::int64_t n() const { return b->info().cols; }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "core/device.hpp"
 #include "io/sink.hpp"
@@ -20,6 +21,7 @@ struct Outcome {
   std::uint64_t gpu_bytes_peak = 0;
   std::uint64_t host_bytes_peak = 0;
   double detectable_error = 0;
+  std::string warnings{};
 };
 
 // The sink is not touched unless the budgets allow a plan, nor committed unless all went well. A

@@ -89,6 +89,15 @@ typedef struct matmill_progress {
 /* Called often, on the thread that made the call. Nonzero cancels, with MATMILL_CANCELLED. */
 typedef int32_t (*matmill_progress_callback)(const matmill_progress* progress, void* user);
 
+/* What is done to each row of A and each column of B before they are multiplied. */
+typedef int32_t matmill_normalize;
+enum {
+  MATMILL_NORMALIZE_NONE = 0,
+  MATMILL_NORMALIZE_CENTER = 1,     /* Its mean is subtracted. */
+  MATMILL_NORMALIZE_COSINE = 2,     /* It is divided by its length. */
+  MATMILL_NORMALIZE_CORRELATION = 3 /* Both, in that order. */
+};
+
 typedef struct matmill_multiply_options {
   size_t struct_size;
   const matmill_scalar* alpha; /* Default 1. */
@@ -104,6 +113,12 @@ typedef struct matmill_multiply_options {
   matmill_progress_callback progress;
   void* progress_user;
   int64_t from_scratch; /* Nonzero discards an unfinished output file instead of continuing it. */
+  matmill_normalize normalize;
+  int32_t standardize_features; /* Nonzero gives each column of gram's A mean 0 and variance 1. */
+  const double* missing; /* Entries of gram's A with this value, or NaN, get their column's mean. */
+  int64_t top_k;         /* Nonzero keeps only this many of each row's largest entries. */
+  const double* threshold; /* Keeps only the entries at or above this. */
+  int64_t absolute;        /* Nonzero makes those two select by magnitude. */
 } matmill_multiply_options;
 
 /* Its strings are valid until the calling thread's next call that fills a report or a forecast. */
@@ -125,6 +140,7 @@ typedef struct matmill_report {
   uint64_t host_bytes_peak;
   int64_t verified;        /* 1 if the result was checked and passed, else 0. */
   double detectable_error; /* The smallest error in any one entry that the check would catch. */
+  const char* warnings;    /* Such as a row that has no correlation. Each line ends in a newline. */
 } matmill_report;
 
 /* C = alpha * A * B + beta * add. Blocks until done. `options` and `report` may be NULL. */
@@ -132,6 +148,12 @@ MATMILL_API matmill_status matmill_multiply(const matmill_source* a, const matmi
                                             matmill_sink* c,
                                             const matmill_multiply_options* options,
                                             matmill_report* report);
+
+/* The same, with A's conjugate transpose as B. The product takes half the work, and is exactly
+ * symmetric, or Hermitian. */
+MATMILL_API matmill_status matmill_gram(const matmill_source* a, matmill_sink* c,
+                                        const matmill_multiply_options* options,
+                                        matmill_report* report);
 
 /* Fields that a report has too mean the same, and strings last as long. */
 typedef struct matmill_forecast {
@@ -165,6 +187,9 @@ MATMILL_API matmill_status matmill_dry_run(const matmill_source* a, const matmil
                                            const matmill_sink* c,
                                            const matmill_multiply_options* options,
                                            matmill_forecast* forecast);
+MATMILL_API matmill_status matmill_dry_run_gram(const matmill_source* a, const matmill_sink* c,
+                                                const matmill_multiply_options* options,
+                                                matmill_forecast* forecast);
 
 /* Checks that `c` is what matmill_multiply would give with these options, up to rounding. Returns
  * MATMILL_VERIFICATION_FAILED if it is not, with the place in the message. */
@@ -172,6 +197,9 @@ MATMILL_API matmill_status matmill_verify(const matmill_source* a, const matmill
                                           const matmill_source* c,
                                           const matmill_multiply_options* options,
                                           matmill_report* report);
+MATMILL_API matmill_status matmill_verify_gram(const matmill_source* a, const matmill_source* c,
+                                               const matmill_multiply_options* options,
+                                               matmill_report* report);
 
 typedef struct matmill_convert_options {
   size_t struct_size;

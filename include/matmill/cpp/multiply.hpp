@@ -18,6 +18,14 @@ struct Progress {
 // An exception ends the call too, and is thrown from it.
 using ProgressCallback = std::function<bool(const Progress&)>;
 
+// What is done to each row of A and each column of B before they are multiplied.
+enum class Normalize : matmill_normalize {
+  none = MATMILL_NORMALIZE_NONE,
+  center = MATMILL_NORMALIZE_CENTER,            // Its mean is subtracted.
+  cosine = MATMILL_NORMALIZE_COSINE,            // It is divided by its length.
+  correlation = MATMILL_NORMALIZE_CORRELATION,  // Both, in that order.
+};
+
 struct MultiplyOptions {
   Scalar alpha = 1;
   std::optional<Scalar> beta = std::nullopt;  // Default 1 with `add`, else 0.
@@ -31,6 +39,13 @@ struct MultiplyOptions {
   std::uint64_t host_memory = 0;  // Likewise, for host buffers.
   ProgressCallback progress = nullptr;
   bool from_scratch = false;  // Discards an unfinished output file instead of continuing it.
+  Normalize normalize = Normalize::none;
+  bool standardize_features = false;  // Gives each column of gram's A mean 0 and variance 1.
+  // Entries of gram's A with this value, which may be NaN, get their column's mean.
+  std::optional<double> missing = std::nullopt;
+  std::int64_t top_k = 0;  // Nonzero keeps only this many of each row's largest entries.
+  std::optional<double> threshold = std::nullopt;  // Keeps only the entries at or above this.
+  bool absolute = false;                           // Makes those two select by magnitude.
 };
 
 struct ConvertOptions {
@@ -56,6 +71,7 @@ struct Report {
   std::uint64_t host_bytes_peak = 0;
   bool verified = false;
   double detectable_error = 0;  // The smallest error in any one entry that the check would catch.
+  std::string warnings{};  // Such as a row that has no correlation. Each line ends in a newline.
 };
 
 // Fields that a Report has too mean the same.
@@ -148,18 +164,25 @@ inline matmill_multiply_options to_c(const MultiplyOptions& options) {
   c.gpu_memory = options.gpu_memory;
   c.host_memory = options.host_memory;
   c.from_scratch = options.from_scratch ? 1 : 0;
+  c.normalize = static_cast<matmill_normalize>(options.normalize);
+  c.standardize_features = options.standardize_features ? 1 : 0;
+  c.missing = options.missing ? &*options.missing : nullptr;
+  c.top_k = options.top_k;
+  c.threshold = options.threshold ? &*options.threshold : nullptr;
+  c.absolute = options.absolute ? 1 : 0;
   return c;
 }
 
-// `function` is matmill_multiply or matmill_verify, and `result` the sink or source of C.
-template <class Function, class Result>
-Report run_job(Function function, const Source& a, const Source& b, const Result& result,
-               const MultiplyOptions& options) {
-  Callbacks callbacks(options.progress, result, {&a, &b, options.add ? &*options.add : nullptr});
+// `result` is the sink or source of C, and `factors` are A and B, or a Gram matrix's A.
+template <class Function, class Result, class... Factors>
+Report run_job(Function function, const Result& result, const MultiplyOptions& options,
+               const Factors&... factors) {
+  Callbacks callbacks(options.progress, result,
+                      {&factors..., options.add ? &*options.add : nullptr});
   matmill_multiply_options c = to_c(options);
   callbacks.install(c);
   auto report = sized<matmill_report>();
-  callbacks.check(function(a.handle(), b.handle(), result.handle(), &c, &report));
+  callbacks.check(function(factors.handle()..., result.handle(), &c, &report));
   return {.m = report.m,
           .n = report.n,
           .k = report.k,
@@ -175,23 +198,16 @@ Report run_job(Function function, const Source& a, const Source& b, const Result
           .gpu_bytes_peak = report.gpu_bytes_peak,
           .host_bytes_peak = report.host_bytes_peak,
           .verified = report.verified != 0,
-          .detectable_error = report.detectable_error};
+          .detectable_error = report.detectable_error,
+          .warnings = report.warnings != nullptr ? report.warnings : ""};
 }
 
-}  // namespace detail
-
-// C = alpha * A * B + beta * add. Blocks until done.
-inline Report multiply(const Source& a, const Source& b, const Sink& c,
-                       const MultiplyOptions& options = {}) {
-  return detail::run_job(matmill_multiply, a, b, c, options);
-}
-
-// Says what multiply would do with these arguments. It changes nothing.
-inline Forecast dry_run(const Source& a, const Source& b, const Sink& c,
-                        const MultiplyOptions& options = {}) {
-  const matmill_multiply_options c_options = detail::to_c(options);
-  auto said = detail::sized<matmill_forecast>();
-  detail::check(matmill_dry_run(a.handle(), b.handle(), c.handle(), &c_options, &said));
+template <class Function, class... Factors>
+Forecast forecast_job(Function function, const Sink& c, const MultiplyOptions& options,
+                      const Factors&... factors) {
+  const matmill_multiply_options c_options = to_c(options);
+  auto said = sized<matmill_forecast>();
+  check(function(factors.handle()..., c.handle(), &c_options, &said));
   return {.m = said.m,
           .n = said.n,
           .k = said.k,
@@ -216,11 +232,39 @@ inline Forecast dry_run(const Source& a, const Source& b, const Sink& c,
           .bound = said.bound};
 }
 
+}  // namespace detail
+
+// C = alpha * A * B + beta * add. Blocks until done.
+inline Report multiply(const Source& a, const Source& b, const Sink& c,
+                       const MultiplyOptions& options = {}) {
+  return detail::run_job(matmill_multiply, c, options, a, b);
+}
+
+// The same, with A's conjugate transpose as B. The product takes half the work, and is exactly
+// symmetric, or Hermitian.
+inline Report gram(const Source& a, const Sink& c, const MultiplyOptions& options = {}) {
+  return detail::run_job(matmill_gram, c, options, a);
+}
+
+// Says what multiply would do with these arguments. It changes nothing.
+inline Forecast dry_run(const Source& a, const Source& b, const Sink& c,
+                        const MultiplyOptions& options = {}) {
+  return detail::forecast_job(matmill_dry_run, c, options, a, b);
+}
+
+inline Forecast dry_run_gram(const Source& a, const Sink& c, const MultiplyOptions& options = {}) {
+  return detail::forecast_job(matmill_dry_run_gram, c, options, a);
+}
+
 // Checks that `c` is what multiply would give with these options, up to rounding. If it is not,
 // throws an Error with Status::verification_failed, and the place in the message.
 inline Report verify(const Source& a, const Source& b, const Source& c,
                      const MultiplyOptions& options = {}) {
-  return detail::run_job(matmill_verify, a, b, c, options);
+  return detail::run_job(matmill_verify, c, options, a, b);
+}
+
+inline Report verify_gram(const Source& a, const Source& c, const MultiplyOptions& options = {}) {
+  return detail::run_job(matmill_verify_gram, c, options, a);
 }
 
 // Copies a matrix, rounding each entry to nearest.
