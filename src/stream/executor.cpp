@@ -87,12 +87,13 @@ Problem rehearsal_of(const Job& job, const Plan& plan, const Step& step) {
 class Executor {
  public:
   Executor(const Job& job, const Plan& plan, const Staging& staging, Device& device,
-           const SinkInfo& sink, Writer& writer, const Progress& progress)
+           const SinkInfo& sink, Writer& writer, const Progress& progress, Supply& supply)
       : job_(job),
         plan_(plan),
         sink_(sink),
         writer_(writer),
         progress_(progress),
+        supply_(supply),
         arena_(device.allocate(static_cast<std::size_t>(plan.device_bytes()))),
         staging_(staging.bytes() > 0
                      ? device.allocate_staging(static_cast<std::size_t>(staging.bytes()))
@@ -121,13 +122,16 @@ class Executor {
     }
   }
 
-  Execution run(std::int64_t first_block) {
-    first_block_ = first_block;
-    for (std::optional<Step> step = plan_.step(first_block, 0); step;) {
-      const std::optional<Step> next = plan_.after(*step);
+  // Progress starts at the share of the blocks that earlier runs of the job finished.
+  Execution run(std::int64_t blocks_resumed) {
+    blocks_resumed_ = blocks_resumed;
+    for (std::optional<Step> step = take_run(); step;) {
+      const std::optional<Step> next =
+          step->last && step->block + 1 == run_.end ? take_run() : plan_.after(*step);
       run_step(*step, next);
       step = next;
     }
+    if (flops_.empty()) return {};
     while (!stores_.empty()) finish_oldest_block();
     progress_.count(flops_under_way_);
     const auto busiest = std::ranges::max_element(
@@ -139,10 +143,19 @@ class Executor {
  private:
   // A block whose products have all been enqueued.
   struct Store {
+    std::int64_t index;
     Window block;
     Transfer transfer;
     std::shared_ptr<Event> formed;
   };
+
+  // The first step of the supply's next run.
+  std::optional<Step> take_run() {
+    const std::optional<BlockRun> run = supply_.take();
+    if (!run) return std::nullopt;
+    run_ = *run;
+    return plan_.step(run_.first, 0);
+  }
 
   void run_step(const Step& step, const std::optional<Step>& next) {
     report();
@@ -150,8 +163,7 @@ class Executor {
     b_.select(step.b);
 
     const bool own_sums = layout_.sums.count > 0;
-    const View result =
-        layout_.results.view(arena_.get(), static_cast<int>(step.block % plan_.result_buffers));
+    const View result = layout_.results.view(arena_.get(), result_buffer_);
     const View sums = own_sums ? layout_.sums.view(arena_.get(), 0) : result;
     const View added = layout_.addend.count > 0 ? layout_.addend.view(arena_.get(), 0) : sums;
     Transfer addend;
@@ -177,8 +189,9 @@ class Executor {
     a_.used_until(latest_);
     b_.used_until(latest_);
     if (step.last) {
-      start_store(step.c, fitted(result, step.c));
-      consider_pinning(plan_.blocks() - 1 - step.block);
+      start_store(step.block, step.c, fitted(result, step.c));
+      result_buffer_ = (result_buffer_ + 1) % plan_.result_buffers;
+      consider_pinning(next ? run_.end - next->block : 0);
     }
 
     // One step runs while the next waits behind it. Any more would only delay a cancel.
@@ -214,7 +227,7 @@ class Executor {
     }
   }
 
-  void start_store(const Window& block, const View& result) {
+  void start_store(std::int64_t index, const Window& block, const View& result) {
     Transfer transfer;
     if (result_is_pinned_) {
       transfer =
@@ -223,7 +236,7 @@ class Executor {
     } else if (plan_.work.c.route == Route::staged) {
       transfer = out_.download(result, block, writer_, latest_);
     }
-    stores_.push_back({block, std::move(transfer), latest_});
+    stores_.push_back({index, block, std::move(transfer), latest_});
   }
 
   void consider_pinning(std::int64_t blocks_left) {
@@ -241,6 +254,7 @@ class Executor {
     store.transfer.wait(meanwhile_);
     store.formed->synchronize();
     writer_.finish_block(store.block);
+    supply_.finished(store.index);
     stores_.pop_front();
   }
 
@@ -252,7 +266,7 @@ class Executor {
     const double stored =
         real((out_.bytes_moved() + pinned_out_.bytes_moved()) / size_of(work.out_type)) /
         (real(work.m) * real(work.n));
-    progress_.report(real(first_block_) / real(plan_.blocks()) +
+    progress_.report(real(blocks_resumed_) / real(plan_.blocks()) +
                      (real(steps_done_) + stored * stores) /
                          (real(plan_.blocks()) * real(plan_.panels()) + stores));
   }
@@ -262,6 +276,7 @@ class Executor {
   const SinkInfo& sink_;
   Writer& writer_;
   const Progress& progress_;
+  Supply& supply_;
   const Layout layout_ = plan_.layout();
   const std::function<void()> meanwhile_ = [this] { report(); };
 
@@ -281,7 +296,9 @@ class Executor {
   Feed b_{*job_.b, plan_.work.b.route, layout_.b, arena_.get(), loader_};
   std::shared_ptr<Event> latest_;  // After the latest step.
   std::deque<Store> stores_;
-  std::int64_t first_block_ = 0;
+  BlockRun run_;  // The latest that was taken.
+  int result_buffer_ = 0;
+  std::int64_t blocks_resumed_ = 0;
   std::int64_t steps_done_ = 0;
   std::chrono::duration<double> waited_{};  // For panels, in this block.
   double flops_under_way_ = 0;
@@ -342,7 +359,13 @@ Execution execute(const Job& job, const Plan& plan, const Staging& staging, Devi
   Job cached = job;
   cached.a = cached_source(job.a, job.type, caching.a);
   cached.b = cached_source(job.b, job.type, caching.b);
-  return Executor(cached, plan, staging, device, sink, writer, progress).run(first_block);
+  SingleRun rest({first_block, plan.blocks()});
+  return Executor(cached, plan, staging, device, sink, writer, progress, rest).run(first_block);
+}
+
+Execution execute(const Job& job, const Plan& plan, const Staging& staging, Device& device,
+                  const SinkInfo& sink, Writer& writer, const Progress& progress, Supply& supply) {
+  return Executor(job, plan, staging, device, sink, writer, progress, supply).run(0);
 }
 
 }  // namespace mm

@@ -10,6 +10,7 @@
 #include "stream/plan.hpp"
 #include "stream/progress.hpp"
 #include "stream/pump.hpp"
+#include "stream/supply.hpp"
 
 namespace mm {
 
@@ -55,5 +56,10 @@ struct Execution {
 Execution execute(const Job& job, const Plan& plan, const Staging& staging, Device& device,
                   const SinkInfo& sink, Writer& writer, const Progress& progress,
                   std::int64_t first_block = 0);
+
+// The same for the blocks that `supply` hands out. It reports their share of the whole job as its
+// progress, and keeps no cache: executors that share one are given a job that reads through it.
+Execution execute(const Job& job, const Plan& plan, const Staging& staging, Device& device,
+                  const SinkInfo& sink, Writer& writer, const Progress& progress, Supply& supply);
 
 }  // namespace mm

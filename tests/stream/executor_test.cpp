@@ -388,6 +388,36 @@ TEST_P(ExecutorTest, AKeptPanelIsReadOnce) {
     EXPECT_EQ(writer.blocks[i], (Window{i / 3 * 8, i % 3 * 10, 8, 10}));
 }
 
+TEST_P(ExecutorTest, SuppliesShareOutTheBlocks) {
+  struct Listed final : Supply {
+    std::vector<BlockRun> runs;
+    std::size_t taken = 0;
+    std::vector<Index> blocks;
+
+    std::optional<BlockRun> take() override {
+      return taken < runs.size() ? std::optional(runs[taken++]) : std::nullopt;
+    }
+    void finished(Index block) override { blocks.push_back(block); }
+  };
+  for (const Index depth : {7, 20}) {
+    Trial trial(Where::cpu, {.types = support::f32, .shape = {30, 30, 20}, .beta = 2});
+    const Job job = job_of(trial);
+    const SinkPtr sink = memory_sink(internal(trial.c.view()));
+    const Plan plan{workload_of(job, sink->info(), device_->info()), 10, 10, depth, true, 2};
+    const auto share = [&](std::vector<BlockRun> runs) {
+      Listed supply;
+      supply.runs = std::move(runs);
+      execute(job, plan, {{3, 256}, {3, 256}}, *device_, sink->info(),
+              *sink->begin(30, 30, Type::f32), Progress(), supply);
+      return supply.blocks;
+    };
+    EXPECT_EQ(share({{0, 1}, {2, 3}, {6, 9}}), (std::vector<Index>{0, 2, 6, 7, 8}));
+    EXPECT_EQ(share({}), std::vector<Index>());
+    EXPECT_EQ(share({{3, 6}, {1, 2}}), (std::vector<Index>{3, 4, 5, 1}));
+    EXPECT_TRUE(trial.check());
+  }
+}
+
 TEST_P(ExecutorTest, AFailedReadOrWriteEndsTheRun) {
   for (const Index survivors : {0, 1, 7, 19}) {
     SpyWriter writer;
