@@ -16,6 +16,11 @@
 
 namespace mm {
 
+// In pick.hpp.
+struct Best;
+struct Matches;
+struct Sieve;
+
 // What a caller asks of one product, beyond the arithmetic.
 struct Request {
   const char* kernel = nullptr;  // Forces a kernel by name.
@@ -79,6 +84,14 @@ class Queue {
 
   // As Device::product.
   virtual Choice product(const Problem& problem, const Request& request) = 0;
+
+  // Merges a block's entries into the best of its rows. The blocks of a strip come from left to
+  // right, and the one in column 0 starts afresh.
+  virtual void keep_best(const Sieve& block, const Best& best) = 0;
+
+  // Lists as many of a block's matches as fit, from number `first` on. With 0 it counts them too,
+  // and any other call relies on that count.
+  virtual void list_matches(const Sieve& block, const Matches& matches, std::int64_t first) = 0;
 
   virtual std::shared_ptr<Event> record() = 0;
 

@@ -5,6 +5,7 @@ matmill_layer(cpu
   openblas.cpp
   product.cpp
   queue.cpp
+  select.cpp
   workers.cpp)
 target_link_libraries(matmill_cpu PUBLIC matmill_core)
 

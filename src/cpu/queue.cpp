@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/convert.hpp"
+#include "cpu/select.hpp"
 #include "cpu/workers.hpp"
 
 namespace mm {
@@ -40,6 +41,14 @@ class CpuQueue final : public Queue {
     const Request checked{nullptr, request.workspace, request.workspace_limit};
     enqueue([=, this] { device_.product(problem, checked, nullptr); });
     return choice;
+  }
+
+  void keep_best(const Sieve& block, const Best& best) override {
+    enqueue([=] { cpu_keep_best(block, best); });
+  }
+
+  void list_matches(const Sieve& block, const Matches& matches, std::int64_t first) override {
+    enqueue([=] { cpu_list_matches(block, matches, first); });
   }
 
   std::shared_ptr<Event> record() override {

@@ -4,6 +4,7 @@
 #include "gpu/scope.hpp"
 #include "kernels/layout.hpp"
 #include "kernels/passes.hpp"
+#include "kernels/select/select.hpp"
 
 namespace mm {
 namespace {
@@ -64,6 +65,16 @@ class CudaQueue final : public Queue {
 
   Choice product(const Problem& problem, const Request& request) override {
     return device_.product(problem, request, stream_.get());
+  }
+
+  void keep_best(const Sieve& block, const Best& best) override {
+    const ContextScope scope(context_);
+    launch_keep_best(block, best, stream_.get());
+  }
+
+  void list_matches(const Sieve& block, const Matches& matches, std::int64_t first) override {
+    const ContextScope scope(context_);
+    launch_list_matches(block, matches, first, stream_.get());
   }
 
   std::shared_ptr<Event> record() override {

@@ -50,6 +50,8 @@ matmill_layer(kernels
   portable/naive.cu
   portable/tiled.cu
   portable/tiny.cu
+  select/best.cu
+  select/matches.cu
   split/place.cpp)
 target_link_libraries(matmill_kernels PUBLIC matmill_cuda matmill_offers
   PRIVATE matmill_hopper nvidia::cutlass::cutlass)

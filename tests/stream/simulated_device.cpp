@@ -7,6 +7,7 @@
 
 #include "core/convert.hpp"
 #include "core/error.hpp"
+#include "cpu/select.hpp"
 
 namespace mm::test {
 namespace {
@@ -82,6 +83,23 @@ class LazyQueue final : public Queue {
     return device_.choose(problem, request);
   }
 
+  void keep_best(const Sieve& block, const Best& best) override {
+    enqueue([=, this] {
+      const std::int64_t rows = block.sums.rows;
+      ASSERT_TRUE(holds(block) && holds(best.picks, rows * best.k) && holds(best.counts, rows) &&
+                  holds(best.lists, rows * best.capacity));
+      cpu_keep_best(block, best);
+    });
+  }
+
+  void list_matches(const Sieve& block, const Matches& matches, std::int64_t first) override {
+    enqueue([=, this] {
+      ASSERT_TRUE(holds(block) && holds(matches.picks, matches.capacity) &&
+                  holds(matches.starts, stretches_in(block.sums.rows, block.sums.cols) + 1));
+      cpu_list_matches(block, matches, first);
+    });
+  }
+
   std::shared_ptr<Event> record() override {
     const std::scoped_lock lock(backlog_.mutex);
     return std::make_shared<LazyEvent>(backlog_);
@@ -92,6 +110,19 @@ class LazyQueue final : public Queue {
   }
 
  private:
+  template <class T>
+  bool holds(T* data, std::int64_t count) const {
+    return reinterpret_cast<std::uintptr_t>(data) % alignof(T) == 0 &&
+           device_.memory.holds(View::row_major(data, Type::i8, 1, count * sizeof(T), 0));
+  }
+
+  [[nodiscard]] bool holds(const Sieve& block) const {
+    const View& sums = block.sums;
+    return device_.memory.holds(sums) && in_lines(sums) &&
+           reinterpret_cast<std::uintptr_t>(sums.data) % 16 == 0 &&
+           sums.row_stride * size_of(sums.type) % 16 == 0;
+  }
+
   void enqueue(std::function<void()> operation) {
     const std::scoped_lock lock(backlog_.mutex);
     backlog_.operations.push_back(std::move(operation));
