@@ -54,7 +54,7 @@ MM_HOST_DEVICE Pick make_pick(std::int64_t index, T value) {
 }
 
 template <class T>
-MM_HOST_DEVICE T value_of(const Pick& pick) {
+MM_HOST_DEVICE T picked_value(const Pick& pick) {
   std::conditional_t<std::is_integral_v<T>, std::int64_t, double> wide = 0;
   memcpy(&wide, &pick.bits, sizeof wide);
   return static_cast<T>(wide);
@@ -119,7 +119,7 @@ MM_HOST_DEVICE Rank<T> lowest_floor() {
 template <class T>
 MM_HOST_DEVICE Rank<T> floor_above(const Pick& last, bool absolute) {
   if (last.index < 0) return lowest_floor<T>();
-  const Rank<T> rank = rank_of(value_of<T>(last), absolute);
+  const Rank<T> rank = rank_of(picked_value<T>(last), absolute);
   if constexpr (std::is_integral_v<T>) {
     return rank == INT64_MAX ? rank : rank + 1;
   } else {

@@ -75,7 +75,7 @@ template <class T>
 void list_matches(const Sieve& block, const Matches& matches, std::int64_t first) {
   const std::int64_t across = stretches_in(1, block.sums.cols);
   const std::int64_t stretches = block.sums.rows * across;
-  const auto floor = value_of<Rank<T>>(matches.floor);
+  const auto floor = picked_value<Rank<T>>(matches.floor);
   const auto each_match = [&](std::int64_t stretch, const auto& take) {
     const std::int64_t begin = stretch % across * stretch_cols;
     sift<T>(block, stretch / across, begin, std::min(begin + stretch_cols, block.sums.cols), floor,

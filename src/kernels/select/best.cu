@@ -126,7 +126,7 @@ __device__ void absorb_row(const Sieve& block, std::int64_t i, const Row<T>& row
     const Pick last = row.old[row.k - 1];
     // A tie may win here, as `last` may lie to its right.
     const Rank<T> floor =
-        last.index < 0 ? lowest_floor<T>() : rank_of(value_of<T>(last), block.absolute);
+        last.index < 0 ? lowest_floor<T>() : rank_of(picked_value<T>(last), block.absolute);
 #pragma unroll
     for (int each = 0; each < merged_each; ++each) {
       const std::int64_t j = first + each * blockDim.x;

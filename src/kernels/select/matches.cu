@@ -16,7 +16,7 @@ __device__ void sift_stretch(const Sieve& block, const Matches& matches, const V
   const auto across = static_cast<unsigned>(stretches_in(1, block.sums.cols));
   const std::int64_t row = warp_unit() / across;
   const std::int64_t begin = warp_unit() % across * stretch_cols;
-  const auto floor = value_of<Rank<T>>(matches.floor);
+  const auto floor = picked_value<Rank<T>>(matches.floor);
 #pragma unroll 1
   for (std::int64_t col = begin; col < begin + stretch_cols && col < block.sums.cols;
        col += Segment<T>::cols) {
