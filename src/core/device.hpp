@@ -48,6 +48,7 @@ struct DeviceInfo {
   int capability = 0;
   int processors = 0;
   std::uint64_t memory_bytes = 0;
+  std::string id{};  // The bytes of a GPU's UUID, which processes that number it differently share.
 };
 
 // Memory that is aligned to 256 bytes and freed with its owner. No queue may still be using it.

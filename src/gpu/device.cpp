@@ -200,7 +200,8 @@ std::shared_ptr<Device> open_gpu(int index) {
              : "update the driver, or add this GPU to MATMILL_PORTABLE_ARCHITECTURES and rebuild");
   }
   return std::make_shared<CudaDevice>(
-      gpu, DeviceInfo{name, index, gpu.capability, gpu.processors, properties.totalGlobalMem});
+      gpu, DeviceInfo{name, index, gpu.capability, gpu.processors, properties.totalGlobalMem,
+                      std::string(properties.uuid.bytes, sizeof properties.uuid.bytes)});
 }
 
 }  // namespace mm
