@@ -6,6 +6,7 @@ add_executable(matmill_cli
   convert.cpp
   dry_run.cpp
   info.cpp
+  launcher.cpp
   main.cpp
   multiply.cpp
   operand.cpp

@@ -48,4 +48,7 @@ void convert(const ConvertCommand& command);
 void info(const InfoCommand& command);
 [[noreturn]] void run_program(std::vector<std::string> words);
 
+// Where a library that comes with libmatmill lies, in a build and in any installed tree.
+std::string beside_library(const char* name);
+
 }  // namespace mm::cli

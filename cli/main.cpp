@@ -1,4 +1,4 @@
-// The command line's grammar, its signals and its exit statuses.
+// The command line's grammar and its signals.
 #include <CLI/CLI.hpp>
 
 #include <atomic>
@@ -9,12 +9,11 @@
 #include "bench/command.hpp"
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
+#include "cli/launcher.hpp"
 #include "core/error.hpp"
 
 namespace mm::cli {
 namespace {
-
-enum ExitStatus { done = 0, failed = 1, bad_input = 2, wrong_result = 3, interrupted = 130 };
 
 std::atomic<bool> signalled = false;
 
@@ -88,6 +87,7 @@ std::pair<CLI::App&, Command&> add_job(CLI::App& parent, const std::string& name
   const auto command = std::make_shared<Command>();
   CLI::App* app = parent.add_subcommand(name, help)->callback([command, run] {
     command->options.progress = cancel_on_signal();
+    if (is_follower()) command->style.quiet = true;
     run(*command);
   });
   return {*app, *command};
@@ -100,7 +100,8 @@ void add_multiply(CLI::App& parent) {
   add_product_options(app, command);
   add_parsed(app, "--out-type", "T", command.options.out_type, parse_type,
              "The result's type (default: the inputs'; bf16 for fp8, and i32 or i64 for i8)");
-  add_text(app, "--device", "D", command.options.device, "auto (default), cpu, or a GPU's index");
+  add_text(app, "--device", "D", command.options.device,
+           "auto (default), cpu, a GPU's index, a list such as 0,1, or all");
   add_parsed(app, "--gpu-memory", "SIZE", command.options.gpu_memory, parse_size,
              "Most GPU memory to use, such as 3GB (default: a share of what is free)");
   app.add_flag("--verify", command.options.verify, "Check the result before keeping it");
@@ -178,31 +179,19 @@ void run(int argc, char** argv) {
   }
 }
 
-int complain(matmill_status status, const char* message) {
-  std::fprintf(stderr, "matmill: %s\n", status == MATMILL_CANCELLED ? "interrupted" : message);
-  switch (status) {
-    case MATMILL_INVALID_ARGUMENT:
-    case MATMILL_UNSUPPORTED:
-    case MATMILL_NO_DEVICE:
-    case MATMILL_BUDGET_TOO_SMALL: return bad_input;
-    case MATMILL_VERIFICATION_FAILED: return wrong_result;
-    case MATMILL_CANCELLED: return interrupted;
-    default: return failed;
-  }
-}
-
 }  // namespace
 }  // namespace mm::cli
 
 int main(int argc, char** argv) {
   try {
+    mm::cli::join_launch(argc > 1 ? argv[1] : "");
     mm::cli::run(argc, argv);
-    return mm::cli::done;
+    return mm::cli::conclude(MATMILL_OK, "");
   } catch (const matmill::Error& error) {
-    return mm::cli::complain(static_cast<matmill_status>(error.status()), error.what());
+    return mm::cli::conclude(static_cast<matmill_status>(error.status()), error.what());
   } catch (const mm::Error& error) {
-    return mm::cli::complain(error.status(), error.what());
+    return mm::cli::conclude(error.status(), error.what());
   } catch (const std::exception& error) {
-    return mm::cli::complain(MATMILL_INTERNAL_ERROR, error.what());
+    return mm::cli::conclude(MATMILL_INTERNAL_ERROR, error.what());
   }
 }

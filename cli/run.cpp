@@ -13,12 +13,8 @@
 namespace mm::cli {
 namespace {
 
-// It lies beside libmatmill, in a build and in any installed tree.
 std::string drop_in_path() {
-  Dl_info library{};
-  dladdr(matmill_version(), &library);
-  const std::string path =
-      std::filesystem::canonical(library.dli_fname).replace_filename("libmatmill_blas.so");
+  const std::string path = beside_library("libmatmill_blas.so");
   if (!std::filesystem::exists(path)) fail(MATMILL_UNSUPPORTED, "{} is missing", path);
   return path;
 }
@@ -43,6 +39,12 @@ void preload(const std::filesystem::path& library) {
 }
 
 }  // namespace
+
+std::string beside_library(const char* name) {
+  Dl_info library{};
+  dladdr(matmill_version(), &library);
+  return std::filesystem::canonical(library.dli_fname).replace_filename(name);
+}
 
 void run_program(std::vector<std::string> words) {
   preload(drop_in_path());

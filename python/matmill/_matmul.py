@@ -45,7 +45,7 @@ def matmul(
         type: round both inputs to this type.
         out_type: the same as out_dtype.
         precision: "auto", "strict" or "tf32".
-        device: "auto", "cpu" or a GPU's index.
+        device: "auto", "cpu", a GPU's index, a list of them, or "all".
         gpu_memory, host_memory: budgets, in bytes or as text such as "3GB".
         verify: check the result, and raise VerificationError if it is wrong.
         dry_run: compute nothing, and return the plan as a dict.

@@ -3,7 +3,7 @@
 import operator
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
@@ -17,7 +17,7 @@ class Options(TypedDict, total=False):
     type: Any
     out_type: Any
     precision: Literal["auto", "strict", "tf32"]
-    device: str | int
+    device: str | int | Sequence[str | int]
     gpu_memory: str | float | None
     host_memory: str | float | None
     verify: bool
@@ -74,7 +74,7 @@ def read_options(out_dtype: Any, alpha: complex, beta: complex, options: Options
         type=_type("type", options.get("type")),
         out_type=out_type or other_name,
         precision=_PRECISIONS.index(precision),
-        device=str(options.get("device", "auto")),
+        device=_device(options.get("device", "auto")),
         gpu_memory=_size("gpu_memory", options.get("gpu_memory")),
         host_memory=_size("host_memory", options.get("host_memory")),
         verify=bool(options.get("verify")),
@@ -94,6 +94,12 @@ def encoded_path(path: str | bytes | os.PathLike[Any]) -> bytes:
 
 def _type(option: str, dtype: Any) -> str | None:
     return None if dtype is None else parse_type(option, dtype)
+
+
+def _device(device: str | int | Sequence[str | int]) -> str:
+    if isinstance(device, Sequence) and not isinstance(device, str):
+        return ",".join(map(str, device))
+    return str(device)
 
 
 def _size(option: str, size: str | float | None) -> int:

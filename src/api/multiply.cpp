@@ -9,7 +9,7 @@
 #include "core/validate.hpp"
 #include "io/output_file.hpp"
 #include "stream/copy.hpp"
-#include "stream/placement.hpp"
+#include "stream/roster.hpp"
 
 using namespace mm;
 
@@ -109,10 +109,6 @@ void check_distinct(const Sink& sink, const Job& job, const matmill_source* add)
   if (!memory || memory != sink.info().memory) sink.check_distinct_from(*add->source);
 }
 
-std::string name_of(const DeviceInfo& device) {
-  return device.gpu < 0 ? "cpu" : fmt::format("gpu {} ({})", device.gpu, device.name);
-}
-
 // Holds a string of a report or a forecast until this thread's next one.
 template <int field>
 const char* kept(std::string text) {
@@ -157,7 +153,7 @@ matmill_multiply_options read_options(const matmill_multiply_options* options,
 struct Call {
   const Sink& sink;
   Job job;
-  Placement placement;
+  Roster roster;
   Settings settings;
 };
 
@@ -169,7 +165,7 @@ Call checked_call(const Factors& factors, const matmill_sink* c,
   const char* device = given.device != nullptr ? given.device : "auto";
   return {sink,
           job,
-          place(job, sink.info(), device, given.gpu_memory != 0),
+          make_roster(job, sink.info(), device, given.gpu_memory != 0),
           {given.gpu_memory, given.host_memory, given.verify != 0, given.from_scratch != 0}};
 }
 
@@ -182,20 +178,19 @@ matmill_status run_job(const Factors& factors, matmill_sink* c,
   return guarded([&] {
     const matmill_multiply_options given = read_options(options, report);
     const Progress progress = progress_of(given);
-    const auto [sink, job, placement, settings] = checked_call(factors, c, given);
+    const auto [sink, job, roster, settings] = checked_call(factors, c, given);
     prepare({job.a, job.b, job.addend}, progress);
-    const Outcome outcome = multiply(job, sink, *placement.device, settings, progress);
-    fill_report(report, job, outcome, settings.verify, name_of(placement.device->info()),
-                placement.reason, progress);
+    const Outcome outcome = multiply(job, sink, roster.team(), settings, progress);
+    fill_report(report, job, outcome, settings.verify, roster.name(), roster.reason, progress);
   });
 }
 
 matmill_status forecast_job(const Factors& factors, const matmill_sink* c,
                             const matmill_multiply_options* options, matmill_forecast* forecast) {
   return guarded([&] {
-    const auto [sink, job, placement, settings] =
+    const auto [sink, job, roster, settings] =
         checked_call(factors, c, read_struct(options, "options"));
-    const auto [plan, outcome, expected] = dry_run(job, sink, *placement.device, settings);
+    const auto [plan, outcome, expected] = dry_run(job, sink, roster.team(), settings);
     write_struct(forecast,
                  {.struct_size = 0,
                   .m = job.m(),
@@ -203,8 +198,8 @@ matmill_status forecast_job(const Factors& factors, const matmill_sink* c,
                   .k = job.k(),
                   .type = static_cast<matmill_type>(job.type),
                   .out_type = static_cast<matmill_type>(job.out_type),
-                  .device = kept<0>(name_of(placement.device->info())),
-                  .device_reason = kept<1>(placement.reason),
+                  .device = kept<0>(roster.name()),
+                  .device_reason = kept<1>(roster.reason),
                   .kernel = outcome.kernel,
                   .block_rows = std::min(plan.block_rows, job.m()),
                   .block_cols = std::min(plan.block_cols, job.n()),

@@ -1,11 +1,12 @@
 // The sink that keeps only the sum of each block.
+#include "io/checksum.hpp"
+
 #include <array>
 #include <map>
 #include <mutex>
 #include <numeric>
 
 #include "core/element.hpp"
-#include "io/sink.hpp"
 
 namespace mm {
 namespace {
@@ -31,7 +32,7 @@ Sum sum_of(const View& view) {
   return std::accumulate(lanes.begin(), lanes.end(), Lane{});
 }
 
-class ChecksumWriter final : public Writer {
+class ChecksumWriter final : public SummingWriter {
  public:
   explicit ChecksumWriter(Report report) : report_(std::move(report)) {}
 
@@ -47,9 +48,13 @@ class ChecksumWriter final : public Writer {
 
   void commit() override {}
 
- private:
+  void put_sum(const Window& block, Sum sum) override {
+    const std::scoped_lock lock(mutex_);
+    sums_[{block.row, block.col}] = sum;
+  }
+
   // Adds the block's pieces in the order of their positions, which is the same on every run.
-  Sum take_sum(const Window& block) {
+  Sum take_sum(const Window& block) override {
     const std::scoped_lock lock(mutex_);
     Sum total = 0;
     auto piece = sums_.lower_bound({block.row, block.col});
@@ -65,6 +70,7 @@ class ChecksumWriter final : public Writer {
     return total;
   }
 
+ private:
   Report report_;
   std::mutex mutex_;
   std::map<std::pair<std::int64_t, std::int64_t>, Sum> sums_;  // By each piece's first entry.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -37,12 +38,43 @@ File open_for_writing(const std::string& path, matmill_status status) {
   return {descriptor, path};
 }
 
+// Guests hold locks of this second kind, since those of a killed run can outlive the file's owner.
+struct flock whole_file(short kind) {
+  struct flock range {};
+  range.l_type = kind;
+  range.l_whence = SEEK_SET;
+  return range;
+}
+
+bool has_guests(const File& file) {
+  struct flock range = whole_file(F_WRLCK);
+  return fcntl(file.descriptor(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+}
+
+File visit(const std::string& path) {
+  const int descriptor = open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+  if (descriptor < 0) fail_with_errno(MATMILL_IO_ERROR, "open", path);
+  struct flock range = whole_file(F_RDLCK);
+  fcntl(descriptor, F_OFD_SETLK, &range);  // Where both kinds are one, the owner's is in the way.
+  return {descriptor, path};
+}
+
+// Lustre, GPFS and CephFS keep their clients' caches coherent. NFS may write back whole pages, with
+// stale bytes where another machine has written.
+bool is_parallel(const std::string& path) {
+  struct statfs system {};
+  return statfs(path.c_str(), &system) == 0 &&
+         (system.f_type == 0x0BD00BD0 || system.f_type == 0x47504653 ||
+          system.f_type == 0x00C36400);
+}
+
 // The lock lasts until the descriptor is closed, so the file of a killed run can be claimed again.
 File claim(const std::string& path) {
   File file = open_for_writing(path, MATMILL_INVALID_ARGUMENT);
   // Other failures mean a file system without locks, as some clusters have. A run that held the
   // lock until just now has renamed or removed the file that was opened here.
-  const bool held = flock(file.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  const bool held = has_guests(file) ||
+                    (flock(file.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK);
   if (held || file_id(path) != file.id()) {
     fail(MATMILL_IO_ERROR, "another run is writing {}; wait for it, or choose another output",
          path);
@@ -69,11 +101,22 @@ std::optional<Journal> OutputFile::unfinished(const std::string& path) {
   return read_journal(journal_path(path));
 }
 
+bool OutputFile::reaches(const std::string& path, const Invitation& invitation, bool same_machine) {
+  const std::string partial = partial_path(path);
+  struct stat status {};
+  return stat(partial.c_str(), &status) == 0 && status.st_ino == invitation.id.inode &&
+         status.st_size == invitation.bytes &&
+         (same_machine ? status.st_dev == invitation.id.device : is_parallel(partial));
+}
+
 OutputFile::OutputFile(const Destination& destination, std::int64_t bytes)
     : target_(target_of(destination.path)),
       journal_path_(journal_path(destination.path)),
-      partial_(claim(partial_path(destination.path))),
-      journal_(destination.journal) {
+      partial_((destination.guest ? visit : claim)(partial_path(destination.path))),
+      journal_(destination.journal),
+      axes_(destination.axes),
+      guest_(destination.guest) {
+  if (guest_) return;
   if (!destination.from_scratch) check_leftover(destination, bytes);
   try {
     if (journal_.blocks == 0) empty();
@@ -87,7 +130,7 @@ OutputFile::OutputFile(const Destination& destination, std::int64_t bytes)
 OutputFile::~OutputFile() { clean_up(); }
 
 void OutputFile::clean_up() const {
-  if (committed_ || journal_.blocks > 0) return;
+  if (guest_ || committed_ || journal_.blocks > 0) return;
   unlink(journal_path_.c_str());
   unlink(partial_.path().c_str());
 }
@@ -173,6 +216,8 @@ void OutputFile::sync_directory() const {
 void OutputFile::checkpoint(std::int64_t blocks) {
   writer_.flush();
   sync(partial_);
+  synced_ = blocks;
+  if (guest_) return;
   const File file = open_for_writing(journal_path_, MATMILL_IO_ERROR);
   const std::string entry = journal_entry(journal_, blocks);
   file.write(entry.data(), std::ssize(entry), journal_.length);

@@ -5,6 +5,7 @@
 // from the disk before the partial file is emptied.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -24,13 +25,22 @@ struct Destination {
   bool from_scratch = false;  // Otherwise an unfinished result that is not continued is refused.
   int axes = 2;       // Fewer if the result is a vector or one number, where the format can say so.
   Poll poll = [] {};  // For a commit that takes long.
+  bool guest = false;  // Another process owns the partial file and its journal.
+};
+
+// What another process needs in order to write a part of a partial file.
+struct Invitation {
+  FileId id;
+  std::int64_t bytes;
+  int axes;
 };
 
 SinkPtr file_sink(const Destination& destination);
 
 class OutputFile {
  public:
-  // Claims NAME.partial, which no other run can then touch, and reserves `bytes` in it.
+  // Claims NAME.partial, which no other run can then touch, and reserves `bytes` in it. A guest
+  // only opens it: its checkpoints sync what it wrote, and it never commits.
   OutputFile(const Destination& destination, std::int64_t bytes);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
@@ -51,6 +61,15 @@ class OutputFile {
   void checkpoint(std::int64_t blocks);
   void disown() { journal_.blocks = 0; }  // Nothing written is worth keeping.
   void commit();
+
+  // The count of the latest checkpoint, for any thread.
+  [[nodiscard]] std::int64_t synced() const { return synced_; }
+
+  [[nodiscard]] Invitation invitation() const { return {partial_.id(), partial_.size(), axes_}; }
+
+  // Whether this process can be a guest: it finds that very file, and its writes cannot undo those
+  // of others to the same page.
+  static bool reaches(const std::string& path, const Invitation& invitation, bool same_machine);
 
   // Instead of commit(): the result is what `print` makes of the bytes, in NAME.partial.text.
   void commit_text(const std::function<void(const File& bytes, const File& text)>& print);
@@ -77,6 +96,9 @@ class OutputFile {
   File partial_;
   mutable DirectWriter writer_{partial_};
   Journal journal_;
+  int axes_;
+  bool guest_;
+  std::atomic<std::int64_t> synced_ = 0;
   bool sync_failed_ = false;
   bool committed_ = false;
 };

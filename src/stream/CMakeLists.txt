@@ -4,9 +4,12 @@ matmill_layer(stream
   budget.cpp
   cache.cpp
   copy.cpp
+  crew.cpp
   executor.cpp
   feed.cpp
+  follower.cpp
   forecast.cpp
+  leader.cpp
   link.cpp
   model.cpp
   multiply.cpp
@@ -16,7 +19,10 @@ matmill_layer(stream
   planner.cpp
   pump.cpp
   resume.cpp
-  schedule.cpp)
+  roster.cpp
+  schedule.cpp
+  sharing.cpp
+  team.cpp)
 set_source_files_properties(resume.cpp PROPERTIES
   COMPILE_DEFINITIONS MATMILL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(matmill_stream PUBLIC matmill_io matmill_verify matmill_cpu matmill_gpu)

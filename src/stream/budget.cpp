@@ -47,9 +47,10 @@ Budget host_budget(std::uint64_t asked, std::uint64_t free) {
   return {"host memory", asked, free, usable(asked != 0 ? asked : free / 2, free)};
 }
 
-HostShares share_host(const Budget& budget, const VerifyMemory& verifier,
-                      std::int64_t least_device) {
-  HostShares shares{least_staging_bytes, static_cast<std::int64_t>(verifier.least), least_device};
+HostShares share_host(const Budget& budget, const VerifyMemory& verifier, std::int64_t least_device,
+                      int devices) {
+  HostShares shares{least_staging_bytes * devices, static_cast<std::int64_t>(verifier.least),
+                    least_device};
   const std::int64_t least = shares.staging + shares.verifier + shares.device;
   budget.require(least);
 

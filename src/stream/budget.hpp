@@ -35,8 +35,8 @@ struct HostShares {
 };
 
 // Each use gets the least that it needs, or this throws. `verifier` is zero without a check, and
-// `least_device` is zero on a GPU.
-HostShares share_host(const Budget& budget, const VerifyMemory& verifier,
-                      std::int64_t least_device);
+// `least_device` is zero on a GPU. It and the shares are for all of the `devices` together.
+HostShares share_host(const Budget& budget, const VerifyMemory& verifier, std::int64_t least_device,
+                      int devices = 1);
 
 }  // namespace mm

@@ -28,7 +28,9 @@ class CachedSource final : public Source {
         stored_(turned_ ? transposed_source(std::move(source)) : std::move(source)),
         height_(turned_ ? kept.cols : kept.rows),
         width_(turned_ ? kept.rows : kept.cols),
-        strips_(kept.ahead ? 2 : 1),
+        strips_((kept.ahead ? 2 : 1) + kept.more_strips),
+        reads_ahead_(kept.ahead),
+        eviction_(kept.eviction),
         memory_(allocate_host(static_cast<std::size_t>(held_bytes(kept)))),
         lines_(View::row_major(memory_.get(), type, kept.lines, width_, width_)),
         band_lines_(ceil_div(band_bytes, width_ * size_of(type))),
@@ -45,7 +47,7 @@ class CachedSource final : public Source {
     const View lines = turned_ ? dst.transposed() : dst;
     if (turned_) std::swap(row, col);
     // By a strip's second panel, the strip before it is done with.
-    if (strips_ > 1 && col > 0) read_ahead(row / height_ + 1);
+    if (reads_ahead_ && col > 0) read_ahead(row / height_ + 1);
     for (std::int64_t i = 0, rows = 0; i < lines.rows; i += rows) {
       const std::int64_t line = (row + i) % height_;
       const bool kept = line < lines_.rows;
@@ -73,11 +75,13 @@ class CachedSource final : public Source {
     return kept.bytes - (kept.ahead ? readers_bytes : 0);
   }
 
-  // Strips take the halves of the memory in turn, if it has two.
-  [[nodiscard]] std::int64_t half_of(std::int64_t row) const { return row / height_ % strips_; }
+  // Strips take the parts of the memory in turn, if it has several.
+  [[nodiscard]] std::int64_t part_of(std::int64_t row, std::int64_t col) const {
+    return (row / height_ + col / width_) % strips_;
+  }
 
-  Band& band_of(std::int64_t row) const {
-    return bands_[half_of(row) * (std::ssize(bands_) / strips_) + row % height_ / band_lines_];
+  Band& band_of(std::int64_t row, std::int64_t col) const {
+    return bands_[part_of(row, col) * (std::ssize(bands_) / strips_) + row % height_ / band_lines_];
   }
 
   // The band that has this entry, which is locked. It is read if need be.
@@ -88,7 +92,7 @@ class CachedSource final : public Source {
     wanted.rows = std::min({band_lines_, lines_.rows - first, stored_->info().rows - wanted.row});
     wanted.cols = std::min(width_, stored_->info().cols - wanted.col);
     const View place =
-        lines_.block(half_of(row) * lines_.rows + first, 0, wanted.rows, wanted.cols);
+        lines_.block(part_of(row, col) * lines_.rows + first, 0, wanted.rows, wanted.cols);
     if (band.holds != wanted) {
       band.holds = {};  // In case the read fails.
       stored_->read(place, wanted.row, wanted.col);
@@ -97,10 +101,22 @@ class CachedSource final : public Source {
     return place;
   }
 
+  // Whether a band keeps what it holds, though that lacks this entry.
+  [[nodiscard]] bool stays(const Window& held, std::int64_t row, std::int64_t col) const {
+    if (eviction_ == Eviction::always || held.rows == 0) return false;
+    if (row < held.row || col < held.col) return true;
+    return eviction_ == Eviction::never &&
+           (row >= held.row + held.rows || col >= held.col + held.cols);
+  }
+
   // `dst` lies within one band of one region.
   void read_band(const View& dst, std::int64_t row, std::int64_t col) const {
-    Band& band = band_of(row);
-    const std::scoped_lock lock(band.mutex);
+    Band& band = band_of(row, col);
+    std::unique_lock lock(band.mutex);
+    if (stays(band.holds, row, col)) {
+      lock.unlock();
+      return stored_->read(dst, row, col);
+    }
     const View place = fetch(band, row, col);
     convert(dst, place.block(row - band.holds.row, col - band.holds.col, dst.rows, dst.cols));
   }
@@ -113,7 +129,7 @@ class CachedSource final : public Source {
     const std::int64_t end = std::min((strip + 1) * height_, stored_->info().rows);
     for (std::int64_t row = strip * height_; row < end; row += band_lines_) {
       readers_.submit([this, strip, row] {
-        Band& band = band_of(row);
+        Band& band = band_of(row, 0);
         const std::scoped_lock lock(band.mutex);
         if (ahead_ != strip) return;
         const DirectBuffers::Loan loan(buffers_);
@@ -128,6 +144,8 @@ class CachedSource final : public Source {
   std::int64_t height_;  // Of a region.
   std::int64_t width_;
   std::int64_t strips_;
+  bool reads_ahead_;
+  Eviction eviction_;
   Buffer memory_;
   View lines_;
   std::int64_t band_lines_;
@@ -145,12 +163,19 @@ double Kept::share() const {
                     : static_cast<double>(lines) / static_cast<double>(column_major ? cols : rows);
 }
 
-Caching caching_of(const Plan& plan) {
+Caching caching_of(const Plan& plan, const std::optional<SharedOrder>& shared) {
   const Workload& work = plan.work;
   if (work.cache_bytes == 0 || work.k == 0 || plan.blocks() == 0) return {};
   Caching caching{
       {plan.row_by_row ? std::min(plan.block_rows, work.m) : work.m, work.k, work.a.column_major},
       {work.k, plan.row_by_row ? work.n : std::min(plan.block_cols, work.n), work.b.column_major}};
+  Kept& strip = plan.row_by_row ? caching.a : caching.b;
+  if (shared) {
+    std::int64_t& across = plan.row_by_row ? caching.b.cols : caching.a.rows;
+    across = std::min(across, shared->lane);
+    caching.a.eviction = caching.b.eviction = Eviction::never;
+    strip.eviction = Eviction::forwards;
+  }
 
   // A byte of cache saves that many of reading: once for each later pass, in each region. Where
   // panels cut the stored lines into short runs, even the first pass gains.
@@ -175,18 +200,30 @@ Caching caching_of(const Plan& plan) {
 
   // A first panel that cuts the stored lines needs all of its strip at once. Unless that was read
   // ahead, the disk and the device would wait for each other in turn.
-  Kept& strip = plan.row_by_row ? caching.a : caching.b;
-  const bool several = (plan.row_by_row ? plan.blocks_down() : plan.blocks_across()) > 1;
-  strip.ahead = several && plan.panels() > 1 && strip.column_major != plan.row_by_row &&
-                strip.share() == 1 &&
+  const std::int64_t strips = plan.row_by_row ? plan.blocks_down() : plan.blocks_across();
+  const std::int64_t strip_bytes = strip.bytes;
+  strip.ahead = strips > 1 && !(shared && shared->skips) && plan.panels() > 1 &&
+                strip.column_major != plan.row_by_row && strip.share() == 1 &&
                 strip.bytes + readers_bytes <= work.cache_bytes - caching.bytes();
   if (strip.ahead) strip.bytes += strip.bytes + readers_bytes;
+  if (shared && strip.share() == 1) {
+    strip.more_strips = static_cast<int>(
+        std::min<std::int64_t>({shared->strips - 1, strips - (strip.ahead ? 2 : 1),
+                                (work.cache_bytes - caching.bytes()) / strip_bytes}));
+    strip.bytes += strip.more_strips * strip_bytes;
+  }
   return caching;
 }
 
 SourcePtr cached_source(SourcePtr source, Type type, const Kept& kept) {
   if (kept.lines == 0) return source;
   return std::make_shared<CachedSource>(std::move(source), type, kept);
+}
+
+Job cached_job(Job job, const Caching& caching) {
+  job.a = cached_source(job.a, job.type, caching.a);
+  job.b = cached_source(job.b, job.type, caching.b);
+  return job;
 }
 
 }  // namespace mm

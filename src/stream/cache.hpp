@@ -8,9 +8,13 @@
 #include <cstdint>
 
 #include "io/source.hpp"
+#include "stream/job.hpp"
 #include "stream/plan.hpp"
 
 namespace mm {
+
+// Whether a band that is held gives way to another that is wanted. If not, that is read uncached.
+enum class Eviction { always, forwards, never };
 
 struct Kept {
   std::int64_t rows = 0;  // Of a region.
@@ -18,7 +22,9 @@ struct Kept {
   bool column_major = false;
   std::int64_t lines = 0;
   std::int64_t bytes = 0;
-  bool ahead = false;  // There is room for two strips, and the next is read while one is in use.
+  bool ahead = false;   // There is room for two strips, and the next is read while one is in use.
+  int more_strips = 0;  // Beyond those, for devices that are at work on different ones.
+  Eviction eviction = Eviction::always;
 
   [[nodiscard]] double share() const;  // Of the operand, from 0 to 1.
 
@@ -35,10 +41,20 @@ struct Caching {
   [[nodiscard]] std::int64_t bytes() const { return a.bytes + b.bytes; }
 };
 
+// How a process that shares a job goes through its blocks.
+struct SharedOrder {
+  int strips = 1;         // In use at once.
+  std::int64_t lane = 0;  // The rows or columns of C, across the strips, that it mostly works on.
+  bool skips = false;     // Other processes take some of the strips.
+};
+
 // Spends plan.work.cache_bytes where they save the most reading. It has no effect on the result.
-Caching caching_of(const Plan& plan);
+Caching caching_of(const Plan& plan, const std::optional<SharedOrder>& shared = {});
 
 // Holds kept.bytes. It is to be read as `type` only.
 SourcePtr cached_source(SourcePtr source, Type type, const Kept& kept);
+
+// The same job, reading through such sources.
+Job cached_job(Job job, const Caching& caching);
 
 }  // namespace mm

@@ -355,10 +355,7 @@ Execution execute(const Job& job, const Plan& plan, const Staging& staging, Devi
                   const SinkInfo& sink, Writer& writer, const Progress& progress,
                   std::int64_t first_block) {
   if (first_block == plan.blocks()) return {};
-  const Caching caching = caching_of(plan);
-  Job cached = job;
-  cached.a = cached_source(job.a, job.type, caching.a);
-  cached.b = cached_source(job.b, job.type, caching.b);
+  const Job cached = cached_job(job, caching_of(plan));
   SingleRun rest({first_block, plan.blocks()});
   return Executor(cached, plan, staging, device, sink, writer, progress, rest).run(first_block);
 }

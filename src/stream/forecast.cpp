@@ -13,10 +13,13 @@ Forecast forecast(const Job& job, const Schedule& schedule, const DeviceInfo& de
   if (schedule.blocks_resumed() == plan.blocks()) return {};
   const auto real = [](std::int64_t count) { return static_cast<double>(count); };
   const double left = 1 - real(schedule.blocks_resumed()) / real(plan.blocks());
-  const Estimate time = estimate(plan, speeds_of(device, job.type, job.precision));
+  const Speeds speeds = speeds_of(device, job.type, job.precision);
+  const Estimate time = estimate(plan, speeds);
   const double result_bytes = real(work.m) * real(work.n) * real(size_of(work.out_type));
 
-  Forecast result{.uploaded_bytes = left * time.staged_bytes, .seconds = left * time.seconds};
+  Forecast result{
+      .uploaded_bytes = left * time.staged_bytes,
+      .seconds = shared_seconds(plan, speeds, schedule.company, schedule.blocks_resumed())};
   if (work.k > 0) {
     const Caching caching = caching_of(plan);
     result.read_bytes = real(job.a->info().file_bytes) * caching.a.readings(plan.passes_over_a()) +

@@ -63,11 +63,14 @@ void observe_resumed(const Schedule& schedule, Verifier& verifier, const Progres
 Outcome footprint(const Schedule& schedule, const Device& device, const Verifier* verifier) {
   const Plan& plan = schedule.plan;
   Outcome outcome{.blocks = plan.blocks(), .blocks_resumed = schedule.blocks_resumed()};
-  if (outcome.blocks > outcome.blocks_resumed) {
+  if (const std::int64_t left = outcome.blocks - outcome.blocks_resumed; left > 0) {
+    const bool on_gpu = device.info().gpu >= 0;
+    const std::int64_t each = schedule.staging.bytes() + schedule.staging.direct_bytes() +
+                              (on_gpu ? 0 : plan.device_bytes());
     outcome.host_bytes_peak = static_cast<std::uint64_t>(
-        schedule.staging.bytes() + schedule.staging.direct_bytes() + caching_of(plan).bytes());
-    (device.info().gpu >= 0 ? outcome.gpu_bytes_peak : outcome.host_bytes_peak) +=
-        static_cast<std::uint64_t>(plan.device_bytes());
+        each * std::min<std::int64_t>(schedule.company.most_devices(), left) +
+        schedule.caching().bytes());
+    if (on_gpu) outcome.gpu_bytes_peak = static_cast<std::uint64_t>(plan.device_bytes());
   } else if (outcome.blocks > 0 && verifier != nullptr) {
     outcome.host_bytes_peak = static_cast<std::uint64_t>(schedule.staging.out.bytes());
   }
@@ -80,6 +83,16 @@ std::unique_ptr<Verifier> verifier_of(const Job& job, const Settings& settings,
   return settings.verify ? make_verifier(job, schedule.verifier_allowance) : nullptr;
 }
 
+std::string idle_warning(const Job& job, const Schedule& schedule, const DeviceInfo& device) {
+  const std::int64_t blocks = schedule.plan.blocks();
+  const int workers = schedule.company.workers();
+  if (blocks >= workers || forecast(job, schedule, device).seconds < 1) return {};
+  return fmt::format(
+      "only {} of the {} devices had work, since the plan has no more blocks; a smaller budget may "
+      "give more\n",
+      blocks, workers);
+}
+
 // Whether the same job would fail again, whatever became of the disk, the device or the user.
 bool is_final(const Error& error) {
   return error.status() == MATMILL_INVALID_ARGUMENT ||
@@ -88,9 +101,15 @@ bool is_final(const Error& error) {
 
 }  // namespace
 
-Outcome multiply(const Job& job, const Sink& sink, Device& device, const Settings& settings,
+Outcome multiply(const Job& job, const Sink& sink, const Team& team, const Settings& settings,
                  const Progress& progress) {
-  Schedule schedule = make_schedule(job, sink.info(), device, settings);
+  const Company company = muster(job, sink.info(), team, settings, false, progress);
+  if (team.follows()) {
+    follow(job, sink, team, settings, progress);
+    return {};
+  }
+  Device& device = team.first();
+  Schedule schedule = make_schedule(job, sink.info(), device, settings, company);
   if (schedule.file) schedule.file->poll = [&] { progress.report(1); };
   const std::unique_ptr<Verifier> verifier = verifier_of(job, settings, schedule);
   const SinkPtr file = schedule.file ? file_sink(*schedule.file) : nullptr;
@@ -105,9 +124,12 @@ Outcome multiply(const Job& job, const Sink& sink, Device& device, const Setting
 
   try {
     Outcome outcome = footprint(schedule, device, verifier.get());
+    const Progress product = progress.phase(0, verifier ? product_share : 1);
     const Execution execution =
-        execute(job, schedule.plan, schedule.staging, device, sink.info(), watched,
-                progress.phase(0, verifier ? product_share : 1), outcome.blocks_resumed);
+        team.alone() ? execute(job, schedule.plan, schedule.staging, device, sink.info(), watched,
+                               product, outcome.blocks_resumed)
+                     : lead(job, schedule, team, sink.info(), watched, *writer, product);
+    outcome.warnings += idle_warning(job, schedule, device.info());
     outcome.kernel = execution.kernel;
     outcome.uploaded_bytes = static_cast<std::uint64_t>(execution.uploaded_bytes);
     if (verifier) {
@@ -127,8 +149,11 @@ Outcome multiply(const Job& job, const Sink& sink, Device& device, const Setting
   }
 }
 
-DryRun dry_run(const Job& job, const Sink& sink, const Device& device, const Settings& settings) {
-  const Schedule schedule = make_schedule(job, sink.info(), device, settings);
+DryRun dry_run(const Job& job, const Sink& sink, const Team& team, const Settings& settings) {
+  const Company company = muster(job, sink.info(), team, settings, true, Progress());
+  if (team.follows()) return {};
+  const Device& device = team.first();
+  const Schedule schedule = make_schedule(job, sink.info(), device, settings, company);
   // Memory is checked for its shape by a writer that is never used.
   if (sink.info().memory) sink.begin(job.m(), job.n(), job.out_type);
   Outcome outcome = footprint(schedule, device, verifier_of(job, settings, schedule).get());

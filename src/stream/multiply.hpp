@@ -9,7 +9,7 @@
 #include "stream/forecast.hpp"
 #include "stream/job.hpp"
 #include "stream/progress.hpp"
-#include "stream/schedule.hpp"
+#include "stream/team.hpp"
 
 namespace mm {
 
@@ -26,7 +26,7 @@ struct Outcome {
 
 // The sink is not touched unless the budgets allow a plan, nor committed unless all went well. A
 // file's finished blocks are kept after a failure, unless the inputs or the result were at fault.
-Outcome multiply(const Job& job, const Sink& sink, Device& device, const Settings& settings,
+Outcome multiply(const Job& job, const Sink& sink, const Team& team, const Settings& settings,
                  const Progress& progress);
 
 struct DryRun {
@@ -36,7 +36,7 @@ struct DryRun {
 };
 
 // What multiply would do. It changes nothing.
-DryRun dry_run(const Job& job, const Sink& sink, const Device& device, const Settings& settings);
+DryRun dry_run(const Job& job, const Sink& sink, const Team& team, const Settings& settings);
 
 // Checks a stored result, on the host.
 Outcome verify_result(const Job& job, const Source& result, std::uint64_t host_memory,

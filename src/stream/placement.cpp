@@ -39,7 +39,8 @@ int parse_index(std::string_view request) {
   const char* end = request.data() + request.size();
   const auto parsed = std::from_chars(request.data(), request.data() + request.size(), index);
   if (parsed.ec != std::errc() || parsed.ptr != end || index < 0) {
-    fail(MATMILL_INVALID_ARGUMENT, "device is {:?}, but must be auto, cpu or one GPU's index",
+    fail(MATMILL_INVALID_ARGUMENT,
+         "device is {:?}, but must be auto, cpu, all, a GPU's index or a list such as 0,1",
          request);
   }
   return index;

@@ -13,6 +13,8 @@ std::string text_of(Scalar x) {
   return x.imag == 0 ? fmt::format("{}", x.real) : fmt::format("{}{:+}i", x.real, x.imag);
 }
 
+}  // namespace
+
 // Budgets are not among them: they matter only through the plan, which the journal carries.
 std::vector<Fact> facts_of(const Job& job, const DeviceInfo& device) {
   std::vector<Fact> facts{
@@ -30,6 +32,8 @@ std::vector<Fact> facts_of(const Job& job, const DeviceInfo& device) {
   if (std::ranges::any_of(facts, &std::string::empty, &Fact::value)) facts.clear();
   return facts;
 }
+
+namespace {
 
 std::string differences(const std::vector<Fact>& before, const std::vector<Fact>& now) {
   if (now.empty()) return "this job has an input that cannot be recognised again";

@@ -15,6 +15,9 @@
 
 namespace mm {
 
+// What the result's bytes depend on, but for the plan. None if an input cannot be recognised again.
+std::vector<Fact> facts_of(const Job& job, const DeviceInfo& device);
+
 // The journal that an earlier run of this job left, or else a new one with no plan. A job with an
 // input that cannot be recognised again has no facts. Throws, having changed nothing, if another
 // job's result is unfinished there.

@@ -1,6 +1,7 @@
 #include "stream/schedule.hpp"
 
 #include <algorithm>
+#include <climits>
 
 #include "cpu/host.hpp"
 #include "stream/budget.hpp"
@@ -22,14 +23,19 @@ void check_verifiable(const Job& job, const SinkInfo& sink) {
 
 // Host shares, with `device` for the device's buffers even on a GPU, and what is left goes to the
 // workload's cache. On the CPU the device's own panels serve as that. A plan that is continued was
-// fitted to a share of what was free then, so it may have whatever is free now.
+// fitted to a share of what was free then, so it may have whatever is free now. `device` is for
+// each device of the process, and the other shares are for all of them.
 HostShares share_memory(const Job& job, const Device& device, const Settings& settings,
-                        std::int64_t least, bool continued, Workload& work) {
+                        const Company& company, std::int64_t least, bool continued,
+                        Workload& work) {
   const bool on_gpu = device.info().gpu >= 0;
   const auto budget = [&](const Budget& usual) { return continued ? usual.stretched() : usual; };
-  const Budget host = host_budget(settings.host_memory, host_memory().free_bytes);
+  const Budget host = host_budget(
+      settings.host_memory, company.host_free ? *company.host_free : host_memory().free_bytes);
+  const int devices = company.most_devices();
+  const std::int64_t least_on_host = on_gpu ? 0 : least * devices;
   HostShares shares = share_host(
-      budget(host), settings.verify ? verify_memory(job) : VerifyMemory{}, on_gpu ? 0 : least);
+      budget(host), settings.verify ? verify_memory(job) : VerifyMemory{}, least_on_host, devices);
   allow_for_disk(
       work, job, host.bytes,
       std::max<std::int64_t>(host.bytes - shares.staging - shares.verifier - shares.device, 0));
@@ -37,26 +43,46 @@ HostShares share_memory(const Job& job, const Device& device, const Settings& se
     const std::int64_t direct =
         direct_buffer_bytes * (std::min(host_threads(), most_moving_threads) +
                                std::min(host_threads(), most_file_writers));
-    const std::int64_t spare = host.bytes - shares.staging - shares.verifier - (on_gpu ? 0 : least);
+    const std::int64_t spare = host.bytes - shares.staging - shares.verifier - least_on_host;
     if (spare >= 4 * direct) shares.direct = direct;
     if (!on_gpu) shares.device -= shares.direct;
     work.cache_bytes = std::max<std::int64_t>(work.cache_bytes - shares.direct, 0);
   }
+  shares.device /= devices;
   if (on_gpu) {
-    const Budget gpu = budget(gpu_budget(settings.gpu_memory, device.free_bytes()));
+    const Budget gpu = budget(gpu_budget(
+        settings.gpu_memory, company.gpu_free ? *company.gpu_free : device.free_bytes()));
     gpu.require(least);
     shares.device = gpu.bytes;
   }
   return shares;
 }
 
+// The devices of a process divide its threads, its staging and its buffers for direct I/O.
+Staging staging_of(const Plan& plan, const HostShares& shares, int devices) {
+  const Workload& work = plan.work;
+  const bool direct_in = shares.direct > 0 && (work.a.from_disk || work.b.from_disk);
+  const bool direct_out = shares.direct > 0 && work.c.from_disk;
+  const auto part_of = [&](int threads) {
+    return std::max(std::min(host_threads(), threads) / devices, 1);
+  };
+  Staging staging = plan_staging(plan, part_of(direct_in ? most_moving_threads : INT_MAX),
+                                 shares.staging / devices);
+  if (work.to_file) staging.out.count = std::min(staging.out.count, part_of(most_file_writers));
+  staging.direct_in = direct_in;
+  staging.direct_out = direct_out;
+  if (staging.direct_bytes() * devices > shares.direct)
+    staging.direct_in = staging.direct_out = false;
+  return staging;
+}
+
 }  // namespace
 
 Schedule make_schedule(const Job& job, const SinkInfo& sink, const Device& device,
-                       const Settings& settings) {
+                       const Settings& settings, const Company& company) {
   if (settings.verify) check_verifiable(job, sink);
   Workload work = workload_of(job, sink, device.info());
-  Schedule schedule{.plan = {work}};
+  Schedule schedule{.plan = {work}, .company = company};
   if (sink.file) {
     schedule.file = destination_of(job, device.info(), sink.name, settings.from_scratch);
   }
@@ -65,7 +91,7 @@ Schedule make_schedule(const Job& job, const SinkInfo& sink, const Device& devic
   if (schedule.blocks_resumed() > 0) {
     schedule.plan = saved_plan(work, *schedule.file);
     try {
-      shares = share_memory(job, device, settings, schedule.plan.device_bytes(), true,
+      shares = share_memory(job, device, settings, company, schedule.plan.device_bytes(), true,
                             schedule.plan.work);
     } catch (const Error& error) {
       fail(error.status(),
@@ -73,16 +99,20 @@ Schedule make_schedule(const Job& job, const SinkInfo& sink, const Device& devic
            OutputFile::partial_path(sink.name), error.what());
     }
   } else {
-    shares = share_memory(job, device, settings, smallest_device_bytes(work), false, work);
-    schedule.plan =
-        make_plan(work, speeds_of(device.info(), job.type, job.precision), shares.device,
-                  [&](const Plan& one) { return workspace_wanted(job, one, device); });
+    shares = share_memory(job, device, settings, company, smallest_device_bytes(work), false, work);
+    const Speeds speeds = speeds_of(device.info(), job.type, job.precision);
+    const auto wanted = [&](const Plan& one) { return workspace_wanted(job, one, device); };
+    const bool budget_set =
+        (device.info().gpu >= 0 ? settings.gpu_memory : settings.host_memory) != 0;
+    schedule.plan = budget_set || company.workers() == 1
+                        ? make_plan(work, speeds, shares.device, wanted)
+                        : make_shared_plan(work, speeds, shares.device, wanted, company);
     if (schedule.file) schedule.file->journal.plan = plan_text(schedule.plan);
   }
-  schedule.staging = plan_staging(schedule.plan, host_threads(), shares.staging);
-  const Workload& planned = schedule.plan.work;
-  schedule.staging.direct_in = shares.direct > 0 && (planned.a.from_disk || planned.b.from_disk);
-  schedule.staging.direct_out = shares.direct > 0 && planned.c.from_disk;
+  schedule.dealing =
+      dealing_of(schedule.plan, company, static_cast<double>(job.a->info().file_bytes),
+                 static_cast<double>(job.b->info().file_bytes));
+  schedule.staging = staging_of(schedule.plan, shares, company.most_devices());
   schedule.staging.watched = settings.verify;
   schedule.verifier_allowance = static_cast<std::uint64_t>(shares.verifier);
   return schedule;

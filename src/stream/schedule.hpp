@@ -6,6 +6,7 @@
 
 #include "io/output_file.hpp"
 #include "stream/executor.hpp"
+#include "stream/sharing.hpp"
 
 namespace mm {
 
@@ -19,16 +20,20 @@ struct Settings {
 
 struct Schedule {
   Plan plan;
-  Staging staging{};
+  Staging staging{};  // Of each device.
   std::uint64_t verifier_allowance = 0;
   std::optional<Destination> file{};
+  Company company{};
+  Dealing dealing{};
 
+  [[nodiscard]] Caching caching() const { return shared_caching(plan, company, dealing); }
   [[nodiscard]] std::int64_t blocks_resumed() const { return file ? file->journal.blocks : 0; }
 };
 
 // It changes no file. Throws if the budgets are too small, or if the sink holds an unfinished
-// result that this job cannot continue.
+// result that this job cannot continue. The company has a say in the plan only through what is
+// free, and through a budget for the device that is not set.
 Schedule make_schedule(const Job& job, const SinkInfo& sink, const Device& device,
-                       const Settings& settings);
+                       const Settings& settings, const Company& company = {});
 
 }  // namespace mm

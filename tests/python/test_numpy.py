@@ -180,6 +180,13 @@ def test_a_memmap_is_streamed_inside_the_budgets(device, dtype, whole, reports):
     assert report["gpu_bytes_peak"] <= 1e6 and report["host_bytes_peak"] <= 2e6
 
 
+def test_several_devices_share_a_product(device, whole, reports):
+    a, b = whole(600, 300), whole(300, 500)
+    result = matmill.matmul(a, b, device=[device, device], gpu_memory="1MB", host_memory="1MB")
+    assert_array_equal(result, a @ b, strict=True)
+    assert f"{device},{device}" in reports()[0]["device"]
+
+
 def test_lists_are_arrays():
     assert_array_equal(matmill.matmul([[1, 2], [3, 4]], (1, 0.5)), [2, 5])
 

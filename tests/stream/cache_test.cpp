@@ -3,10 +3,10 @@
 
 #include <unistd.h>
 
-#include <atomic>
 #include <random>
 
 #include "io/scratch.hpp"
+#include "stream/counted_file.hpp"
 #include "stream/multiply.hpp"
 #include "stream/simulated_device.hpp"
 
@@ -14,33 +14,6 @@ namespace mm::test {
 namespace {
 
 using Index = std::int64_t;
-
-// Generated entries that pass for a file, and count what is read of them.
-struct CountedFile final : Source {
-  SourceInfo about;
-  mutable std::atomic<Index> bytes_read = 0;
-
-  CountedFile(Index rows, Index cols, bool column_major) {
-    about.rows = rows;
-    about.cols = cols;
-    about.column_major = column_major;
-    about.file = FileId{0, static_cast<std::uint64_t>(rows)};
-    about.file_bytes = 4 * rows * cols;
-  }
-  [[nodiscard]] const SourceInfo& info() const override { return about; }
-  void read(const View& dst, Index row, Index col) const override {
-    EXPECT_TRUE(row + dst.rows <= about.rows && col + dst.cols <= about.cols);
-    generate(dst, {}, row, col);
-    bytes_read += 4 * dst.rows * dst.cols;
-  }
-};
-
-std::vector<float> read_window(const Source& source, const Window& window) {
-  std::vector<float> values(window.rows * window.cols);
-  source.read(View::row_major(values.data(), Type::f32, window.rows, window.cols, window.cols),
-              window.row, window.col);
-  return values;
-}
 
 TEST(Cache, RandomPlansGetTheSameEntriesWithinTheBudget) {
   std::mt19937 random(3);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.

@@ -36,7 +36,7 @@ TEST_F(MultiplyCalls, BadOptionsAreNamedAndLeaveNoFile) {
   EXPECT_TRUE(refuses(invalid, "alpha is 1+2i", {.alpha = std::complex(1.0, 2.0)}));
   EXPECT_TRUE(refuses(invalid, "tf32", {.type = Type::f64, .precision = Precision::tf32}));
   EXPECT_TRUE(refuses(Status::unsupported, "c64", {.out_type = Type::c64}));
-  for (const char* device : {"abc", "", "-1", "0,1", "99999999999"}) {
+  for (const char* device : {"abc", "", "-1", "0,x", "99999999999"}) {
     EXPECT_TRUE(refuses(invalid, '"' + std::string(device) + '"', {.device = device}));
   }
   EXPECT_TRUE(refuses(Status::no_device, "", {.device = "999"}));

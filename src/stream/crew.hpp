@@ -1,0 +1,73 @@
+// The executors of one process, each on a thread of its own with a device of its own. The thread
+// that runs the job hears their news, and answers their requests for blocks.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "stream/executor.hpp"
+
+namespace mm {
+
+// A block whose pieces have all been written.
+struct Finished {
+  std::int64_t block = 0;
+  std::vector<Window> windows;  // What the writer's finish_block() is still to be given for it.
+};
+
+// How far a crew has come, in all.
+struct Tally {
+  double fraction = 0;
+  double operations = 0;
+  std::int64_t uploaded_bytes = 0;  // Once it is over.
+  bool over = false;
+};
+
+struct News {
+  std::vector<int> asking;  // Devices that wait for give().
+  std::vector<Finished> finished;
+  Tally tally;
+};
+
+class Crew {
+ public:
+  // Of the writer it uses write() alone. The job's sources are shared, and so is any cache in them.
+  Crew(Job job, const Plan& plan, const Staging& staging, const std::vector<Device*>& devices,
+       const SinkInfo& sink, Writer& writer);
+  Crew(const Crew&) = delete;
+  Crew& operator=(const Crew&) = delete;
+  ~Crew();
+
+  // What has happened since the last call. It waits up to `patience` for something that matters.
+  // Throws an executor's failure, unless the crew has been stopped.
+  News listen(std::chrono::microseconds patience);
+
+  void give(int device, std::optional<BlockRun> run);
+
+  // Cancels the executors, and waits for them.
+  void stop();
+
+  // That of the first device, once the crew is over.
+  [[nodiscard]] const char* kernel() const { return kernel_; }
+
+ private:
+  class Member;
+
+  Job job_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  News news_;
+  std::exception_ptr failure_;
+  bool stopping_ = false;
+  bool told_over_ = false;
+  std::size_t working_;
+  const char* kernel_ = no_kernel;
+  std::vector<std::unique_ptr<Member>> members_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace mm

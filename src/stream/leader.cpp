@@ -1,0 +1,190 @@
+// The leader deals blocks to its own crew and to the followers', and passes those that are finished
+// to the writer in the plan's order. It never waits for one rank in particular.
+#include <map>
+
+#include "io/checksum.hpp"
+#include "stream/crew.hpp"
+#include "stream/team.hpp"
+#include "stream/wire.hpp"
+
+namespace mm {
+namespace {
+
+using namespace std::chrono_literals;
+
+// For followers to sync and report their last blocks, once the job has failed.
+constexpr auto time_to_stop = 10s;
+
+class Leader {
+ public:
+  Leader(const Job& job, const Schedule& schedule, const Team& team, const SinkInfo& sink,
+         Writer& writer, Writer& sinks_own, const Progress& progress)
+      : schedule_(schedule),
+        ranks_(team.ranks),
+        writer_(writer),
+        sums_(dynamic_cast<SummingWriter*>(&sinks_own)),
+        progress_(progress),
+        dealer_(schedule.plan, schedule.dealing, schedule.company, schedule.blocks_resumed()),
+        next_block_(schedule.blocks_resumed()),
+        tallies_(schedule.company.devices.size()),
+        crew_(cached_job(job, schedule.caching()), schedule.plan, schedule.staging, team.devices,
+              sink, writer) {
+    for (const int devices : schedule.company.devices) {
+      first_workers_.push_back(first_workers_.back() + devices);
+    }
+    Start start{schedule.plan, schedule.staging, schedule.caching(), {}};
+    if (!schedule.staging.watched) {
+      if (const OutputFile* file = sinks_own.file()) start.file = file->invitation();
+      start.sums = sums_ != nullptr;
+    }
+    for (int rank = 1; rank < processes(); ++rank) ranks_->send(rank, packet_of(start));
+  }
+
+  Execution run() {
+    try {
+      for (Backoff backoff; working_ > 0;) {
+        hear(crew_.listen(ranks_ != nullptr ? backoff.next() : 25ms));
+        if (hear_followers()) backoff.reset();
+        const auto resumed = static_cast<double>(schedule_.blocks_resumed());
+        const auto blocks = static_cast<double>(std::max<std::int64_t>(schedule_.plan.blocks(), 1));
+        progress_.report(resumed / blocks + total_.fraction);
+      }
+    } catch (...) {
+      stop();
+      throw;
+    }
+    if (next_block_ != schedule_.plan.blocks()) {
+      fail(MATMILL_INTERNAL_ERROR, "no device finished block {}", next_block_);
+    }
+    return {crew_.kernel(), total_.uploaded_bytes};
+  }
+
+ private:
+  [[nodiscard]] int processes() const { return schedule_.company.processes(); }
+
+  void hear(News news) {
+    for (const int device : news.asking) crew_.give(device, dealer_.take(device));
+    for (Finished& block : news.finished) record(std::move(block));
+    count(0, news.tally);
+  }
+
+  // Returns whether any had something to say. A follower's failure is thrown once its last report
+  // has been heard.
+  bool hear_followers() {
+    int heard = 0;
+    for (; heard + 1 < processes(); ++heard) {
+      const std::optional<Message> message = ranks_->receive();
+      if (!message) break;
+      if (message->exit) {
+        Tally last = tallies_[message->from];
+        last.over = true;
+        count(message->from, last);
+        if (*message->exit != MATMILL_OK && !stopping_) throw Error(*message->exit, message->bytes);
+      } else {
+        read_report(message->from, Unpacker(message->bytes));
+      }
+    }
+    return heard > 0;
+  }
+
+  // If this fails, pieces may be lost of a block that a later report calls finished.
+  void read_report(int rank, Unpacker report) {
+    const bool sound = std::exchange(sound_, false);
+    while (!report.done()) {
+      switch (report.get<Item>()) {
+        case Item::piece: {
+          const auto piece = report.get<Window>();
+          const bool column_major = report.get<bool>();
+          void* entries = const_cast<char*>(report.text().data());
+          if (!sound) break;
+          writer_.write(packed_piece(entries, schedule_.plan.work.out_type, piece, column_major),
+                        piece.row, piece.col);
+          break;
+        }
+        case Item::sum: {
+          const auto block = report.get<Window>();
+          sums_->put_sum(block, report.get<std::complex<double>>());
+          break;
+        }
+        case Item::finished: {
+          Finished block{report.get<std::int64_t>(), {}};
+          block.windows.resize(report.get<std::size_t>());
+          for (Window& window : block.windows) window = report.get<Window>();
+          if (sound) record(std::move(block));
+          break;
+        }
+        case Item::asking: {
+          const int device = report.get<int>();
+          if (stopping_) break;
+          ranks_->send(rank, packet_of(Order{.device = device,
+                                             .run = dealer_.take(first_workers_[rank] + device)}));
+          break;
+        }
+        case Item::tally: count(rank, report.get<Tally>()); break;
+      }
+    }
+    sound_ = sound;
+  }
+
+  void record(Finished block) {
+    early_[block.block] = std::move(block.windows);
+    while (const auto next = early_.extract(next_block_)) {
+      for (const Window& window : next.mapped()) writer_.finish_block(window);
+      ++next_block_;
+    }
+  }
+
+  void count(int rank, const Tally& tally) {
+    const Tally before = std::exchange(tallies_[rank], tally);
+    total_.fraction += tally.fraction - before.fraction;
+    total_.uploaded_bytes += tally.uploaded_bytes - before.uploaded_bytes;
+    progress_.count(tally.operations - before.operations);
+    if (tally.over && !before.over) --working_;
+  }
+
+  // Waits until nobody writes any more, and keeps what a file's journal can still be told of.
+  void stop() noexcept {
+    stopping_ = true;
+    sound_ = sound_ && schedule_.file;
+    try {
+      for (int rank = 1; rank < processes(); ++rank) {
+        if (!tallies_[rank].over) ranks_->send(rank, packet_of(Order{.stop = true}));
+      }
+      crew_.stop();
+      News last = crew_.listen(0us);
+      last.asking.clear();
+      if (!sound_) last.finished.clear();
+      hear(std::move(last));
+      const auto deadline = std::chrono::steady_clock::now() + time_to_stop;
+      for (Backoff backoff; working_ > 0 && std::chrono::steady_clock::now() < deadline;) {
+        if (!hear_followers()) std::this_thread::sleep_for(backoff.next());
+      }
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the job's own error is the one to report.
+    }
+  }
+
+  const Schedule& schedule_;
+  Ranks* ranks_;
+  Writer& writer_;
+  SummingWriter* sums_;
+  const Progress& progress_;
+  Dealer dealer_;
+  std::vector<int> first_workers_{0};  // Of each process.
+  std::int64_t next_block_;
+  std::map<std::int64_t, std::vector<Window>> early_;  // Finished before an earlier block.
+  std::vector<Tally> tallies_;
+  Tally total_;
+  int working_ = processes();
+  bool stopping_ = false;
+  bool sound_ = true;  // Whether blocks that are reported finished are to be believed.
+  Crew crew_;
+};
+
+}  // namespace
+
+Execution lead(const Job& job, const Schedule& schedule, const Team& team, const SinkInfo& sink,
+               Writer& writer, Writer& sinks_own, const Progress& progress) {
+  return Leader(job, schedule, team, sink, writer, sinks_own, progress).run();
+}
+
+}  // namespace mm
