@@ -8,6 +8,9 @@ target_link_libraries(matmill_families PUBLIC matmill_core)
 add_executable(matmill-accuracy accuracy.cpp)
 target_link_libraries(matmill-accuracy PRIVATE matmill_bench)
 
+add_executable(matmill-scaling scaling.cpp)
+target_link_libraries(matmill-scaling PRIVATE matmill_stream)
+
 add_subdirectory(streaming)
 
 add_library(matmill_bench STATIC

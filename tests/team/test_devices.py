@@ -76,3 +76,10 @@ def test_the_command_does_not_need_mpi(matmill):
     needs = subprocess.check_output(["ldd", *matmill.command("")], text=True)
     assert "libmatmill.so" in needs
     assert "libmpi" not in needs
+
+
+def test_the_slurm_page_has_the_table_that_is_predicted(matmill):
+    [binary] = matmill.command("")
+    table = subprocess.check_output([binary.with_name("matmill-scaling")], text=True)
+    assert len(table.splitlines()) == 11
+    assert table in (Path(__file__).parents[2] / "docs/slurm.md").read_text()

@@ -5,6 +5,7 @@ import os
 import resource
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -119,6 +120,16 @@ def test_bad_input_that_a_follower_finds_leaves_nothing(ranks):
     ranks(3).refuses(job, "rank 1 on ", "9007199254740993")
 
 
+def test_the_benchmark_runs(matmill, device):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("it needs two cores")
+    script = Path(__file__).parents[2] / "bench/sharing.py"
+    options = ["--size", "600", "--rounds", "1", "--matmill", *matmill.command("")]
+    kind = "cpu" if device == "cpu" else "gpu"
+    table = subprocess.check_output([sys.executable, script, kind, *options], text=True)
+    assert table.splitlines()[-1].startswith("two ranks")
+
+
 def blocks_done():
     counts = JOURNAL.read_text().split("done: ")[1:] if JOURNAL.exists() else []
     return int(counts[-1]) if counts and counts[-1].endswith("\n") else 0
@@ -140,9 +151,12 @@ def disturb(launch, job, blocks, act):
                 assert mpirun.poll() is None
                 time.sleep(0.002)
             pids = [int(path.read_text()) for path in files]
+            # A rank's sync and the leader's checkpoint each wait for a second.
+            slow_until = time.monotonic() + 2.5
             while blocks_done() < blocks:
                 assert mpirun.poll() is None
-                for number, seconds in (signal.SIGCONT, 0.005), (signal.SIGSTOP, 0.05):
+                turn = 0.002 if time.monotonic() < slow_until else 0.02
+                for number, seconds in (signal.SIGCONT, turn), (signal.SIGSTOP, 0.1):
                     for pid in pids:
                         os.kill(pid, number)
                     time.sleep(seconds)
@@ -156,11 +170,20 @@ def disturb(launch, job, blocks, act):
             mpirun.terminate()
 
 
+@pytest.fixture(scope="module")
+def unbroken():
+    """The bytes of the long job's result, for each device."""
+    return {}
+
+
 @pytest.fixture
-def long_job(matmill, device, budget):
+def long_job(matmill, device, budget, unbroken):
     matmill("convert normal:4000x700 a.npy")
     job = f"multiply a.npy normal:700x1000 --device {device} {budget} --quiet -o"
-    matmill(f"{job} unbroken.npy")
+    if device not in unbroken:
+        matmill(f"{job} unbroken.npy")
+        unbroken[device] = Path("unbroken.npy").read_bytes()
+    Path("unbroken.npy").write_bytes(unbroken[device])
     return f"{job} c.npy"
 
 
