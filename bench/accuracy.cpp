@@ -1,5 +1,5 @@
-// matmill-accuracy [M N K]: prints, in Markdown, the error of an f32 product on each family of
-// data. The reference is a plain f64 product on the same device.
+// matmill-accuracy [f32|f64] [M N K]: prints, in Markdown, the error of a product on each family of
+// data.
 #include <cstdio>
 #include <span>
 
@@ -72,28 +72,58 @@ struct Product {
   Mirrored<T> c;
 };
 
-// The product in f64, after `map` has been applied to each input.
-template <class Map>
-std::vector<double> reference(Product<double>& wide, const Product<float>& narrow, Map map) {
-  std::ranges::transform(narrow.a.host, wide.a.host.begin(), map);
-  std::ranges::transform(narrow.b.host, wide.b.host.begin(), map);
-  wide.upload();
-  return wide.run({.precision = matmill::Precision::strict});
+// Every entry of an f32 result, against a plain f64 product on the same device.
+auto judge_of(const Product<float>& narrow, const Case& shape, const Problem& /*on_host*/) {
+  Product<double> wide(narrow.context, shape);
+  const auto reference = [&](auto map) {
+    std::ranges::transform(narrow.a.host, wide.a.host.begin(), map);
+    std::ranges::transform(narrow.b.host, wide.b.host.begin(), map);
+    wide.upload();
+    return wide.run({.precision = matmill::Precision::strict});
+  };
+  return [&narrow, exact = reference([](float x) { return x; }),
+          sizes = reference([](float x) { return std::abs(x); })] {
+    std::vector<Sample> samples(exact.size());
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+      samples[i] = {narrow.c.host[i] - exact[i], exact[i], sizes[i]};
+    }
+    return errors_of(samples);
+  };
 }
 
+// A grid of an f64 result's entries, against sums in double-double.
+auto judge_of(const Product<double>& /*product*/, const Case& /*shape*/, const Problem& on_host) {
+  const auto read = [](const View& view, std::int64_t offset) -> Scalar {
+    return static_cast<const double*>(view.data)[offset];
+  };
+  const SampleGrid grid(on_host);
+  std::vector<Reference> exact(grid.size());
+  for (std::int64_t i = 0; i < grid.size(); ++i) exact[i] = grid.sum(on_host, i, read);
+  return [=] {
+    std::vector<Sample> samples(exact.size());
+    for (std::int64_t i = 0; i < grid.size(); ++i)
+      samples[i] = grid.compare(on_host, i, read, exact[i]);
+    return errors_of(samples);
+  };
+}
+
+template <class T>
 void print_table(const Case& shape) {
   Problem problem = describe(shape);
   const matmill::Context context = open_device();
-  Product<float> narrow(context, shape);
-  Product<double> wide(context, shape);
-  problem.a.data = narrow.a.host.data();
-  problem.b.data = narrow.b.host.data();
+  Product<T> product(context, shape);
+  problem.a.data = product.a.host.data();
+  problem.b.data = product.b.host.data();
+  problem.dst.data = product.c.host.data();
 
   std::vector<std::pair<const char*, matmill::GemmOptions>> methods{
       {"auto", {}}, {"strict", {.precision = matmill::Precision::strict}}};
   for (const matmill::KernelInfo& kernel : context.kernels()) {
-    if (kernel.name != "cublas" || !kernel.unusable.empty()) continue;
-    methods.push_back({"cuBLAS", {.kernel = "cublas"}});
+    if (!kernel.unusable.empty()) continue;
+    if (kernel.name == "cublas") methods.push_back({"cuBLAS", {.kernel = "cublas"}});
+    // A product this small would not be emulated by choice.
+    if (kernel.name == "ozaki" && problem.type() == Type::f64)
+      methods[0] = {"emulated", {.kernel = "ozaki"}};
   }
 
   fmt::print("{} x {} x {} on {}", shape.m, shape.n, shape.k, context.device().name);
@@ -101,7 +131,7 @@ void print_table(const Case& shape) {
   std::string rule = "| --- | --- |";
   for (const auto& [name, options] : methods) {
     fmt::print("; {} is `{}`", name,
-               choose(context, narrow.a.view, narrow.b.view, narrow.c.view, options).kernel);
+               choose(context, product.a.view, product.b.view, product.c.view, options).kernel);
     header += fmt::format(" {} | worst |", name);
     rule += " ---: | ---: |";
   }
@@ -110,34 +140,38 @@ void print_table(const Case& shape) {
       "`u (|A| |B|)`.\n\n{}\n{}\n",
       header, rule);
 
-  std::vector<Sample> samples(narrow.c.host.size());
   for (const Family& data : families()) {
     data.fill(Side::a, problem.a);
     data.fill(Side::b, problem.b);
-    narrow.upload();
-    const auto exact = reference(wide, narrow, [](float x) { return x; });
-    const auto sizes = reference(wide, narrow, [](float x) { return std::abs(x); });
+    product.upload();
+    const auto judge = judge_of(product, shape, problem);
     fmt::print("| `{}` | {} |", data.name, data.summary);
     for (const auto& [name, options] : methods) {
-      const std::vector<float>& result = narrow.run(options);
-      for (std::size_t i = 0; i < samples.size(); ++i) {
-        samples[i] = {result[i] - exact[i], exact[i], sizes[i]};
-      }
-      const Errors errors = errors_of(samples);
-      fmt::print(" {:.1e} | {:.1f} |", errors.frobenius, errors.worst / unit_roundoff(Type::f32));
+      product.run(options);
+      const Errors errors = judge();
+      fmt::print(" {:.1e} | {:.1f} |", errors.frobenius,
+                 errors.worst / unit_roundoff(problem.type()));
     }
     fmt::print("\n");
     std::fflush(stdout);
   }
 }
 
-Case parse(std::span<char* const> sizes) {
-  if (sizes.empty()) return {.group = "", .m = 1024, .n = 1024, .k = 4096};
-  if (sizes.size() != 3) fail(MATMILL_INVALID_ARGUMENT, "give the three sizes M N K, or none");
-  return {.group = "",
-          .m = parse_size(sizes[0], "M"),
-          .n = parse_size(sizes[1], "N"),
-          .k = parse_size(sizes[2], "K")};
+void run(std::span<char* const> words) {
+  Case shape{.group = "", .m = 1024, .n = 1024, .k = 4096};
+  if (words.size() % 3 == 1) {
+    shape.type = words.front();
+    words = words.subspan(1);
+  }
+  if ((!words.empty() && words.size() != 3) || (shape.type != "f32" && shape.type != "f64")) {
+    fail(MATMILL_INVALID_ARGUMENT, "the arguments are [f32|f64] [M N K]");
+  }
+  if (!words.empty()) {
+    shape.m = parse_size(words[0], "M");
+    shape.n = parse_size(words[1], "N");
+    shape.k = parse_size(words[2], "K");
+  }
+  (shape.type == "f64" ? print_table<double> : print_table<float>)(shape);
 }
 
 }  // namespace
@@ -145,7 +179,7 @@ Case parse(std::span<char* const> sizes) {
 
 int main(int argc, char** argv) {
   try {
-    mm::bench::print_table(mm::bench::parse({argv + 1, argv + argc}));
+    mm::bench::run({argv + 1, argv + argc});
     return 0;
   } catch (const std::exception& error) {
     fmt::print(stderr, "matmill-accuracy: {}\n", error.what());

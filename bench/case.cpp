@@ -22,8 +22,9 @@ const Family* host_family(const Case& shape) {
 }
 
 Problem describe(const Case& shape) {
-  if (host_family(shape) != nullptr && element_type(shape) != Type::f32) {
-    fail(MATMILL_INVALID_ARGUMENT, "{} data is for the types f32 and tf32, not {}", shape.data,
+  if (host_family(shape) != nullptr && element_type(shape) != Type::f32 &&
+      element_type(shape) != Type::f64) {
+    fail(MATMILL_INVALID_ARGUMENT, "{} data is for the types f64, f32 and tf32, not {}", shape.data,
          shape.type);
   }
   if (shape.op.size() != 2 || shape.op.find_first_not_of("NTCntc") != std::string::npos) {

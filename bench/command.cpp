@@ -141,7 +141,8 @@ void add_command(CLI::App& app) {
       ->excludes(suite, random);
   command.add_option("--batch", arguments->batch, "Products in a batch")->excludes(suite, random);
   command.add_option("--precision", arguments->precision, "auto, strict or tf32");
-  add_list("--data", arguments->data, "normal (the default), other families of f32 data, or all");
+  add_list("--data", arguments->data,
+           "normal (the default), other families of f32 or f64 data, or all");
   add_list("--kernel", arguments->settings.kernels, "Kernels by name, or all");
   command
       .add_option("--rounds", arguments->settings.rounds,

@@ -16,6 +16,7 @@ namespace {
 
 double draw(Distribution distribution, std::uint64_t stream, const Place& x) {
   const std::uint64_t seed = 8 * x.seed + 2 * stream + (x.side == Side::b);
+  if (x.type == Type::f64) return generate_quad<double>({distribution, seed}, x.line, x.p).value[0];
   return generate_quad<float>({distribution, seed}, x.line, x.p).value[0];
 }
 
@@ -52,7 +53,7 @@ double scaled_lines(const Place& x) {
 }
 
 double scaled_inner(const Place& x) {
-  const double scale = wide_scale(chance({Side::a, 0, x.p, 1, x.k, x.seed}));
+  const double scale = wide_scale(chance({Side::a, 0, x.p, 1, x.k, x.seed, x.type}));
   return x.side == Side::a ? normal(x) * scale : normal(x) / scale;
 }
 
@@ -72,12 +73,18 @@ double diagonal(const Place& x) {
 }
 double sparse(const Place& x) { return chance(x) < 0.01 ? normal(x) : 0; }
 double zero_rows(const Place& x) { return chance(at(x, 0)) < 0.25 ? 0 : normal(x); }
-double subnormal(const Place& x) { return normal(x) * (x.side == Side::a ? 0x1p-128 : 0x1p60); }
+
+// Of the type's largest power of two.
+int top_exponent(const Place& x) { return x.type == Type::f64 ? 1023 : 127; }
+
+double subnormal(const Place& x) {
+  return std::ldexp(normal(x), x.side == Side::a ? -1 - top_exponent(x) : top_exponent(x) / 2 - 3);
+}
 
 // It stops short of the values that TF32 would round to infinity.
 double near_largest(const Place& x) {
   if (x.side == Side::b) return 0x1p-40 * normal(x);
-  return std::copysign(0x1p127 * (1 + 0.999 * uniform(x)), chance(x) - 0.5);
+  return std::copysign(std::ldexp(1 + 0.999 * uniform(x), top_exponent(x)), chance(x) - 0.5);
 }
 
 double near_identity(const Place& x) { return (past_diagonal(x) == 0) + 0x1p-20 * normal(x); }
@@ -112,14 +119,18 @@ constexpr std::array list{
     Family{"diagonal", "diagonal times normal", diagonal},
     Family{"sparse", "99% zeros", sparse},
     Family{"zero-rows", "a quarter of A's rows and B's columns are zero", zero_rows},
-    Family{"subnormal", "A near 2^-128, B near 2^60", subnormal},
-    Family{"near-largest", "A above 2^127, B near 2^-40", near_largest},
+    Family{"subnormal", "A near the least normal value, B large", subnormal},
+    Family{"near-largest", "A near the largest value, B small", near_largest},
     Family{"near-identity", "the identity, plus noise of 2^-20", near_identity},
     Family{"dominant-term", "one term 2^20 times the others", dominant_term},
     Family{"cancellation", "sums that cancel to a part in 2^16", cancellation},
 };
 
 }  // namespace
+
+double Family::entry(const Place& place) const {
+  return place.type == Type::f64 ? value(place) : static_cast<float>(value(place));
+}
 
 void Family::fill(Side side, const View& view, std::uint64_t seed) const {
   const View lines = side == Side::a ? view : view.transposed();
@@ -133,10 +144,15 @@ void Family::fill(Side side, const View& view, std::uint64_t seed) const {
   const auto work = [&](std::int64_t thread) {
     for (std::int64_t run = runs * thread / threads; run < runs * (thread + 1) / threads; ++run) {
       const std::int64_t matrix = run / per_matrix;
-      Place place{side, 0, 0, lines.rows, lines.cols, seed + matrix};
+      Place place{side, 0, 0, lines.rows, lines.cols, seed + matrix, view.type};
       (along_k ? place.line : place.p) = run % per_matrix;
       for (std::int64_t& i = along_k ? place.p : place.line; i < length; ++i) {
-        static_cast<float*>(lines.data)[lines.offset(place.line, place.p, matrix)] = entry(place);
+        void* to = lines.address(place.line, place.p, matrix);
+        if (view.type == Type::f64) {
+          *static_cast<double*>(to) = entry(place);
+        } else {
+          *static_cast<float*>(to) = static_cast<float>(entry(place));
+        }
       }
     }
   };

@@ -1,4 +1,4 @@
-// Families of f32 operands that try the promise of Precision::automatic. An entry is a pure
+// Families of f32 and f64 operands that try the promise of Precision::automatic. An entry is a pure
 // function of its place. No family's products overflow or underflow, so the promise covers all of
 // them.
 #pragma once
@@ -21,6 +21,7 @@ struct Place {
   std::int64_t lines;
   std::int64_t k;
   std::uint64_t seed;  // Each matrix of a batch has its own.
+  Type type = Type::f32;
 };
 
 struct Family {
@@ -29,7 +30,8 @@ struct Family {
   double (*value)(const Place&);
   bool benign = false;  // Its lines are dense and narrow in range, so emulation should suit it.
 
-  [[nodiscard]] float entry(const Place& place) const { return static_cast<float>(value(place)); }
+  // Rounded to the place's type.
+  [[nodiscard]] double entry(const Place& place) const;
 
   // Fills A or B, in host memory and with any strides, on all cores.
   void fill(Side side, const View& view, std::uint64_t seed = 0) const;

@@ -128,7 +128,7 @@ class GpuRig final : public Rig {
   void upload(const Family& data, Side side, View Problem::*operand) {
     View host = copies_.front().*operand;
     const auto bytes = static_cast<std::size_t>(bytes_of(host));
-    const auto values = std::make_unique_for_overwrite<float[]>(bytes / sizeof(float));
+    const auto values = std::make_unique_for_overwrite<std::byte[]>(bytes);
     host.data = values.get();
     data.fill(side, host);
     for (const Problem& copy : copies_) {

@@ -42,7 +42,7 @@ std::vector<Contender> enter_all(Rig& rig, const matmill::Context& context) {
 // Other data may cancel, or sum to zero, so each entry is held to the classical bound instead. For
 // TF32 it adds the rounding of both inputs, and doubles each step, since tensor cores truncate.
 double entry_tolerance(const Problem& problem) {
-  const double adding = static_cast<double>(problem.k()) * unit_roundoff(Type::f32);
+  const double adding = static_cast<double>(problem.k()) * unit_roundoff(problem.type());
   if (problem.precision != Precision::tf32) return adding;
   return std::pow(1 + unit_roundoff(Type::f16), 2) * (1 + 2 * adding) - 1;
 }

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <span>
 
+#include "bench/double_double.hpp"
 #include "core/problem.hpp"
 
 namespace mm::bench {
@@ -19,23 +20,6 @@ struct Sample {
   double error;
   double exact;
   double size;  // The entry of |A| |B|.
-};
-
-struct DoubleDouble {
-  double high = 0;
-  double low = 0;
-
-  MM_HOST_DEVICE void add(const DoubleDouble& term) {
-    const double next = high + term.high;
-    const double moved = next - high;
-    low += (high - (next - moved)) + (term.high - moved) + term.low;
-    high = next;
-  }
-
-  MM_HOST_DEVICE void add_product(double a, double b) {
-    const double term = fma(a, b, 0.0);  // Not a * b, which could be fused with a later sum.
-    add({term, fma(a, b, -term)});
-  }
 };
 
 // An entry of A * B, or a part of its sum.

@@ -31,9 +31,10 @@ Chosen ask(const Kernel& kernel, Problem problem, const Gpu& gpu, const Request&
 // Even asking a foreign kernel loads its library.
 bool competes(const Kernel& kernel, const Gpu& gpu) { return !kernel.foreign() || !tuned_for(gpu); }
 
-std::string describe(const Chosen& chosen) {
+std::string describe(const Chosen& chosen, std::span<const Kernel* const> kernels) {
   const Tactic& tactic = chosen.offer.tactic;
   std::string text = chosen.kernel->name();
+  if (tactic.inner > 0) text += fmt::format(" on {}", kernels[tactic.inner - 1]->name());
   if (tactic.tile_m > 0) text += fmt::format(", tiles of {} x {}", tactic.tile_m, tactic.tile_n);
   if (tactic.cluster_m * tactic.cluster_n > 1) {
     text += fmt::format(", clusters of {} x {}", tactic.cluster_m, tactic.cluster_n);
@@ -92,7 +93,7 @@ std::string explain_choice(const Chosen& chosen, const Problem& problem, const G
                                  problem.k(), name(problem.type()), name(problem.dst.type));
   if (problem.batch() != 1) text += fmt::format(", batch {}", problem.batch());
   if (chosen.kernel == nullptr) return text + ": there is no product to form\n";
-  text += ": " + describe(chosen);
+  text += ": " + describe(chosen, kernels);
   if (request.kernel != nullptr) return text + ", as asked\n";
   if (chosen.kernel->foreign()) return text + ", since matmill is not tuned for this GPU\n";
 
@@ -106,8 +107,8 @@ std::string explain_choice(const Chosen& chosen, const Problem& problem, const G
   text += fmt::format("; modelled at {:.1f} us, the least of the {} kernels that take it\n",
                       1e6 * chosen.offer.seconds, others.size() + 1);
   for (const Chosen& other : std::span(others).first(std::min<std::size_t>(others.size(), 2))) {
-    text +=
-        fmt::format("matmill:   not {}: {:.1f} us\n", describe(other), 1e6 * other.offer.seconds);
+    text += fmt::format("matmill:   not {}: {:.1f} us\n", describe(other, kernels),
+                        1e6 * other.offer.seconds);
   }
   return text;
 }

@@ -90,7 +90,8 @@ class CudaDevice final : public Device {
       const std::size_t bytes = chosen.offer.workspace_bytes;
       WorkspacePool::Lease lease;
       if (bytes > 0 && request.workspace == nullptr) {
-        lease = pool_.take(bytes, stream);
+        if (asked.workspace_limit != SIZE_MAX || pool_.is_modest(bytes))
+          lease = pool_.take(bytes, stream);
         if (!lease) {
           request.workspace_limit = bytes / 2;
           continue;

@@ -67,6 +67,20 @@ WorkspacePool::Lease WorkspacePool::take(std::size_t bytes, cudaStream_t stream)
   return {memory, {stream}};
 }
 
+bool WorkspacePool::is_modest(std::size_t bytes) const {
+  // Asking takes longer than a small product.
+  if (!pool_ || bytes <= std::size_t{256} << 20U) return true;
+  const RelaxedCapture relaxed;
+  std::uint64_t held = 0;
+  check_cuda(cudaMemPoolGetAttribute(pool_.get(), cudaMemPoolAttrReservedMemCurrent, &held),
+             "ask about a memory pool");
+  if (bytes <= held) return true;
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check_cuda(cudaMemGetInfo(&free, &total), "ask how much GPU memory is free");
+  return bytes <= (free + held) / 2;
+}
+
 void WorkspacePool::Return::operator()(void* memory) const {
   if (cudaFreeAsync(memory, stream) != cudaSuccess) static_cast<void>(cudaGetLastError());
 }

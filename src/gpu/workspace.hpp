@@ -22,6 +22,9 @@ class WorkspacePool {
   // Null if the memory is not to be had, or the GPU has no pools.
   [[nodiscard]] Lease take(std::size_t bytes, cudaStream_t stream) const;
 
+  // Whether that would leave the pool with at most half of the memory that it could have.
+  [[nodiscard]] bool is_modest(std::size_t bytes) const;
+
  private:
   // A pool is emptied and kept for the next context, never destroyed. Destroying one whose last
   // free is still in a stream can make the driver crash in a later synchronisation.

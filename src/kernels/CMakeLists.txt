@@ -15,11 +15,19 @@ add_library(matmill_hopper OBJECT
   hopper/prepare.cu
   hopper/sum.cu
   light/variants.cu
+  ozaki/prepare.cu
+  ozaki/product.cu
+  ozaki/rebuild.cu
   split/cut.cu
   split/mend.cu
   split/probe.cu)
 set_target_properties(matmill_hopper PROPERTIES CUDA_ARCHITECTURES 90a-real)
 target_link_libraries(matmill_hopper PRIVATE matmill_core nvidia::cutlass::cutlass)
+
+# FP64 tensor cores begin with sm_80.
+add_library(matmill_dmma OBJECT dmma/variants.cu)
+set_target_properties(matmill_dmma PROPERTIES CUDA_ARCHITECTURES "80-virtual;90-real")
+target_link_libraries(matmill_dmma PRIVATE matmill_core)
 
 # What the benchmark shares with the library.
 matmill_layer(cuda
@@ -30,8 +38,11 @@ target_compile_definitions(matmill_cuda PRIVATE MATMILL_CUDA_LIBRARY_DIR="${CUDA
 target_link_libraries(matmill_cuda PUBLIC matmill_core CUDA::cudart_static)
 
 matmill_layer(kernels
+  complex/entry.cpp
+  complex/widen.cu
   cublas/entry.cpp
   direct/entry.cpp
+  dmma/entry.cpp
   fma/fma.cpp
   fma/plan.cpp
   fma/skinny.cu
@@ -40,11 +51,14 @@ matmill_layer(kernels
   hopper/cost.cpp
   hopper/entry.cpp
   hopper/operand.cpp
+  hopper/params.cpp
   hopper/plan.cpp
   hopper/sums.cpp
   hopper/tensor_map.cpp
   light/entry.cpp
   list.cpp
+  ozaki/entry.cpp
+  ozaki/plan.cpp
   portable/cost.cpp
   portable/dots.cu
   portable/naive.cu
@@ -54,4 +68,4 @@ matmill_layer(kernels
   select/matches.cu
   split/place.cpp)
 target_link_libraries(matmill_kernels PUBLIC matmill_cuda matmill_offers
-  PRIVATE matmill_hopper nvidia::cutlass::cutlass)
+  PRIVATE matmill_dmma matmill_hopper nvidia::cutlass::cutlass)

@@ -38,6 +38,10 @@ struct Tactic {
   int parts = 0;     // That k is split into, for a pass to sum.
   int resident = 0;  // Blocks that share a multiprocessor's memory.
 
+  // Of a complex product, whose other fields are then those of its real product.
+  int inner = 0;         // The place in the list, from 1, of the kernel that forms that.
+  bool swapped = false;  // Whether the operands change places.
+
   bool operator==(const Tactic&) const = default;
 };
 

@@ -15,6 +15,15 @@ void launch_convert(const View& dst, const View& src, CUstream_st* stream);
 void launch_generate(const View& dst, const Generator& generator, std::int64_t row,
                      std::int64_t col, CUstream_st* stream);
 
+// The problem that leaves its bare sums in `sums`, for launch_finish().
+inline Problem into_sums(Problem problem, const View& sums) {
+  problem.addend = problem.dst = sums;
+  problem.alpha = 1;
+  problem.beta = 0;
+  problem.epilogue = {};
+  return problem;
+}
+
 // Forms dst, with the whole epilogue, from the sum of `parts` partial sums, in order. Part p of
 // matrix b is matrix b * parts + p of `sums`, which has the sum type, or i32 for i8. With no parts
 // the sum is 0, and A and B play no role.

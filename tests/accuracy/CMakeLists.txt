@@ -1,4 +1,4 @@
-set(sources fixture.cpp guard_test.cpp promise_test.cpp tf32_test.cpp)
+set(sources fixture.cpp guard_test.cpp promise_test.cpp residues_test.cpp tf32_test.cpp)
 if(MATMILL_HAS_CUDA)
   list(APPEND sources graph_test.cpp)
 endif()

@@ -10,11 +10,16 @@ namespace {
 using mm::bench::Side;
 
 Fill from_family(std::string_view name, Side side, Shape shape) {
-  return [&data = mm::bench::family(name), side, shape](Index row, Index col, Index matrix) {
+  return [&data = mm::bench::family(name), side, shape,
+          type = static_cast<mm::Type>(tested_types().in)](Index row, Index col, Index matrix) {
     const auto seed = static_cast<std::uint64_t>(matrix);
-    return side == Side::a ? data.entry({side, row, col, shape.m, shape.k, seed})
-                           : data.entry({side, col, row, shape.n, shape.k, seed});
+    return side == Side::a ? data.entry({side, row, col, shape.m, shape.k, seed, type})
+                           : data.entry({side, col, row, shape.n, shape.k, seed, type});
   };
+}
+
+bool is_emulation(std::string_view kernel) {
+  return kernel.starts_with("split-") || kernel == "ozaki";
 }
 
 bool in_rows(Flaw flaw, Index row, Index m) {
@@ -40,6 +45,11 @@ bool in_columns(Flaw flaw, Index col, Index n) {
 
 }  // namespace
 
+Types tested_types() {
+  const std::string_view suite = testing::UnitTest::GetInstance()->current_test_suite()->name();
+  return suite.starts_with("F64/") ? f64 : f32;
+}
+
 std::vector<Target> targets_with(std::initializer_list<std::string_view> prefixes) {
   std::vector<Target> targets = all_targets();
   std::erase_if(targets, [&](const Target& target) {
@@ -52,28 +62,30 @@ std::vector<Target> targets_with(std::initializer_list<std::string_view> prefixe
 }
 
 Case from_families(std::string_view of_a, std::string_view of_b, Shape shape) {
-  return {.types = f32,
+  return {.types = tested_types(),
           .shape = shape,
           .fill_a = from_family(of_a, Side::a, shape),
           .fill_b = from_family(of_b, Side::b, shape),
           .fill_c = normal(3),
-          .sum_error = static_cast<double>(shape.k) * u,
+          .sum_error = static_cast<double>(shape.k) * u(),
           .fits_tf32 = false};
 }
 
 void Accuracy::SetUp() {
   OnTarget::SetUp();
-  if (GetParam().kernel.starts_with("split-")) forbid_refusing_all();
+  if (is_emulation(GetParam().kernel)) forbid_refusing_all();
 }
 
 bool Accuracy::emulates(const Trial& trial) {
-  return choose(context(), trial.a.view(), trial.b.view(), trial.c.view(), options_for(trial.spec))
-      .kernel.starts_with("split-");
+  return is_emulation(
+      choose(context(), trial.a.view(), trial.b.view(), trial.c.view(), options_for(trial.spec))
+          .kernel);
 }
 
 Case Accuracy::tightened(Case spec) {
   if (on_gpu()) spec.sum_error = emulated_error(spec.shape.k);
-  if (spec.alpha != 1 || spec.beta != 0) spec.sum_error += 3 * u;  // Two scalings and an addition.
+  if (spec.alpha != 1 || spec.beta != 0)
+    spec.sum_error += 3 * u();  // Two scalings and an addition.
   return spec;
 }
 

@@ -1,4 +1,4 @@
-// What the tests of f32 accuracy share: targets, bounds and data.
+// What the tests of accuracy share: targets, bounds and data.
 #pragma once
 
 #include <initializer_list>
@@ -8,13 +8,15 @@
 
 namespace matmill::test {
 
-inline constexpr double u = 0x1p-24;
+// f32, or f64 in a suite that MATMILL_TEST_IN_F64 made.
+Types tested_types();
+inline double u() { return unit_roundoff(tested_types().in); }
 
 // The CPU, the GPU's default choice, and the kernels whose names start with one of these.
 std::vector<Target> targets_with(std::initializer_list<std::string_view> prefixes);
 
 // What is promised of an emulated entry, as a share of |A| |B|.
-inline double emulated_error(Index k) { return (64 + static_cast<double>(k) / 64) * u; }
+inline double emulated_error(Index k) { return (64 + static_cast<double>(k) / 64) * u(); }
 
 // A product of the named families of bench/families.hpp, held to the classical bound.
 Case from_families(std::string_view of_a, std::string_view of_b, Shape shape);
@@ -37,7 +39,8 @@ inline constexpr std::array all_flaws{Flaw::none,      Flaw::scattered, Flaw::ro
 
 class Accuracy : public OnTarget {
  protected:
-  // An emulating kernel takes any f32 product with a long enough k, so it may not sit a test out.
+  // An emulating kernel takes any product of its type with a long enough k, so it may not sit a
+  // test out.
   void SetUp() override;
 
   // Several cells each way, and ragged for every tile.
@@ -56,3 +59,7 @@ class Accuracy : public OnTarget {
 };
 
 }  // namespace matmill::test
+
+#define MATMILL_TEST_IN_F64(suite, targets)                        \
+  INSTANTIATE_TEST_SUITE_P(F64, suite, testing::ValuesIn(targets), \
+                           testing::PrintToStringParamName())

@@ -17,7 +17,8 @@ TEST_P(Graph, ReplaysFollowTheData) {
   const auto stream = make_stream();
 
   // The limit cuts the product into panels.
-  for (const std::size_t limit : {SIZE_MAX, std::size_t{1'500'000}}) {
+  for (const std::size_t limit :
+       {SIZE_MAX, tested_types().in == Type::f64 ? 6'000'000UL : 1'500'000UL}) {
     bool captured = false;
     const auto graph = capture(stream.get(), [&] {
       captured = launch(fixed, {.stream = stream.get(), .workspace_limit = limit});
@@ -37,13 +38,14 @@ TEST_P(Graph, ReplaysFollowTheData) {
   }
 }
 
-std::vector<Target> capturing_targets() {
-  std::vector<Target> targets = targets_with({"split-"});
+std::vector<Target> capturing_targets(std::string_view kernels) {
+  std::vector<Target> targets = targets_with({kernels});
   std::erase_if(targets, [](const Target& target) { return target.where == Where::cpu; });
   return targets;
 }
 
-MATMILL_TEST_ON(Graph, capturing_targets());
+MATMILL_TEST_ON(Graph, capturing_targets("split-"));
+MATMILL_TEST_IN_F64(Graph, capturing_targets("ozaki"));
 
 }  // namespace
 }  // namespace matmill::test

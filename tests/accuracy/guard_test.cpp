@@ -81,8 +81,8 @@ TEST_P(Guard, LargeKIsSplit) {
 }
 
 TEST_P(Guard, LargeProductsGoInPanels) {
-  // Less than the pieces of 128 lines along any axis, so m, n and k must all be cut.
-  constexpr std::size_t least = std::size_t{512} * 1024;
+  // Less than the copies of 256 lines along any axis, so m, n and k must all be cut.
+  const std::size_t least = (tested_types().in == Type::f64 ? 4096UL : 512UL) * 1024;
   const Shape shape = on_gpu() ? Shape{1030, 1043, 1057} : medium();
   bool took_least = true;
   for (const auto& [flaw, scaled] :
@@ -152,6 +152,7 @@ TEST_P(Guard, RepeatedRunsGiveIdenticalBits) {
 }
 
 MATMILL_TEST_ON(Guard, targets_with({"split-"}));
+MATMILL_TEST_IN_F64(Guard, targets_with({"ozaki"}));
 
 using Pieces = Accuracy;
 

@@ -15,8 +15,8 @@ class Promise : public Accuracy {
     const Checker* tight = nullptr;
     if (benign && on_gpu()) {
       tight = &shared([&] {
-        return Checker(f32, emulated_error(trial.spec.shape.k), 1, trial.a.initial_values(),
-                       trial.b.initial_values(), 0, Matrix());
+        return Checker(tested_types(), emulated_error(trial.spec.shape.k), 1,
+                       trial.a.initial_values(), trial.b.initial_values(), 0, Matrix());
       });
     }
     if (!launch(trial)) return;
@@ -105,7 +105,7 @@ TEST_P(Promise, InfAndNanAreAsInStrict) {
   for (const Index orders : {0, 3, 5, 6}) {
     spec.alpha = orders < 4 ? 1 : -2;
     spec.beta = orders < 4 ? 0 : 1;
-    spec.sum_error = classical_error(Type::f32, k);
+    spec.sum_error = classical_error(spec.types.in, k);
     Trial& trial = prepare(with_orders(spec, orders));
     for (const Precision precision : {Precision::automatic, Precision::strict}) {
       trial.c.restore();
@@ -154,11 +154,12 @@ TEST_P(Promise, IntegersUpTo2048AreExact) {
                              {between(1, -7, 7), between(2, -2048, 2048)},
                              {between(1, 2040, 2048), between(2, 6, 7)},
                              {peaks(1, true), peaks(2, false)}}) {
-    run(with_orders({.types = f32, .shape = shape, .fill_a = a, .fill_b = b}, orders++));
+    run(with_orders({.types = tested_types(), .shape = shape, .fill_a = a, .fill_b = b}, orders++));
   }
 }
 
 MATMILL_TEST_ON(Promise, targets_with({"split-", "fma-"}));
+MATMILL_TEST_IN_F64(Promise, targets_with({"ozaki", "dmma-"}));
 
 using DefaultChoice = Accuracy;
 

@@ -282,9 +282,11 @@ TEST(Families, GiveTheSameFiniteEntriesInEveryLayout) {
   }
 }
 
-TEST(Families, AreNamedRightlyAndOnlyForF32) {
+TEST(Families, AreNamedRightlyAndOnlyForF32AndF64) {
   Case shape{.group = "", .type = "tf32", .m = 1, .n = 1, .k = 1, .data = "sparse"};
   EXPECT_EQ(describe(shape).type(), Type::f32);
+  shape.type = "f64";
+  EXPECT_EQ(describe(shape).type(), Type::f64);
   shape.type = "f16";
   EXPECT_THROW(describe(shape), Error);
   EXPECT_THROW(family("spars"), Error);

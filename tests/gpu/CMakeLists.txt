@@ -1,8 +1,8 @@
-set(sources chooser_test.cpp)
+set(sources chooser_test.cpp residues_test.cpp)
 if(MATMILL_HAS_CUDA)
-  list(APPEND sources hopper_plan_test.cpp)
+  list(APPEND sources hopper_plan_test.cpp wide_plan_test.cpp)
 endif()
-matmill_test(chooser_test SOURCES ${sources} LIBRARIES matmill_gpu)
+matmill_test(chooser_test SOURCES ${sources} LIBRARIES matmill_gpu matmill_families)
 
 if(MATMILL_HAS_CUDA)
   matmill_test(mend_test SOURCES mend_test.cpp LIBRARIES matmill_kernels GPU_TESTS "Mend.gpu_*")

@@ -1,5 +1,5 @@
-# It reaches the library through the public interface alone, apart from the header with the elements'
-# conversions, which tests/core checks exhaustively.
+# It reaches the library through the public interface alone, apart from the headers with the elements'
+# conversions, which tests/core checks exhaustively, and with the benchmark's double-double sum.
 add_library(matmill_test_support STATIC
   checker.cpp
   fixture.cpp
@@ -8,7 +8,7 @@ add_library(matmill_test_support STATIC
   operand.cpp
   trial.cpp)
 target_include_directories(matmill_test_support
-  PUBLIC ${PROJECT_SOURCE_DIR}/tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  PUBLIC ${PROJECT_SOURCE_DIR}/tests PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
 target_link_libraries(matmill_test_support PUBLIC matmill GTest::gtest Threads::Threads)
 if(MATMILL_HAS_CUDA)
   target_compile_definitions(matmill_test_support PRIVATE MATMILL_HAS_CUDA)

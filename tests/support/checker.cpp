@@ -6,6 +6,7 @@
 #include <numbers>
 #include <tuple>
 
+#include "bench/double_double.hpp"
 #include "support/operand.hpp"
 
 namespace matmill::test {
@@ -17,31 +18,41 @@ double rounded(Type type, double value) {
   return load(type, &element);
 }
 
-// The entries of A B and |A| |B| in a span, which starts and ends with whole complex numbers.
+// The entries of A B and |A| |B| in a span, which starts and ends with whole complex numbers. For
+// long double, the sums are kept in double-double on the way.
 template <class Real>
 struct Products {
   Products(const Matrix& a, const Matrix& b, Index k, const Span& span, bool complex) {
     const Index width = span.end - span.begin;
+    std::array<mm::bench::DoubleDouble, Span::longest> running{};
     for (Index p = 0; p < k; ++p) {
-      const Real left = a(span.row, p, span.matrix);
+      const double left = a(span.row, p, span.matrix);
       const double* right = &b(complex ? p / 2 : p, span.begin, span.matrix);
-      const auto add = [&](Index j, Real term) {
-        sum[j] += term;
-        size[j] += std::abs(term);
+      const auto add = [&](Index j, double other) {
+        if constexpr (std::is_same_v<Real, double>) {
+          sum[j] += left * other;
+        } else {
+          running[j].add_product(left, other);
+        }
+        size[j] += std::abs(left * other);
       };
       if (complex && p % 2 == 1) {
         for (Index j = 0; j < width; j += 2) {
-          add(j, -left * right[j + 1]);
-          add(j + 1, left * right[j]);
+          add(j, -right[j + 1]);
+          add(j + 1, right[j]);
         }
       } else {
-        for (Index j = 0; j < width; ++j) add(j, left * right[j]);
+        for (Index j = 0; j < width; ++j) add(j, right[j]);
       }
+    }
+    for (Index j = 0; j < width; ++j) {
+      const auto [high, low] = running[j];
+      sum[j] += Real{high} + (std::isfinite(high) ? low : 0);
     }
   }
 
   std::array<Real, Span::longest> sum{};
-  std::array<Real, Span::longest> size{};
+  std::array<double, Span::longest> size{};
 };
 
 // By the definitions, not by the forms that the library computes.
@@ -140,8 +151,7 @@ Checker::Checker(Types types, double sum_error, std::complex<double> alpha, cons
     }
   };
   for_each_span(low_.extent(), k + 20, [&](const Span& span) {
-    // Where the product must be exact in f64, so is a reference in f64.
-    if (unit_roundoff(types.in) == unit_roundoff(Type::f64) && sum_error != 0) {
+    if (unit_roundoff(types.in) == unit_roundoff(Type::f64)) {
       judge(span, Products<long double>(a, b, k, span, complex));
     } else {
       judge(span, Products<double>(a, b, k, span, complex));

@@ -1,6 +1,6 @@
 // The one judge of a product.
 //
-// It forms x = alpha A B + beta C + bias in f64 (long double for f64), with the scales in alpha,
+// It forms x = alpha A B + beta C + bias in f64 (double-double for f64), with the scales in alpha,
 // and s = |alpha| |A| |B| + |beta| |C| + |bias|. A right result holds x within `sum_error * s`
 // before it is activated and then rounded, once, to the output type. Rounding is monotonic, so each
 // entry must lie between the two ends of that range, rounded. Each part of a complex entry is held

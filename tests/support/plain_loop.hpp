@@ -8,20 +8,20 @@
 
 namespace matmill::test {
 
-// The exact product, and the Frobenius error of a plain loop of f32 multiply-adds.
+// The exact product, and the Frobenius error of a plain loop of multiply-adds in f32 or f64.
 struct PlainLoop {
   explicit PlainLoop(const Trial& trial)
-      : PlainLoop(trial.a.initial_values(), trial.b.initial_values()) {}
+      : PlainLoop(trial.a.initial_values(), trial.b.initial_values(), trial.spec.types.in) {}
 
-  PlainLoop(const Matrix& a, const Matrix& b)
-      : exact({Type::f32, Type::f64}, 0, 1, a, b, 0, Matrix()) {
+  PlainLoop(const Matrix& a, const Matrix& b, Type input = Type::f32)
+      : exact({input, Type::f64}, 0, 1, a, b, 0, Matrix()) {
     const Matrix sums(exact.low().extent());
     for_each_span(sums.extent(), a.extent().cols, [&](const Span& span) {
-      std::array<float, Span::longest> sum{};
+      std::array<double, Span::longest> sum{};
       for (Index p = 0; p < a.extent().cols; ++p) {
         for (Index j = span.begin; j < span.end; ++j) {
-          // The product is exact in f64, as it is inside a fused multiply-add.
-          sum[j - span.begin] = static_cast<float>(sum[j - span.begin] + a(span.row, p) * b(p, j));
+          const double next = std::fma(a(span.row, p), b(p, j), sum[j - span.begin]);
+          sum[j - span.begin] = input == Type::f64 ? next : static_cast<float>(next);
         }
       }
       std::copy_n(sum.begin(), span.end - span.begin, &sums(span.row, span.begin));

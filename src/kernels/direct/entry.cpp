@@ -5,6 +5,7 @@
 #include "kernels/cuda.hpp"
 #include "kernels/direct/direct.hpp"
 #include "kernels/hopper/sums.hpp"
+#include "kernels/passes.hpp"
 
 namespace mm::direct {
 namespace {
@@ -188,7 +189,7 @@ class Direct final : public Kernel {
     const auto source = [](const hopper::Operand& operand) {
       return Source{hopper::lines_of(operand.lines), operand.major, is_aligned(operand.lines)};
     };
-    const Problem own = tactic.parts > 1 ? hopper::into_sums(problem, plan.sums) : problem;
+    const Problem own = tactic.parts > 1 ? into_sums(problem, plan.sums) : problem;
     Params params{{source(plan.a), source(plan.b)},
                   plan.grid,
                   log2_of(tactic.tile_m / side),

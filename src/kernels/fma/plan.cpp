@@ -13,8 +13,8 @@ constexpr std::int64_t most_jobs_each = 8;
 
 View take_partial_sums(Arena& arena, const View& dst, int parts) {
   const std::int64_t batch = dst.batch * parts;
-  return dst.runs_along_rows() ? arena.take(Type::f32, dst.rows, dst.cols, batch)
-                               : arena.take(Type::f32, dst.cols, dst.rows, batch).transposed();
+  return dst.runs_along_rows() ? arena.take(dst.type, dst.rows, dst.cols, batch)
+                               : arena.take(dst.type, dst.cols, dst.rows, batch).transposed();
 }
 
 double product_seconds(const Shape& shape, const Problem& problem, const Gpu& gpu,

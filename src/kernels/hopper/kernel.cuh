@@ -13,6 +13,21 @@
 
 namespace mm::hopper {
 
+// By every thread of the block, before all else.
+template <class C>
+__device__ __forceinline__ void begin_block(const Params& params, ptx::SharedAddress storage,
+                                            int warp) {
+  if (warp == 0 && ptx::elect_one()) {
+    ptx::prefetch_map(params.a);
+    ptx::prefetch_map(params.b);
+    if (params.tma_cols > 0) ptx::prefetch_map(params.dst);
+    Ring<C>(storage, params).initialise();
+  }
+  __syncthreads();
+  ptx::publish_barriers();
+  admit_next_kernel();
+}
+
 // `warp` counts from the first consumer's first.
 template <class C>
 __device__ __forceinline__ void consume(const Params& params, ptx::SharedAddress storage, int warp,
@@ -86,15 +101,7 @@ __global__ void __launch_bounds__(threads, 1) product(const __grid_constant__ Pa
   // The shuffle tells the compiler that the whole warp agrees, so it can use uniform registers.
   const int warp = __shfl_sync(~0U, static_cast<int>(threadIdx.x / 32), 0);
 
-  if (warp == 0 && ptx::elect_one()) {
-    ptx::prefetch_map(params.a);
-    ptx::prefetch_map(params.b);
-    if (params.tma_cols > 0) ptx::prefetch_map(params.dst);
-    Ring<C>(storage, params).initialise();
-  }
-  __syncthreads();
-  ptx::publish_barriers();
-  admit_next_kernel();
+  begin_block<C>(params, storage, warp);
 
   Halves lo{false, false};
   if constexpr (C::shape.input == Input::pieces) {
@@ -107,7 +114,8 @@ __global__ void __launch_bounds__(threads, 1) product(const __grid_constant__ Pa
   if (warp < 4) {
     ptx::release_registers<producer_registers>();
     if (warp == 1) touch_parameters(params);
-    if (warp == 0 && ptx::elect_one()) produce(params, Ring<C>(storage, params), lo);
+    if (warp == 0 && ptx::elect_one())
+      produce(params, Ring<C>(storage, params), params.schedule.count, lo);
   } else {
     // Consumers touch global memory only after the producer has waited for the kernel before.
     ptx::claim_registers<consumer_registers>();

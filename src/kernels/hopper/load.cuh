@@ -56,16 +56,16 @@ struct Halves {
   bool b = true;
 };
 
-// `lo` says which operands have a lo piece, for Input::pieces.
+// For the schedule's first `patches`. `lo` says which operands have a lo piece, for Input::pieces.
 template <class C>
-__device__ void produce(const Params& params, Ring<C> ring, Halves lo) {
+__device__ void produce(const Params& params, Ring<C> ring, int patches, Halves lo) {
   constexpr bool in_pieces = C::shape.input == Input::pieces;
   constexpr int tile_k = C::shape.tile_k();
   const Seat<C> seat{params.cluster};
   const Schedule& schedule = params.schedule;
   // Every other tile walks k backwards, and so starts on what the last one left in the L2 cache.
   bool backwards = false;
-  for (int index = seat.cluster; index < schedule.count; index += seat.clusters) {
+  for (int index = seat.cluster; index < patches; index += seat.clusters) {
     const Patch patch = schedule[index];
     const int matrix = patch.matrix * (in_pieces ? params.cut.pieces : 1);
     const int matrix_a = params.problem.a.batch_stride != 0 ? matrix : 0;

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "kernels/hopper/operand.hpp"
-#include "kernels/hopper/panels.hpp"
 #include "kernels/hopper/schedule.hpp"
+#include "kernels/panels.hpp"
 #include "kernels/split/split.hpp"
 
 namespace mm::hopper {

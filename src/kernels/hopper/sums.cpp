@@ -51,14 +51,6 @@ const char* place_sums(const Problem& problem, int parts, Arena& arena, View& su
   return nullptr;
 }
 
-Problem into_sums(Problem problem, const View& sums) {
-  problem.addend = problem.dst = sums;
-  problem.alpha = 1;
-  problem.beta = 0;
-  problem.epilogue = {};
-  return problem;
-}
-
 double finish_cycles(const View& sums, int parts, const Gpu& gpu) {
   const Rates& rates = *gpu.rates;
   return rates.finish_start + parts * rates.finish_part +

@@ -22,9 +22,6 @@ int longest_run(Input input, const Problem& problem);
 // Finds where a product leaves its sums for a pass to finish. Returns why it cannot, or null.
 const char* place_sums(const Problem& problem, int parts, Arena& arena, View& sums);
 
-// The problem that puts them there.
-Problem into_sums(Problem problem, const View& sums);
-
 // As launch_finish(), but with less latency.
 void launch_sum(const Problem& problem, const View& sums, int parts, CUstream_st* stream);
 

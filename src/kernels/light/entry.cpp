@@ -7,6 +7,7 @@
 #include "kernels/hopper/sums.hpp"
 #include "kernels/hopper/tensor_map.hpp"
 #include "kernels/light/variant.hpp"
+#include "kernels/passes.hpp"
 
 namespace mm::light {
 namespace {
@@ -217,7 +218,7 @@ class Entry final : public Kernel {
     const auto map = [](const hopper::Operand& operand, int tile) {
       return hopper::map_rows(operand.lines, operand.major == Major::k ? tile : 64);
     };
-    const Problem own = tactic.parts > 1 ? hopper::into_sums(problem, plan.sums) : problem;
+    const Problem own = tactic.parts > 1 ? into_sums(problem, plan.sums) : problem;
     Params params{plan.layout, finishing_of(own), map(plan.a, tactic.tile_m),
                   map(plan.b, tactic.tile_n), own};
     void* argument = &params;

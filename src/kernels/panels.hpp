@@ -5,7 +5,12 @@
 
 #include "core/problem.hpp"
 
-namespace mm::hopper {
+namespace mm {
+
+// The limit, or a default for it, for kernels whose copies are several times the operands' size.
+inline std::size_t capped(std::size_t workspace_limit) {
+  return workspace_limit == SIZE_MAX ? 8'000'000'000 : workspace_limit;
+}
 
 struct Panels {
   std::int64_t batch;
@@ -67,4 +72,4 @@ struct Panels {
   }
 };
 
-}  // namespace mm::hopper
+}  // namespace mm

@@ -1,0 +1,56 @@
+// The instructions that the FP64 kernel uses, one function each.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+namespace mm::dmma::ptx {
+
+// Starts a copy to shared memory under a predicate, not a branch.
+template <int bytes>
+__device__ __forceinline__ void copy_if(bool wanted, double* to, const double* from) {
+  const auto address = static_cast<unsigned>(__cvta_generic_to_shared(to));
+  if constexpr (bytes == 16) {
+    asm volatile(
+        "{ .reg .pred p; setp.ne.u32 p, %0, 0; @p cp.async.cg.shared.global.L2::128B [%1], [%2], "
+        "16; }" ::"r"(wanted ? 1 : 0),
+        "r"(address), "l"(from)
+        : "memory");
+  } else {
+    asm volatile(
+        "{ .reg .pred p; setp.ne.u32 p, %0, 0; @p cp.async.ca.shared.global.L2::128B [%1], [%2], "
+        "8; }" ::"r"(wanted ? 1 : 0),
+        "r"(address), "l"(from)
+        : "memory");
+  }
+}
+
+__device__ inline void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+// Waits for all but the latest `pending` of this thread's groups of copies.
+template <int pending>
+__device__ void wait_for_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory");
+}
+
+// A warp adds 16 x 8 times 8 x 8. With g = lane / 4 and t = lane % 4, a lane has
+//   a[2 * q + h]     at (g + 8 * h, t + 4 * q),
+//   b[q]             at (t + 4 * q, g),
+//   sums[2 * h + e]  at (g + 8 * h, 2 * t + e).
+__device__ __forceinline__ void multiply_add(const double (&a)[4], const double (&b)[2],
+                                             double (&sums)[4]) {
+#if __CUDA_ARCH__ >= 900
+  asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64"
+      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
+      : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b[0]), "d"(b[1]));
+#else
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+        : "+d"(sums[i % 2 * 2]), "+d"(sums[i % 2 * 2 + 1])
+        : "d"(a[i]), "d"(b[i / 2]));
+  }
+#endif
+}
+
+}  // namespace mm::dmma::ptx

@@ -1,0 +1,85 @@
+// A warp's finished sums on their way to dst.
+#pragma once
+
+#include "kernels/dmma/multiply.cuh"
+#include "kernels/element.cuh"
+
+namespace mm::dmma {
+
+// With alpha and beta alone. Of every 16 rows, all loads come before any store, so that they can be
+// in flight at once.
+template <class C, bool by_pairs>
+__device__ __forceinline__ void store_plainly(const Problem& problem, const fma::Job& job,
+                                              Sums<C>& sums) {
+  const std::int64_t row = job.row + C::warp_row() + C::lane() / 4;
+  const std::int64_t col = job.col + C::warp_col() + C::lane() % 4 * 2;
+  const auto left = [](std::int64_t rest) { return static_cast<int>(rest < 256 ? rest : 256); };
+  const int rows = left(problem.m() - row);
+  const int cols = left(problem.n() - col);
+  const auto read = [](const double* pair, std::int64_t step, int inside) {
+    if (by_pairs) return inside > 0 ? *reinterpret_cast<const double2*>(pair) : double2{0, 0};
+    return double2{inside > 0 ? pair[0] : 0, inside > 1 ? pair[step] : 0};
+  };
+#pragma unroll
+  for (int i = 0; i < C::down; ++i) {
+    // Calls body(a pair's address, the step to its second, its sums, how many are inside).
+    const auto for_each_pair = [&](const View& view, auto body) {
+      const std::int64_t step = by_pairs ? 1 : view.col_stride;
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        double* pair =
+            &element_at<double>(view, view.offset(row + 16 * i + 8 * half, col, job.output_matrix));
+        const int inside = 16 * i + 8 * half < rows ? cols : 0;
+#pragma unroll
+        for (int j = 0; j < C::across; ++j, pair += 8 * step) {
+          body(pair, step, sums[i][j] + 2 * half, inside - 8 * j);
+        }
+      }
+    };
+#pragma unroll
+    for (int j = 0; j < 4 * C::across; ++j) sums[i][j / 4][j % 4] *= problem.alpha.real;
+    if (problem.beta.real != 0) {
+      for_each_pair(problem.addend, [&](double* pair, std::int64_t step, double* two, int inside) {
+        const double2 old = read(pair, step, inside);
+        two[0] = ::fma(problem.beta.real, old.x, two[0]);
+        two[1] = ::fma(problem.beta.real, old.y, two[1]);
+      });
+    }
+    for_each_pair(problem.dst, [](double* pair, std::int64_t step, double* two, int inside) {
+      if (by_pairs && inside > 0) *reinterpret_cast<double2*>(pair) = {two[0], two[1]};
+      if (!by_pairs && inside > 0) pair[0] = two[0];
+      if (!by_pairs && inside > 1) pair[step] = two[1];
+    });
+  }
+}
+
+// With any epilogue. Sums pass through shared memory 16 rows at a time, so that a loop can take
+// them.
+template <class C>
+__device__ __forceinline__ void store_finished(const Problem& problem, const fma::Job& job,
+                                               const Sums<C>& sums, double* strip) {
+  double* mine = strip + C::lane() / 4 * C::warp_cols + C::lane() % 4 * 2;
+#pragma unroll 1
+  for (int slab = 0; slab < C::down; ++slab) {
+#pragma unroll
+    for (int i = 0; i < C::down; ++i) {
+#pragma unroll
+      for (int j = 0; j < 4 * C::across; ++j) {
+        if (i == slab)
+          mine[j / 2 % 2 * 8 * C::warp_cols + j / 4 * 8 + j % 2] = sums[i][j / 4][j % 4];
+      }
+    }
+    __syncwarp();
+#pragma unroll 1
+    for (int place = C::lane(); place < 16 * C::warp_cols; place += 32) {
+      const std::int64_t row = job.row + C::warp_row() + 16 * slab + place / C::warp_cols;
+      const std::int64_t col = job.col + C::warp_col() + place % C::warp_cols;
+      if (row < problem.m() && col < problem.n()) {
+        finish_entry(problem, row, col, job.output_matrix, strip[place]);
+      }
+    }
+    __syncwarp();
+  }
+}
+
+}  // namespace mm::dmma

@@ -1,0 +1,41 @@
+// What the host knows of the compiled kernels, and what it passes them.
+#pragma once
+
+#include <span>
+
+#include "kernels/fma/plan.hpp"
+
+namespace mm::dmma {
+
+inline constexpr int depth = 16;  // Of a k-tile.
+
+struct Operand {
+  View lines;     // A or B, turned so that its rows are its lines.
+  bool along_k;   // Whether it is K-major.
+  bool by_pairs;  // Whether whole k-tiles divide into aligned pairs.
+};
+
+struct Params {
+  Operand a;
+  Operand b;
+  Problem problem;  // If k is split, its dst is the partial sums.
+  fma::Schedule schedule;
+  bool by_pairs;                // Whether rows of dst and the addend divide into aligned pairs.
+  const std::uint32_t* wanted;  // If not null, the kernel runs only if this is not zero.
+};
+
+struct Variant {
+  const char* name;
+  const char* summary;
+  int tile_m;
+  int tile_n;
+  int threads;
+  int resident;
+  int shared_bytes;
+  const void* function;  // Takes Params.
+};
+
+// The last has the largest tile.
+std::span<const Variant> variants();
+
+}  // namespace mm::dmma

@@ -1,0 +1,66 @@
+// The FP64 kernel, and its tiles.
+#include "kernels/dmma/store.cuh"
+#include "kernels/overlapped.cuh"
+
+namespace mm::dmma {
+namespace {
+
+template <class C>
+__global__ void __launch_bounds__(C::threads, C::resident)
+    tiles(const __grid_constant__ Params params) {
+  extern __shared__ __align__(128) char shared[];
+  auto& storage = *reinterpret_cast<typename C::Storage*>(shared);
+  const Problem& problem = params.problem;
+  follow_previous_kernel();
+  if (params.wanted != nullptr && *params.wanted == 0) return;
+
+  const fma::Job job = params.schedule.job(blockIdx.x);
+  if (!problem.epilogue.writes(job.row + C::tile_m - 1, job.col) &&
+      !problem.epilogue.writes(job.row, job.col + C::tile_n - 1)) {
+    return;
+  }
+  Sums<C> sums = {};
+  if (params.a.along_k && params.b.along_k) {
+    multiply<C, true, true>(params, job, storage.ring, sums);
+  } else if (params.a.along_k) {
+    multiply<C, true, false>(params, job, storage.ring, sums);
+  } else if (params.b.along_k) {
+    multiply<C, false, true>(params, job, storage.ring, sums);
+  } else {
+    multiply<C, false, false>(params, job, storage.ring, sums);
+  }
+  if (!problem.epilogue.empty()) {
+    store_finished<C>(problem, job, sums, storage.strips[C::warp()]);
+  } else if (params.by_pairs) {
+    store_plainly<C, true>(problem, job, sums);
+  } else {
+    store_plainly<C, false>(problem, job, sums);
+  }
+}
+
+template <class C>
+Variant variant(const char* name, const char* summary) {
+  return {name,
+          summary,
+          C::tile_m,
+          C::tile_n,
+          C::threads,
+          C::resident,
+          sizeof(typename C::Storage),
+          reinterpret_cast<const void*>(&tiles<C>)};
+}
+
+}  // namespace
+
+std::span<const Variant> variants() {
+  // Warps down and across, a warp's rows and columns, stages, resident blocks.
+  static const Variant list[] = {
+      variant<Config<1, 4, 16, 32, 4, 2>>("dmma-16x128", "FP64 tensor cores, for a short side"),
+      variant<Config<2, 2, 32, 32, 3, 3>>("dmma-64x64", "FP64 tensor cores"),
+      variant<Config<1, 4, 64, 32, 3, 2>>("dmma-64x128", "FP64 tensor cores"),
+      variant<Config<2, 4, 64, 32, 3, 1>>("dmma-128x128", "FP64 tensor cores"),
+  };
+  return list;
+}
+
+}  // namespace mm::dmma

@@ -1,0 +1,124 @@
+#include "kernels/ozaki/plan.hpp"
+
+#include "kernels/cost.hpp"
+#include "kernels/hopper/cost.hpp"
+#include "kernels/hopper/sums.hpp"
+
+namespace mm::ozaki {
+namespace {
+
+constexpr int patch_rows = 2 * product_shape.tile_m;
+constexpr int usual_moduli = 14;  // What normal and uniform data take.
+constexpr int most_strips = 16;
+constexpr int most_panels = 4096;
+
+Side place_side(const View& vectors, std::int64_t plane_rows, Arena& arena) {
+  const auto each = [&]<class T>(T) {
+    return static_cast<T*>(arena.take(vectors.rows * static_cast<std::int64_t>(sizeof(T))));
+  };
+  View planes = arena.take(Type::i8, std::max(vectors.rows, most_moduli * plane_rows),
+                           round_up(vectors.cols, group), 1);
+  planes.rows = vectors.rows;
+  return {vectors, planes, each(0.0), each(0.0), each(Weights{})};
+}
+
+void stack_planes(Side& side, std::int64_t count) {
+  side.planes.rows = side.vectors.rows;
+  side.planes.batch = count;
+  side.planes.batch_stride = side.planes.rows * side.planes.row_stride;
+}
+
+double product_seconds(const Strip& strip, const Gpu& gpu) {
+  const Product product(strip, gpu);
+  return hopper::plan_seconds(product_shape, product.plan, product.problem, gpu);
+}
+
+double panel_seconds(const Problem& panel, std::int64_t strip_rows, const Gpu& gpu) {
+  const Layout layout(panel, strip_rows);
+  Strip strip = layout.strip(0, std::min(strip_rows, panel.m()));
+  stack_planes(strip.a, usual_moduli);
+  stack_planes(strip.b, usual_moduli);
+  const auto strips = static_cast<double>(ceil_div(panel.m(), strip_rows));
+  // A and B are read three times, and the residues of C once.
+  const double bytes = (bytes_of(panel.a) + bytes_of(panel.b)) * (3 + (usual_moduli + 1) / 8.0) +
+                       bytes_of(panel.dst) * ((panel.beta != 0 ? 2 : 1) + usual_moduli / 8.0);
+  // A block of the survey waits for memory once for every 512 terms, in each of two passes.
+  const double waiting = 4.0 * static_cast<double>(panel.k()) / gpu.cycles_per_second;
+  return (10 + 3 * strips) * launch_seconds + waiting + 1.2 * bytes / gpu.bytes_per_second +
+         product_seconds(layout.whole(), gpu) + strips * product_seconds(strip, gpu);
+}
+
+}  // namespace
+
+Layout::Layout(const Problem& panel, std::int64_t strip_rows, void* workspace)
+    : strip_rows_(std::min(strip_rows, panel.m())) {
+  Arena arena(workspace);
+  whole_.findings = static_cast<Findings*>(arena.take(sizeof(Findings)));
+  whole_.a = place_side(panel.a, strip_rows_, arena);
+  whole_.b = place_side(panel.b.transposed(), panel.n(), arena);
+  Cells& cells = whole_.cells;
+  cells.down = static_cast<int>(round_up(strip_rows_, patch_rows) / Cells::rows);
+  cells.across = static_cast<int>(round_up(panel.n(), product_shape.tile_n) / Cells::cols);
+  cells.data = static_cast<std::uint32_t*>(arena.take(cells.plane_words() * 4 * most_moduli));
+  bytes_ = arena.used();
+}
+
+Strip Layout::strip(std::int64_t row, std::int64_t rows) const {
+  Strip strip = whole_;
+  if (row > 0) {
+    strip.a.norms += row;
+    strip.a.unscales += row;
+  }
+  strip.a.vectors = strip.a.vectors.block(row, 0, rows, strip.a.vectors.cols);
+  stack_planes(strip.a, most_moduli);
+  stack_planes(strip.b, most_moduli);
+  return strip;
+}
+
+Product::Product(const Strip& strip, const Gpu& gpu) {
+  const View& a = strip.a.planes;
+  const View& b = strip.b.planes;
+  // Nothing is stored there. For the cost, the residues' arithmetic passes for the wider stores.
+  const View dst = Arena().take(Type::i32, a.rows, b.rows, a.batch);
+  problem = {.a = a, .b = b.transposed(), .addend = dst, .dst = dst};
+  const int cluster = a.rows > product_shape.tile_m ? 2 : 1;
+  plan = hopper::make_plan(product_shape, problem, gpu,
+                           {.cluster_m = cluster, .cluster_n = 1, .parts = 1});
+}
+
+Plan make_plan(const Problem& problem, const Gpu& gpu, std::size_t workspace_limit) {
+  Plan plan{{}, Panels(problem), 0};
+  const auto refuse = [&](const char* reason) {
+    plan.offer = {reason};
+    return plan;
+  };
+  if (problem.type() != Type::f64) return refuse("it takes f64");
+  if (problem.precision == Precision::strict) return refuse("emulation is not strict IEEE");
+  if (problem.k() < shortest_k) return refuse("it needs k >= 128");
+  if (problem.k() > longest_k && !problem.epilogue.empty()) {
+    return refuse("with bias, activation or a triangle it needs k <= 65,536");
+  }
+  if (!hopper::within_reach(problem)) return refuse("it counts only up to 2^31");
+  const std::size_t limit = capped(workspace_limit);
+
+  Panels& panels = plan.panels;
+  panels.batch = 1;
+  panels.k =
+      std::min(problem.k(), round_up(ceil_div(problem.k(), ceil_div(problem.k(), longest_k)), 256));
+  do {
+    if (panels.count(problem) > most_panels) break;
+    // No later panel is larger than the first.
+    const Problem panel = panels.at(problem, 0, 0, 0, 0);
+    for (int strips = 1; strips <= most_strips; ++strips) {
+      plan.strip_rows = round_up(ceil_div(panel.m(), strips), patch_rows);
+      const std::size_t bytes = Layout(panel, plan.strip_rows).bytes();
+      if (bytes > limit) continue;
+      const auto count = static_cast<double>(panels.count(problem));
+      plan.offer = {nullptr, count * panel_seconds(panel, plan.strip_rows, gpu), bytes};
+      return plan;
+    }
+  } while (panels.shrink(problem));
+  return refuse("it would take too many panels, or more workspace");
+}
+
+}  // namespace mm::ozaki

@@ -1,0 +1,164 @@
+// The passes that read A and B.
+#include "kernels/overlapped.cuh"
+#include "kernels/ozaki/bytes.cuh"
+#include "kernels/ozaki/ozaki.hpp"
+
+namespace mm::ozaki {
+namespace {
+
+__constant__ const auto gpu_moduli = moduli;
+__device__ const auto gpu_bases = bases;
+
+// A warp takes a group of terms from each of 8 vectors, and a lane every fourth of one vector's.
+// Its loads and its stores then cover whole sectors, whichever way the operand runs.
+constexpr int warp_vectors = 8;
+constexpr int lane_terms = group / 4;
+
+struct Share {
+  std::int64_t vector;
+  int first_term;  // Of the group.
+
+  __device__ __forceinline__ void read(const View& vectors, double (&terms)[lane_terms]) const {
+    const int first = first_term + static_cast<int>(threadIdx.x % 4);
+    const int count = vector < vectors.rows ? static_cast<int>(vectors.cols) - first : 0;
+    const double* from = static_cast<const double*>(vectors.data) + vectors.offset(vector, first);
+#pragma unroll
+    for (int i = 0; i < lane_terms; ++i, from += 4 * vectors.col_stride) {
+      terms[i] = 4 * i < count ? *from : 0;
+    }
+  }
+
+  __device__ uint4* bytes(const View& planes) const {
+    return reinterpret_cast<uint4*>(static_cast<char*>(planes.data) +
+                                    planes.offset(vector, first_term)) +
+           threadIdx.x % 4;
+  }
+};
+
+__global__ void clear(Findings* findings) {
+  follow_previous_kernel();
+  *findings = {};
+}
+
+constexpr int survey_warps = 8;
+
+__device__ void record(const Tally& tally, const Side& side, std::int64_t vector, int which,
+                       Findings& findings) {
+  side.norms[vector] = tally.norm();
+  side.weights[vector] = weights_of(tally);
+  if (!tally.in_range()) {
+    atomicOr(&findings.gave_up, 1);
+    return;
+  }
+  Needs& needs = findings.needs[which];
+  atomicMax(reinterpret_cast<long long*>(&needs.exact_reach),
+            __double_as_longlong(tally.exact_reach()));
+  atomicMax(&needs.nonzeros, static_cast<std::uint32_t>(tally.nonzeros));
+}
+
+// A block has 8 vectors to itself, so their sums are formed in a fixed order.
+__global__ void __launch_bounds__(32 * survey_warps, 3)
+    survey(const __grid_constant__ Strip whole, unsigned blocks_of_a) {
+  __shared__ Tally tallies[warp_vectors][4 * survey_warps + 1];
+  __shared__ double factors[warp_vectors];
+  follow_previous_kernel();
+  const int which = blockIdx.x < blocks_of_a ? 0 : 1;
+  const Side& side = which == 0 ? whole.a : whole.b;
+  const int warp = static_cast<int>(threadIdx.x / 32);
+  const int own = static_cast<int>(threadIdx.x % 32 / 4);
+  const std::int64_t first = std::int64_t{blockIdx.x - which * blocks_of_a} * warp_vectors;
+
+  Share share{first + own, warp * group};
+  double terms[lane_terms];
+  Tally tally;
+  for (; share.first_term < side.vectors.cols; share.first_term += survey_warps * group) {
+    share.read(side.vectors, terms);
+#pragma unroll
+    for (const double term : terms) tally.add(term);
+  }
+  tallies[own][4 * warp + threadIdx.x % 4] = tally;
+  __syncthreads();
+  for (int half = 2 * survey_warps; half > 0; half /= 2) {
+    Tally* mine = &tallies[own][4 * warp + threadIdx.x % 4];
+    if (mine < tallies[own] + half) mine->add(mine[half]);
+    __syncthreads();
+  }
+  if (threadIdx.x < warp_vectors) {
+    const Tally& total = tallies[threadIdx.x][0];
+    factors[threadIdx.x] = total.byte_factor();
+    if (first + threadIdx.x < side.vectors.rows) {
+      record(total, side, first + threadIdx.x, which, *whole.findings);
+    }
+  }
+  __syncthreads();
+
+  // Backwards, to start on what is still in the L2 cache.
+  if (share.vector >= side.vectors.rows) return;
+  const double factor = factors[own];
+  while ((share.first_term -= survey_warps * group) >= 0) {
+    share.read(side.vectors, terms);
+    *share.bytes(side.planes) =
+        pack_bytes([&](int i) { return __double2uint_rz(fabs(terms[i]) * factor); });
+  }
+}
+
+__global__ void decide(Findings* findings, std::int64_t k) {
+  follow_previous_kernel();
+  Findings settled = *findings;
+  settled.decide(k, gpu_bases.data());
+  *findings = settled;
+}
+
+// A block takes two groups of 32 vectors.
+constexpr int cut_threads = 256;
+constexpr int cut_vectors = cut_threads / 64 * warp_vectors;
+
+__global__ void __launch_bounds__(cut_threads, 3)
+    cut(const __grid_constant__ Side side, int which, const Findings* findings, unsigned across) {
+  follow_previous_kernel();
+  const int count = findings->count;
+  const Share share{std::int64_t{blockIdx.x / across} * cut_vectors +
+                        threadIdx.x / 64 * warp_vectors + threadIdx.x % 32 / 4,
+                    static_cast<int>(blockIdx.x % across * 2 + threadIdx.x / 32 % 2) * group};
+  if (count == 0 || share.vector >= side.vectors.rows || share.first_term >= side.vectors.cols)
+    return;
+  double terms[lane_terms];
+  share.read(side.vectors, terms);
+  const double scale = scale_of(side.norms[share.vector], findings->reach[which]);
+  if (share.first_term == 0 && threadIdx.x % 4 == 0) side.unscales[share.vector] = 1 / scale;
+  std::int64_t integers[lane_terms];
+#pragma unroll
+  for (int i = 0; i < lane_terms; ++i) integers[i] = __double2ll_rn(terms[i] * scale);
+
+  uint4* to = share.bytes(side.planes);
+#pragma unroll 1
+  for (int plane = 0; plane < count; ++plane, to += side.planes.batch_stride / 16) {
+    const Modulus& modulus = gpu_moduli[plane];
+    const uint4 bytes = pack_bytes([&](int i) { return modulus.shifted_residue(integers[i]); });
+    constexpr std::uint32_t shifts = 0x80808080;
+    *to = {bytes.x ^ shifts, bytes.y ^ shifts, bytes.z ^ shifts, bytes.w ^ shifts};
+  }
+}
+
+}  // namespace
+
+void launch_survey(const Strip& whole, cudaStream_t stream) {
+  const auto blocks = [](const Side& side) {
+    return static_cast<unsigned>(ceil_div(side.vectors.rows, warp_vectors));
+  };
+  launch_overlapped(clear, 1, 1, 0, stream, whole.findings);
+  launch_overlapped(survey, blocks(whole.a) + blocks(whole.b), 32 * survey_warps, 0, stream, whole,
+                    blocks(whole.a));
+}
+
+void launch_decide(const Strip& whole, cudaStream_t stream) {
+  launch_overlapped(decide, 1, 1, 0, stream, whole.findings, whole.a.vectors.cols);
+}
+
+void launch_cut(const Side& side, int which, const Findings* findings, cudaStream_t stream) {
+  const auto across = static_cast<unsigned>(ceil_div(side.vectors.cols, 2 * group));
+  const auto down = static_cast<unsigned>(ceil_div(side.vectors.rows, cut_vectors));
+  launch_overlapped(cut, down * across, cut_threads, 0, stream, side, which, findings, across);
+}
+
+}  // namespace mm::ozaki

@@ -1,0 +1,102 @@
+// What is particular to f64 as int8 residues.
+#include <cmath>
+
+#include "accuracy/fixture.hpp"
+#include "bench/families.hpp"
+
+namespace matmill::test {
+namespace {
+
+class Residues : public Accuracy {
+ protected:
+  // Giving up would be right too, but shows as the very bits of the FP64 kernel.
+  void expect_emulated(const Case& spec, const GemmOptions& options = {}) {
+    Trial& trial = prepare(tightened(spec));
+    ASSERT_TRUE(launch(trial, options)) << last_error();
+    EXPECT_TRUE(trial.check());
+    const Bytes emulated = trial.c.current_image();
+    GemmOptions plain = options_for(spec, {.workspace_limit = 0});
+    plain.kernel = "dmma-128x128";
+    trial.c.restore();
+    gemm(context(), trial.a.view(), trial.b.view(), trial.c.view(), plain);
+    EXPECT_FALSE(trial.c.current_image() == emulated) << spec;
+  }
+};
+
+TEST_P(Residues, BenignDataAreEmulated) {
+  Index turn = 0;
+  for (const mm::bench::Family& data : mm::bench::families()) {
+    SCOPED_TRACE(data.name);
+    if (!data.benign) continue;
+    expect_emulated(with_orders(from_families(data.name, "uniform", {139, 267, 603}), turn++));
+  }
+}
+
+// Each width takes another number of moduli, and its extremes fill them.
+TEST_P(Residues, IntegersOfEveryWidthAreCorrectlyRounded) {
+  for (int bits = 1; bits <= 25; bits += 2) {
+    const auto near_limit = [=](std::uint64_t seed, bool in_a) -> Fill {
+      return [=, noise = uniform(seed)](Index row, Index col, Index matrix) {
+        const double size = std::ceil(std::ldexp(1 - noise(row, col, matrix) / 1024, bits));
+        return (in_a ? row : col) % 3 == 0 ? 1 - size : size - 1;
+      };
+    };
+    run({.types = f64,
+         .shape = {21, 37, 256},
+         .fill_a = near_limit(1, true),
+         .fill_b = near_limit(2, false)});
+  }
+}
+
+// Every residue of 128 modulo 256 is -128, so each sum of bytes is the largest that there can be.
+TEST_P(Residues, LargeKDoesNotOverflow) {
+  for (const Index k : {65536, 65537, 131073}) {
+    const Fill fill = [](Index row, Index col, Index) { return row + col == 0 ? 1 : 128; };
+    run({.types = f64, .shape = {3, 2, k}, .beta = 1, .fill_a = fill, .fill_b = fill});
+  }
+}
+
+TEST_P(Residues, LessWorkspaceTakesStripsOfRows) {
+  Case spec = from_families("scaled-rows", "normal", {1100, 270, 200});
+  spec.beta = -0.5;
+  for (const std::size_t limit : {12'000'000, 7'000'000, 4'500'000}) {
+    expect_emulated(spec, {.workspace_limit = limit});
+  }
+}
+
+TEST_P(Residues, LargeOutputGivesEachBlockSeveralTiles) {
+  expect_emulated(from_families("normal", "normal", {2299, 2101, 130}));
+}
+
+TEST_P(Residues, VectorsAtTheEdgeOfTheRange) {
+  for (const int exponent : {-420, -401, -398, 390, 399, 420}) {
+    Case spec = tightened(from_families("normal", "normal", {21, 37, 131}));
+    for (Fill* fill : {&spec.fill_a, &spec.fill_b}) {
+      *fill = [=, rest = *fill](Index row, Index col, Index matrix) {
+        return std::ldexp(rest(row, col, matrix), exponent);
+      };
+    }
+    run(spec);
+  }
+}
+
+// With these entries the error bound alone would allow rounding.
+TEST_P(Residues, IdentityMovesEvenEntriesUnchanged) {
+  const Fill ones = [](Index row, Index col, Index) { return row == col; };
+  const Fill even = [fraction = from_families("uniform", "uniform", {}).fill_a](
+                        Index row, Index col, Index) { return 1 + fraction(row, col, 0); };
+  run({.types = f64, .shape = {300, 70, 300}, .fill_a = ones, .fill_b = even});
+  run({.types = f64, .shape = {70, 300, 300}, .fill_a = even, .fill_b = ones});
+}
+
+std::vector<Target> emulation() {
+  std::vector<Target> targets = gpu_targets();
+  if (targets.size() > 1)
+    std::erase_if(targets, [](const Target& one) { return one.kernel != "ozaki"; });
+  return targets;
+}
+
+MATMILL_TEST_IN_F64(Residues, emulation());
+
+}  // namespace
+}  // namespace matmill::test

@@ -1,0 +1,197 @@
+// The arithmetic and the guard of f64 as int8 residues, run on the host.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <map>
+#include <random>
+#include <vector>
+
+#include "bench/double_double.hpp"
+#include "bench/families.hpp"
+#include "kernels/ozaki/guard.hpp"
+
+namespace mm::ozaki {
+namespace {
+
+using moduli_detail::Wide;
+
+std::uint32_t modulo(Wide x, std::uint32_t p) {
+  return static_cast<std::uint32_t>((x % p + p) % p);
+}
+
+double rebuilt(Wide x, int count) {
+  Limbs sum{};
+  for (int i = 0; i < count; ++i) bases[count - 1].add(i, modulo(x, moduli[i].p), sum);
+  return bases[count - 1].rebuilt(sum);
+}
+
+TEST(Moduli, ReduceTheWholeRange) {
+  std::mt19937_64 random(testing::UnitTest::GetInstance()->random_seed());
+  for (const Modulus& modulus : moduli) {
+    for (std::int32_t step = 0; step < 600; ++step) {
+      for (const std::int32_t sum : {(1 << 30) - step, step - (1 << 30), step - 300}) {
+        ASSERT_EQ(modulus.residue_of_sum(sum), modulo(sum, modulus.p)) << sum;
+      }
+      for (const std::int64_t x : {INT64_MAX - step, INT64_MIN + step, std::int64_t{step} - 300,
+                                   static_cast<std::int64_t>(random())}) {
+        ASSERT_EQ(modulus.shifted_residue(x), modulo(Wide{x} + 128, modulus.p)) << x;
+      }
+    }
+  }
+}
+
+TEST(Moduli, SumsOfLimbsAreExactForAnyResidues) {
+  for (int count = 1; count <= most_moduli; ++count) {
+    const Basis& basis = bases[count - 1];
+    for (int limb = 0; limb < 3; ++limb) {
+      Tally grain;
+      grain.add(basis.product.at[limb]);
+      double before = 0;
+      double after = std::abs(basis.product.at[limb]);
+      for (int i = 0; i < count; ++i) {
+        const double* weight = basis.weights[i].at;
+        const double wraps = (weight[2] + weight[1] + weight[0]) * basis.reciprocal;
+        grain.add(weight[limb]);
+        before += (moduli[i].p - 1) * std::abs(weight[limb]);
+        after += (moduli[i].p - 1) * std::abs(weight[limb] - wraps * basis.product.at[limb]);
+      }
+      EXPECT_LT(std::max(before, after), 0x1p53 * grain.finest) << count << " moduli";
+    }
+  }
+}
+
+TEST(Moduli, RebuildWhatADoubleHoldsAndRoundTheRest) {
+  std::mt19937_64 random(testing::UnitTest::GetInstance()->random_seed());
+  for (int count = 1; count <= most_moduli; ++count) {
+    for (double size = bases[count - 1].room; size >= 0.5; size *= 0.93) {
+      const Wide held = static_cast<Wide>(size) * (random() % 2 == 0 ? 1 : -1);
+      ASSERT_EQ(rebuilt(held, count), static_cast<double>(held)) << count << " moduli";
+      const Wide other = held - (held >> 50) / 256 * static_cast<int>(random() % 256);
+      const Wide error = static_cast<Wide>(rebuilt(other, count)) - other;
+      ASSERT_LE(std::abs(static_cast<double>(error)), 0x1.0001p-53 * size) << count << " moduli";
+    }
+  }
+}
+
+// A product of a few vectors, by the steps that the GPU takes.
+struct Model {
+  static constexpr int vectors = 12;
+
+  struct Vector {
+    std::vector<double> terms;
+    Tally tally;
+  };
+
+  Model(std::string_view of_a, std::string_view of_b, std::int64_t k) {
+    for (const int side : {0, 1}) {
+      const bench::Family& data = bench::family(side == 0 ? of_a : of_b);
+      Needs& needs = findings.needs[side];
+      for (std::int64_t line = 0; line < vectors; ++line) {
+        auto& [terms, tally] = sides[side].emplace_back();
+        for (std::int64_t p = 0; p < k; ++p) {
+          tally.add(terms.emplace_back(
+              data.entry({static_cast<bench::Side>(side), line, p, vectors, k, 0, Type::f64})));
+        }
+        if (!tally.in_range()) findings.gave_up = 1;
+        needs.exact_reach = std::max(needs.exact_reach, tally.exact_reach());
+        needs.nonzeros = std::max<std::uint32_t>(needs.nonzeros, tally.nonzeros);
+      }
+    }
+    if (findings.wants_exposure())
+      for_each_entry([&](const Vector& a, const Vector& b) { weigh(a, b); });
+    findings.decide(k, bases.data());
+    if (findings.count > 0)
+      for_each_entry([&](const Vector& a, const Vector& b) { multiply(a, b); });
+  }
+
+  void for_each_entry(const auto& body) const {
+    for (const Vector& a : sides[0]) {
+      for (const Vector& b : sides[1]) body(a, b);
+    }
+  }
+
+  void weigh(const Vector& a, const Vector& b) {
+    const auto byte = [](const Vector& x, std::size_t p) {
+      return std::floor(std::abs(x.terms[p]) * x.tally.byte_factor());
+    };
+    double bound = 0;
+    for (std::size_t p = 0; p < a.terms.size(); ++p) bound += byte(a, p) * byte(b, p);
+    const Weights weights[] = {weights_of(a.tally), weights_of(b.tally)};
+    for (const int side : {0, 1}) {
+      float& exposure = findings.needs[side].exposure;
+      exposure = std::fmax(exposure, 1 / (static_cast<float>(bound) * weights[side].rounded *
+                                          weights[1 - side].met));
+    }
+  }
+
+  void multiply(const Vector& a, const Vector& b) {
+    const double scale_a = scale_of(a.tally.norm(), findings.reach[0]);
+    const double scale_b = scale_of(b.tally.norm(), findings.reach[1]);
+    Wide sum = 0;
+    bench::DoubleDouble exact;
+    double plain = 0;
+    double size = 0;
+    for (std::size_t p = 0; p < a.terms.size(); ++p) {
+      sum += Wide{std::llrint(a.terms[p] * scale_a)} * std::llrint(b.terms[p] * scale_b);
+      exact.add_product(a.terms[p], b.terms[p]);
+      plain = std::fma(a.terms[p], b.terms[p], plain);
+      size += std::abs(a.terms[p] * b.terms[p]);
+    }
+    const double off = rebuilt(sum, findings.count) / scale_a / scale_b - exact.high - exact.low;
+    if (off != 0) worst = std::max(worst, std::abs(off) / size);
+    error = std::hypot(error, off);
+    plain_error = std::hypot(plain_error, plain - exact.high - exact.low);
+  }
+
+  std::vector<Vector> sides[2];
+  Findings findings{};
+  double worst = 0;  // As a share of |A| |B|.
+  double error = 0;
+  double plain_error = 0;
+};
+
+TEST(ResidueGuard, EveryFamilyKeepsTheBoundOrIsGivenUp) {
+  for (const std::int64_t k : {128, 1500}) {
+    for (const bench::Family& data : bench::families()) {
+      const Model model(data.name, data.name, k);
+      EXPECT_TRUE(model.findings.count > 0 || !data.benign) << data.name;
+      EXPECT_EQ(model.findings.count == 0, model.findings.gave_up != 0) << data.name;
+      EXPECT_LE(model.worst, (64 + static_cast<double>(k) / 64) * 0x1p-53) << data.name;
+    }
+  }
+}
+
+TEST(ResidueGuard, FourteenModuliErrLessThanAPlainLoop) {
+  for (const std::int64_t k : {1024, 2800, 8192}) {
+    for (const std::string_view name : {"normal", "uniform"}) {
+      const Model model(name, name, k);
+      EXPECT_EQ(model.findings.count, 14) << name << " at " << k;
+      EXPECT_LE(model.error, model.plain_error) << name << " at " << k;
+    }
+  }
+}
+
+TEST(ResidueGuard, FewerBitsTakeFewerModuli) {
+  const Model counts("counts", "counts", 4096);
+  EXPECT_EQ(counts.findings.count, 2);
+  EXPECT_EQ(counts.error, 0);
+  EXPECT_FALSE(counts.findings.wants_exposure());
+  EXPECT_EQ(Model("counts", "normal", 4096).findings.count, 8);
+  EXPECT_LE(Model("halves", "halves", 4096).findings.count, 8);
+}
+
+TEST(ResidueGuard, GivesUpWhereNoNumberOfModuliIsEnough) {
+  for (const std::string_view name :
+       {"scaled-inner", "huge-meets-zero", "subnormal", "near-largest"}) {
+    EXPECT_EQ(Model(name, name, 1024).findings.count, 0) << name;
+  }
+  for (const double entry : {INFINITY, NAN}) {
+    Tally tally;
+    tally.add(entry);
+    tally.add(1.0);
+    EXPECT_FALSE(tally.in_range());
+  }
+}
+
+}  // namespace
+}  // namespace mm::ozaki
