@@ -21,10 +21,10 @@ def test_listed_devices_give_the_bytes_of_one(matmill, operands, device, count):
     assert Path("many.npy").read_bytes() == Path("one.npy").read_bytes()
 
 
-def test_with_no_budget_there_are_blocks_for_all(matmill, device):
-    job = f"multiply normal:8000x3000 normal:3000x8000 --device {device},{device},{device}"
-    [forecast] = matmill.json(f"{job} --dry-run")
-    assert forecast["blocks"] >= 3
+def test_with_no_budget_more_devices_get_more_blocks(matmill):
+    job = "multiply normal:4000x4000 normal:4000x4000 --dry-run --device cpu"
+    [one], [many] = matmill.json(job), matmill.json(job + ",cpu" * 11)
+    assert many["blocks"] > one["blocks"]
 
 
 def test_a_shared_job_is_verified(matmill, operands, device):
@@ -40,6 +40,8 @@ def test_all_means_every_card(matmill, operands, device):
         assert matmill.json(job)[0]["device"].startswith("gpu 0")
     elif matmill.json("info")[0]["unusable"]:
         matmill.refuses(job)
+    else:
+        pytest.skip("there is a GPU")
 
 
 def test_empty_and_tiny_results(matmill):

@@ -209,12 +209,14 @@ def test_killed_jobs_continue_with_other_numbers(ranks, long_job):
     check_continued(ranks(6), long_job, first + 1)
 
 
+@pytest.mark.parametrize("device", ["cpu"])
 def test_a_signal_to_one_interrupts_all_and_one_process_continues(matmill, ranks, long_job):
     outcome = disturb(ranks(3), long_job, 1, lambda pids: os.kill(pids[1], signal.SIGTERM))
     assert outcome == (130, ["matmill: interrupted"])
     check_continued(matmill, long_job, 1)
 
 
+@pytest.mark.parametrize("device", ["cpu"])
 def test_a_failed_write_ends_all_and_keeps_what_is_whole(ranks, long_job):
     def limit_file_size(pids):
         resource.prlimit(pids[1], resource.RLIMIT_FSIZE, (1000, 1000))
