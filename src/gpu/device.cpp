@@ -6,6 +6,7 @@
 #include "gpu/gpu.hpp"
 #include "gpu/queue.hpp"
 #include "gpu/scope.hpp"
+#include "gpu/staging.hpp"
 #include "gpu/workspace.hpp"
 #include "kernels/passes.hpp"
 
@@ -27,19 +28,6 @@ void launch_chosen(const Chosen& chosen, const Problem& problem, const Launch& l
   second.alpha = 0;
   second.beta = 1;
   launch_finish(second, {}, 0, launch.stream);
-}
-
-// The pinned allocation or registration that holds this address, if any.
-std::optional<unsigned long long> pinned_buffer_at(const void* address) {
-  const auto attribute_of = driver().pointer_attribute;
-  const auto pointer = reinterpret_cast<CUdeviceptr>(address);
-  unsigned type = 0;
-  unsigned long long id = 0;
-  const bool pinned =
-      attribute_of(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, pointer) == CUDA_SUCCESS &&
-      type == CU_MEMORYTYPE_HOST &&
-      attribute_of(&id, CU_POINTER_ATTRIBUTE_BUFFER_ID, pointer) == CUDA_SUCCESS;
-  return pinned ? std::optional(id) : std::nullopt;
 }
 
 // What one job has pinned could be released under another, so meanwhile nothing counts as pinned.
@@ -105,14 +93,17 @@ class CudaDevice final : public Device {
   }
 
   Buffer allocate(std::size_t bytes) override {
-    return allocate_with<cudaFree>([&](void** memory) { return cudaMalloc(memory, bytes); }, bytes,
-                                   "GPU");
+    const ContextScope scope(context_);
+    void* memory = nullptr;
+    check_cuda(cudaMalloc(&memory, bytes),
+               fmt::format("allocate {} bytes of GPU memory", bytes).c_str());
+    return {memory, [context = context_](void* owned) {
+              const ContextScope inner(context);
+              Destroyer<cudaFree>{}(owned);
+            }};
   }
 
-  Buffer allocate_staging(std::size_t bytes) override {
-    return allocate_with<cudaFreeHost>([&](void** memory) { return cudaMallocHost(memory, bytes); },
-                                       bytes, "pinned host");
-  }
+  Buffer allocate_staging(std::size_t bytes) override { return take_staging(bytes, context_); }
 
   [[nodiscard]] bool is_pinned(const void* data, std::size_t bytes) const override {
     const ContextScope scope(context_);
@@ -139,18 +130,6 @@ class CudaDevice final : public Device {
   std::unique_ptr<Queue> make_queue() override { return make_cuda_queue(*this, context_); }
 
  private:
-  template <auto release, class Allocate>
-  Buffer allocate_with(Allocate allocate, std::size_t bytes, const char* kind) const {
-    const ContextScope scope(context_);
-    void* memory = nullptr;
-    check_cuda(allocate(&memory),
-               fmt::format("allocate {} bytes of {} memory", bytes, kind).c_str());
-    return {memory, [context = context_](void* owned) {
-              const ContextScope inner(context);
-              Destroyer<release>{}(owned);
-            }};
-  }
-
   Gpu gpu_;
   DeviceInfo info_;
   CUcontext context_ = nullptr;  // The primary one, which CUDA's runtime keeps alive.
