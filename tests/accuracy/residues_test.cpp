@@ -89,6 +89,31 @@ TEST_P(Residues, IdentityMovesEvenEntriesUnchanged) {
   run({.types = f64, .shape = {70, 300, 300}, .fill_a = even, .fill_b = ones});
 }
 
+TEST_P(Residues, ComplexProductsAreEmulatedOrGivenUp) {
+  const auto fill = [](std::string_view name, Shape shape) {
+    return from_families(name, name, {shape.m, 2 * shape.n, 2 * shape.k});
+  };
+  const Shape shape{270, 139, 331};
+  Index turn = 0;
+  for (const std::string_view name :
+       {"normal", "uniform", "scaled-rows", "scaled-inner", "huge-meets-zero"}) {
+    SCOPED_TRACE(name);
+    Case spec = fill(name, shape);
+    spec.types = c128;
+    spec.shape = shape;
+    spec.a.conjugate = turn % 2 == 1;
+    spec.b.conjugate = turn / 2 % 2 == 1;
+    spec.alpha_imag = turn % 3 == 2 ? 0.5 : 0;
+    spec.beta = static_cast<double>(turn % 2);
+    spec = with_orders(spec, turn++);
+    if (mm::bench::family(name).benign) {
+      expect_emulated(spec, {.workspace_limit = turn == 2 ? 7'000'000 : SIZE_MAX});
+    } else {
+      run(spec);
+    }
+  }
+}
+
 std::vector<Target> emulation() {
   std::vector<Target> targets = gpu_targets();
   if (targets.size() > 1)

@@ -15,34 +15,40 @@ namespace {
 
 using moduli_detail::Wide;
 
+constexpr const auto& real_bases = bases<1>[0];
+
 std::uint32_t modulo(Wide x, std::uint32_t p) {
   return static_cast<std::uint32_t>((x % p + p) % p);
 }
 
 double rebuilt(Wide x, int count) {
   Limbs sum{};
-  for (int i = 0; i < count; ++i) bases[count - 1].add(i, modulo(x, moduli[i].p), sum);
-  return bases[count - 1].rebuilt(sum);
+  for (int i = 0; i < count; ++i) real_bases[count - 1].add(i, modulo(x, moduli<1>[i].p), sum);
+  return real_bases[count - 1].rebuilt(sum);
 }
 
 TEST(Moduli, ReduceTheWholeRange) {
   std::mt19937_64 random(testing::UnitTest::GetInstance()->random_seed());
-  for (const Modulus& modulus : moduli) {
+  for (int i = 0; i < 2 * most_moduli; ++i) {
+    const Modulus& modulus = (i % 2 == 0 ? moduli<1> : moduli<2>)[i / 2];
     for (std::int32_t step = 0; step < 600; ++step) {
       for (const std::int32_t sum : {(1 << 30) - step, step - (1 << 30), step - 300}) {
         ASSERT_EQ(modulus.residue_of_sum(sum), modulo(sum, modulus.p)) << sum;
       }
       for (const std::int64_t x : {INT64_MAX - step, INT64_MIN + step, std::int64_t{step} - 300,
                                    static_cast<std::int64_t>(random())}) {
-        ASSERT_EQ(modulus.shifted_residue(x), modulo(Wide{x} + 128, modulus.p)) << x;
+        ASSERT_EQ(modulus.reduce(modulus.shifted(x)), modulo(Wide{x} + 128, modulus.p)) << x;
+        ASSERT_EQ(modulus.reduce(modulus.turned(x)), modulo(Wide{x} * modulus.root, modulus.p))
+            << x;
       }
     }
   }
 }
 
-TEST(Moduli, SumsOfLimbsAreExactForAnyResidues) {
+template <int parts>
+void expect_exact_limbs(int part) {
   for (int count = 1; count <= most_moduli; ++count) {
-    const Basis& basis = bases[count - 1];
+    const Basis& basis = bases<parts>[part][count - 1];
     for (int limb = 0; limb < 3; ++limb) {
       Tally grain;
       grain.add(basis.product.at[limb]);
@@ -52,18 +58,57 @@ TEST(Moduli, SumsOfLimbsAreExactForAnyResidues) {
         const double* weight = basis.weights[i].at;
         const double wraps = (weight[2] + weight[1] + weight[0]) * basis.reciprocal;
         grain.add(weight[limb]);
-        before += (moduli[i].p - 1) * std::abs(weight[limb]);
-        after += (moduli[i].p - 1) * std::abs(weight[limb] - wraps * basis.product.at[limb]);
+        before += parts * moduli<parts>[i].p * std::abs(weight[limb]);
+        after +=
+            parts * moduli<parts>[i].p * std::abs(weight[limb] - wraps * basis.product.at[limb]);
       }
       EXPECT_LT(std::max(before, after), 0x1p53 * grain.finest) << count << " moduli";
     }
   }
 }
 
+TEST(Moduli, SumsOfLimbsAreExactForAnyResidues) {
+  expect_exact_limbs<1>(0);
+  expect_exact_limbs<2>(0);
+  expect_exact_limbs<2>(1);
+}
+
+TEST(Moduli, TwoProductsGiveAComplexOne) {
+  std::mt19937_64 random(testing::UnitTest::GetInstance()->random_seed());
+  for (int count = 1; count <= most_moduli; ++count) {
+    // Each has few enough significant bits for a double to hold the products.
+    const double limit = std::sqrt(bases<2>[0][count - 1].room / 2);
+    const auto unit =
+        static_cast<Wide>(std::exp2(std::max(0.0, std::floor(std::log2(limit)) - 24)));
+    const auto draw = [&] {
+      return static_cast<Wide>(std::uniform_real_distribution(-limit, limit)(random)) / unit * unit;
+    };
+    for (int trial = 0; trial < 50; ++trial) {
+      const Wide a[] = {draw(), draw()};
+      const Wide b[] = {draw(), draw()};
+      const Wide exact[] = {a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]};
+      for (const int part : {0, 1}) {
+        const Basis& basis = bases<2>[part][count - 1];
+        Limbs sum{};
+        for (int i = 0; i < count; ++i) {
+          const std::uint32_t p = moduli<2>[i].p;
+          const auto product = [&](Wide root) {
+            return modulo(a[0] + root * a[1], p) * modulo(b[0] + root * b[1], p) % p;
+          };
+          basis.add(i, mixed(part, product(moduli<2>[i].root), product(p - moduli<2>[i].root), p),
+                    sum);
+        }
+        ASSERT_EQ(basis.rebuilt(sum), static_cast<double>(exact[part])) << count << " moduli";
+      }
+    }
+  }
+  EXPECT_GE(bases<2>[0][14].room, least_rounded_reach * least_rounded_reach);
+}
+
 TEST(Moduli, RebuildWhatADoubleHoldsAndRoundTheRest) {
   std::mt19937_64 random(testing::UnitTest::GetInstance()->random_seed());
   for (int count = 1; count <= most_moduli; ++count) {
-    for (double size = bases[count - 1].room; size >= 0.5; size *= 0.93) {
+    for (double size = real_bases[count - 1].room; size >= 0.5; size *= 0.93) {
       const Wide held = static_cast<Wide>(size) * (random() % 2 == 0 ? 1 : -1);
       ASSERT_EQ(rebuilt(held, count), static_cast<double>(held)) << count << " moduli";
       const Wide other = held - (held >> 50) / 256 * static_cast<int>(random() % 256);
@@ -99,7 +144,7 @@ struct Model {
     }
     if (findings.wants_exposure())
       for_each_entry([&](const Vector& a, const Vector& b) { weigh(a, b); });
-    findings.decide(k, bases.data());
+    findings.decide(k, real_bases.data());
     if (findings.count > 0)
       for_each_entry([&](const Vector& a, const Vector& b) { multiply(a, b); });
   }

@@ -34,11 +34,12 @@ TEST(WideChoice, F64IsEmulatedOnlyWhereThatPays) {
   }
 }
 
-TEST(WideChoice, ComplexProductsTakeTheRealPaths) {
+TEST(WideChoice, ComplexProductsTakeTheFastPaths) {
   EXPECT_EQ(method(described(Type::c64, 4000, 5000, 3000)), "split");
   EXPECT_EQ(method(described(Type::c128, 4000, 5000, 4500)), "ozaki");
   EXPECT_EQ(method(described(Type::c128, 700, 600, 500)), "dmma");
-  EXPECT_EQ(method(described(Type::c128, 700, 600, 500), 0), "tiled");
+  EXPECT_EQ(method(described(Type::c128, 700, 600, 500), 0), "dmma");
+  EXPECT_EQ(method(described(Type::c64, 700, 600, 500), 0), "tiled");
 }
 
 TEST(WideChoice, WorkspaceIsAtMostEightGigabytesUnlessMoreIsOffered) {

@@ -1,4 +1,5 @@
-// f64 products on the FP64 tensor cores, whose multiply-adds are IEEE's. For Ampere and later.
+// f64 and c128 products on the FP64 tensor cores, whose multiply-adds are IEEE's. For Ampere and
+// later.
 #pragma once
 
 #include "kernels/kernel.hpp"

@@ -9,10 +9,12 @@ namespace mm::dmma {
 namespace {
 
 // Kernels count their jobs, and along k, in 32 bits.
-constexpr std::int64_t most_counted = std::int64_t{1} << 30;
+constexpr std::int64_t most_counted = std::int64_t{1} << 29;
 
 // `view` is (m or n) x k.
 Operand operand_of(const View& view) {
+  if (is_complex(view.type))
+    return {view, true, reinterpret_cast<std::uintptr_t>(view.data) % 16 == 0};
   const bool along_k = view.runs_along_rows();
   const View lines = along_k ? view : view.transposed();
   return {lines, along_k, divides_into(along_k ? lines.block(0, 0, lines.rows, depth) : lines, 2)};
@@ -20,15 +22,18 @@ Operand operand_of(const View& view) {
 
 // Hopper's multiprocessor does 128 multiply-adds a cycle. The card is limited by power, and each
 // element that a tile loads takes some of that.
-fma::Shape shape_of(const Variant& variant) {
+fma::Plan plan_for(const Variant& variant, const Problem& problem, const Gpu& gpu,
+                   std::size_t workspace_limit) {
+  const int parts = is_complex(problem.type()) ? 2 : 1;
   const double cycles = variant.tile_m * variant.tile_n / 128.0 * 1.15;
-  return {.tile_m = variant.tile_m,
-          .tile_n = variant.tile_n,
-          .depth = depth,
-          .resident = variant.resident,
-          .step_cycles = depth * (cycles + 0.04 * (variant.tile_m + variant.tile_n)),
-          .stall_cycles = 60,
-          .job_cycles = 2500 + 0.25 * variant.tile_m * variant.tile_n};
+  const fma::Shape shape{.tile_m = variant.tile_m,
+                         .tile_n = variant.tile_n / parts,
+                         .depth = depth / parts,
+                         .resident = variant.resident,
+                         .step_cycles = depth * (cycles + 0.04 * (variant.tile_m + variant.tile_n)),
+                         .stall_cycles = 60,
+                         .job_cycles = 2500 + 0.25 * parts * variant.tile_m * variant.tile_n};
+  return fma::make_plan(shape, problem, gpu, workspace_limit);
 }
 
 // `problem` is what the kernel itself forms.
@@ -41,7 +46,7 @@ void run(const Variant& variant, const Problem& problem, const fma::Schedule& sc
                 divides_into(problem.dst, 2) && divides_into(problem.addend, 2),
                 wanted};
   void* argument = &params;
-  launch_kernel(variant.function,
+  launch_kernel(variant.functions[is_complex(problem.type()) ? 1 : 0],
                 {static_cast<unsigned>(schedule.count), variant.threads,
                  static_cast<std::size_t>(variant.shared_bytes)},
                 &argument, launch.stream);
@@ -64,10 +69,10 @@ class Entry final : public Kernel {
 
   [[nodiscard]] Offer offer(const Problem& problem, const Gpu& gpu,
                             std::size_t workspace_limit) const override {
-    if (problem.type() != Type::f64) return {.refusal = "it takes f64"};
-    fma::Plan plan = fma::make_plan(shape_of(variant_), oriented(problem), gpu, workspace_limit);
+    if (real_type(problem.type()) != Type::f64) return {.refusal = "it takes f64 and c128"};
+    fma::Plan plan = plan_for(variant_, oriented(problem), gpu, workspace_limit);
     if (std::max(plan.schedule.count, plan.schedule.part_length) > most_counted) {
-      return {.refusal = "it counts only up to 2^30"};
+      return {.refusal = "it counts only up to 2^29"};
     }
     // Tiles outside a triangle are skipped.
     if (problem.epilogue.triangle != Triangle::both && plan.schedule.parts == 1 &&
@@ -80,7 +85,7 @@ class Entry final : public Kernel {
   void launch(const Problem& given, const Launch& launch) const override {
     const Problem problem = oriented(given);
     const fma::Schedule schedule =
-        fma::make_plan(shape_of(variant_), problem, launch.gpu, launch.workspace_bytes).schedule;
+        plan_for(variant_, problem, launch.gpu, launch.workspace_bytes).schedule;
     if (schedule.parts == 1) return run(variant_, problem, schedule, nullptr, launch);
     const View sums = fma::partial_sums(problem.dst, schedule.parts, launch.workspace);
     run(variant_, into_sums(problem, sums), schedule, nullptr, launch);
@@ -106,8 +111,7 @@ std::span<const Kernel* const> kernels() {
 
 void launch_if(const std::uint32_t* wanted, const Problem& problem, const Launch& launch) {
   const Variant& variant = variants().back();
-  run(variant, problem, fma::make_plan(shape_of(variant), problem, launch.gpu, 0).schedule, wanted,
-      launch);
+  run(variant, problem, plan_for(variant, problem, launch.gpu, 0).schedule, wanted, launch);
 }
 
 }  // namespace mm::dmma

@@ -1,5 +1,9 @@
 // The main loop: all threads keep a ring of k-tiles full, and each warp multiplies its part.
+//
+// A complex product is the real one of complex/complex.hpp, whose B is widened as it is read.
 #pragma once
+
+#include <bit>
 
 #include "kernels/dmma/load.cuh"
 
@@ -41,19 +45,23 @@ template <class C>
 using Sums = double[C::down][C::across][4];
 
 // A warp's operands for half a k-tile, in registers.
-template <class C, bool a_along_k, bool b_along_k>
+template <class C, bool a_along_k, bool b_along_k, int parts>
 struct Fragments {
   double a[C::down][4];
   double b[C::across][2];
 
-  __device__ __forceinline__ void read(const typename C::Stage& stage, int k) {
+  __device__ __forceinline__ void read(const typename C::Stage& stage, int k, bool negates) {
     using A = Tile<C::tile_m, a_along_k>;
-    using B = Tile<C::tile_n, b_along_k>;
+    using B = Tile<C::tile_n / parts, b_along_k>;
     const double* from_a = stage.a + A::offset(C::warp_row() + C::lane() / 4, C::lane() % 4);
-    const double* from_b = stage.b + B::offset(C::warp_col() + C::lane() / 4, C::lane() % 4);
+    const int col = C::warp_col() + C::lane() / 4;
+    const double* from_b = stage.b + B::offset(col / parts, C::lane() % 4 ^ col % parts);
+    const std::uint64_t sign = parts == 2 && negates ? std::uint64_t{1} << 63U : 0;
 #pragma unroll
-    for (int j = 0; j < 2 * C::across; ++j)
-      b[j / 2][j % 2] = from_b[B::offset(j / 2 * 8, k + j % 2 * 4)];
+    for (int j = 0; j < 2 * C::across; ++j) {
+      const double value = from_b[B::offset(j / 2 * 8 / parts, k + j % 2 * 4)];
+      b[j / 2][j % 2] = std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) ^ sign);
+    }
 #pragma unroll
     for (int i = 0; i < 4 * C::down; ++i) {
       a[i / 4][i % 4] = from_a[A::offset(i / 4 * 16 + i % 2 * 8, k + i / 2 % 2 * 4)];
@@ -75,14 +83,19 @@ struct Fragments {
 
 // The barrier comes in the middle of a k-tile, when its second half is already in registers, so the
 // tensor cores have work on either side of it. Afterwards the ring is free.
-template <class C, bool a_along_k, bool b_along_k>
+template <class C, bool a_along_k, bool b_along_k, int parts = 1>
 __device__ __forceinline__ void multiply(const Params& params, const fma::Job& job,
                                          typename C::Stage* ring, Sums<C>& sums) {
-  Loader<C::tile_m, a_along_k, C::threads> a(params.a, job.row, job);
-  Loader<C::tile_n, b_along_k, C::threads> b(params.b, job.col, job);
+  Loader<C::tile_m, a_along_k, C::threads, parts> a(params.a, job.row, job);
+  Loader<C::tile_n / parts, b_along_k, C::threads, parts> b(params.b, job.col, job);
+  // Whether this lane's elements of B meet the imaginary parts of A, and are imaginary themselves.
+  const bool meets_imag = C::lane() % 2 == 1;
+  const bool is_imag = meets_imag != (C::lane() / 4 % 2 == 1);
+  const bool negates = (meets_imag && is_imag) != ((meets_imag && params.a.lines.conjugate) !=
+                                                   (is_imag && params.b.lines.conjugate));
   // A ragged end of k comes first, so that the loop meets only whole k-tiles.
-  const int ragged = static_cast<int>(job.length) % depth;
-  int whole = static_cast<int>(job.length) / depth;  // That are still to be started.
+  const int ragged = parts * static_cast<int>(job.length) % depth;
+  int whole = parts * static_cast<int>(job.length) / depth;  // That are still to be started.
 #pragma unroll 1
   for (int stage = 0; stage < C::stages; ++stage) {
     if (stage == 0 && ragged > 0) {
@@ -97,14 +110,14 @@ __device__ __forceinline__ void multiply(const Params& params, const fma::Job& j
   ptx::wait_for_copies<C::stages - 1>();
   __syncthreads();
 
-  Fragments<C, a_along_k, b_along_k> first;
-  Fragments<C, a_along_k, b_along_k> second;
-  first.read(ring[0], 0);
+  Fragments<C, a_along_k, b_along_k, parts> first;
+  Fragments<C, a_along_k, b_along_k, parts> second;
+  first.read(ring[0], 0, negates);
 #pragma unroll 1
   for (int stage = 0; whole > -C::stages; --whole) {
     typename C::Stage& current = ring[stage];
     stage = stage + 1 < C::stages ? stage + 1 : 0;
-    second.read(current, depth / 2);
+    second.read(current, depth / 2, negates);
     first.template multiply_into<0, 4>(sums);
     ptx::wait_for_copies<C::stages - 2>();
     __syncthreads();  // The next stage has landed, and every warp has read this one.
@@ -113,7 +126,7 @@ __device__ __forceinline__ void multiply(const Params& params, const fma::Job& j
     second.template multiply_into<1, 2>(sums);
     if (whole > 0) b.start(current.b);
     ptx::commit_copies();
-    first.read(ring[stage], 0);
+    first.read(ring[stage], 0, negates);
     second.template multiply_into<2, 4>(sums);
   }
   ptx::wait_for_copies<0>();

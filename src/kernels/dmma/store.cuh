@@ -55,9 +55,11 @@ __device__ __forceinline__ void store_plainly(const Problem& problem, const fma:
 
 // With any epilogue. Sums pass through shared memory 16 rows at a time, so that a loop can take
 // them.
-template <class C>
+template <class C, class Sum>
 __device__ __forceinline__ void store_finished(const Problem& problem, const fma::Job& job,
                                                const Sums<C>& sums, double* strip) {
+  constexpr int parts = is_complex_number<Sum> ? 2 : 1;
+  constexpr int cols = C::warp_cols / parts;
   double* mine = strip + C::lane() / 4 * C::warp_cols + C::lane() % 4 * 2;
 #pragma unroll 1
   for (int slab = 0; slab < C::down; ++slab) {
@@ -71,11 +73,12 @@ __device__ __forceinline__ void store_finished(const Problem& problem, const fma
     }
     __syncwarp();
 #pragma unroll 1
-    for (int place = C::lane(); place < 16 * C::warp_cols; place += 32) {
-      const std::int64_t row = job.row + C::warp_row() + 16 * slab + place / C::warp_cols;
-      const std::int64_t col = job.col + C::warp_col() + place % C::warp_cols;
+    for (int place = C::lane(); place < 16 * cols; place += 32) {
+      const std::int64_t row = job.row + C::warp_row() + 16 * slab + place / cols;
+      const std::int64_t col = job.col + C::warp_col() / parts + place % cols;
       if (row < problem.m() && col < problem.n()) {
-        finish_entry(problem, row, col, job.output_matrix, strip[place]);
+        finish_entry(problem, row, col, job.output_matrix,
+                     reinterpret_cast<const Sum*>(strip)[place]);
       }
     }
     __syncwarp();

@@ -7,11 +7,11 @@
 
 namespace mm::dmma {
 
-inline constexpr int depth = 16;  // Of a k-tile.
+inline constexpr int depth = 16;  // Of a k-tile, in real numbers.
 
 struct Operand {
   View lines;     // A or B, turned so that its rows are its lines.
-  bool along_k;   // Whether it is K-major.
+  bool along_k;   // Whether it is read as K-major, as c128 always is.
   bool by_pairs;  // Whether whole k-tiles divide into aligned pairs.
 };
 
@@ -28,11 +28,11 @@ struct Variant {
   const char* name;
   const char* summary;
   int tile_m;
-  int tile_n;
+  int tile_n;  // In real numbers.
   int threads;
   int resident;
   int shared_bytes;
-  const void* function;  // Takes Params.
+  const void* functions[2];  // For f64 and c128. They take Params.
 };
 
 // The last has the largest tile.

@@ -6,19 +6,9 @@ namespace mm::dmma {
 namespace {
 
 template <class C>
-__global__ void __launch_bounds__(C::threads, C::resident)
-    tiles(const __grid_constant__ Params params) {
-  extern __shared__ __align__(128) char shared[];
-  auto& storage = *reinterpret_cast<typename C::Storage*>(shared);
+__device__ __forceinline__ void form_real(const Params& params, const fma::Job& job,
+                                          typename C::Storage& storage) {
   const Problem& problem = params.problem;
-  follow_previous_kernel();
-  if (params.wanted != nullptr && *params.wanted == 0) return;
-
-  const fma::Job job = params.schedule.job(blockIdx.x);
-  if (!problem.epilogue.writes(job.row + C::tile_m - 1, job.col) &&
-      !problem.epilogue.writes(job.row, job.col + C::tile_n - 1)) {
-    return;
-  }
   Sums<C> sums = {};
   if (params.a.along_k && params.b.along_k) {
     multiply<C, true, true>(params, job, storage.ring, sums);
@@ -30,7 +20,7 @@ __global__ void __launch_bounds__(C::threads, C::resident)
     multiply<C, false, false>(params, job, storage.ring, sums);
   }
   if (!problem.epilogue.empty()) {
-    store_finished<C>(problem, job, sums, storage.strips[C::warp()]);
+    store_finished<C, double>(problem, job, sums, storage.strips[C::warp()]);
   } else if (params.by_pairs) {
     store_plainly<C, true>(problem, job, sums);
   } else {
@@ -38,16 +28,40 @@ __global__ void __launch_bounds__(C::threads, C::resident)
   }
 }
 
+template <class C, int parts>
+__global__ void __launch_bounds__(C::threads, C::resident)
+    tiles(const __grid_constant__ Params params) {
+  extern __shared__ __align__(128) char shared[];
+  auto& storage = *reinterpret_cast<typename C::Storage*>(shared);
+  const Problem& problem = params.problem;
+  follow_previous_kernel();
+  if (params.wanted != nullptr && *params.wanted == 0) return;
+
+  const fma::Job job = params.schedule.job(blockIdx.x);
+  if (!problem.epilogue.writes(job.row + C::tile_m - 1, job.col) &&
+      !problem.epilogue.writes(job.row, job.col + C::tile_n / parts - 1)) {
+    return;
+  }
+  if constexpr (parts == 1) {
+    form_real<C>(params, job, storage);
+  } else {
+    Sums<C> sums = {};
+    multiply<C, true, true, 2>(params, job, storage.ring, sums);
+    store_finished<C, ComplexOf<double>>(problem, job, sums, storage.strips[C::warp()]);
+  }
+}
+
 template <class C>
 Variant variant(const char* name, const char* summary) {
-  return {name,
-          summary,
-          C::tile_m,
-          C::tile_n,
-          C::threads,
-          C::resident,
-          sizeof(typename C::Storage),
-          reinterpret_cast<const void*>(&tiles<C>)};
+  return {
+      name,
+      summary,
+      C::tile_m,
+      C::tile_n,
+      C::threads,
+      C::resident,
+      sizeof(typename C::Storage),
+      {reinterpret_cast<const void*>(&tiles<C, 1>), reinterpret_cast<const void*>(&tiles<C, 2>)}};
 }
 
 }  // namespace

@@ -6,14 +6,16 @@
 
 namespace mm::ozaki {
 
-// Sixteen bytes as one access. Each byte(i) is below 256.
+// Four bytes as a word. Each byte(i) is below 256.
+template <class Byte>
+__device__ __forceinline__ std::uint32_t pack_word(int first, Byte&& byte) {
+  return __byte_perm(__byte_perm(byte(first), byte(first + 1), 0x40),
+                     __byte_perm(byte(first + 2), byte(first + 3), 0x40), 0x5410);
+}
+
 template <class Byte>
 __device__ __forceinline__ uint4 pack_bytes(Byte&& byte) {
-  const auto word = [&](int i) {
-    return __byte_perm(__byte_perm(byte(i), byte(i + 1), 0x40),
-                       __byte_perm(byte(i + 2), byte(i + 3), 0x40), 0x5410);
-  };
-  return {word(0), word(4), word(8), word(12)};
+  return {pack_word(0, byte), pack_word(4, byte), pack_word(8, byte), pack_word(12, byte)};
 }
 
 }  // namespace mm::ozaki

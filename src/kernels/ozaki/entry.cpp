@@ -36,7 +36,7 @@ class Entry final : public Kernel {
  public:
   [[nodiscard]] const char* name() const override { return "ozaki"; }
   [[nodiscard]] const char* summary() const override {
-    return "f64 as exact products of int8 residues";
+    return "f64 and c128 as exact products of int8 residues";
   }
   [[nodiscard]] bool fuses() const override { return true; }
 

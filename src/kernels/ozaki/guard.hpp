@@ -2,7 +2,8 @@
 // It needs no CUDA header.
 //
 // A vector is a row of A or a column of B. An operand's reach is the 2-norm that its vectors are
-// scaled up to, each by a power of two, before their entries are rounded to integers.
+// scaled up to, each by a power of two, before their entries are rounded to integers. A complex
+// vector is tallied as the real one of all its parts.
 #pragma once
 
 #include <bit>
@@ -14,8 +15,8 @@ namespace mm::ozaki {
 // Below this k, plain arithmetic's error bound is tighter than the emulation's.
 inline constexpr std::int64_t shortest_k = 128;
 
-// What is rounded at all gets this much. It is what 14 moduli give to each side, and then rounding
-// errs less than a plain loop on normal data.
+// What is rounded at all gets this much. It is what 14 moduli give to each side, or 15 for complex,
+// and then rounding errs less than a plain loop on normal data.
 inline constexpr double least_rounded_reach = 0x1.7p54;
 inline constexpr double most_reach = 0x1.fp62;
 
@@ -52,8 +53,8 @@ struct Tally {
   // With this reach, no entry is rounded.
   [[nodiscard]] MM_HOST_DEVICE double exact_reach() const { return norm() / finest; }
 
-  // Magnitudes are multiplied by this and rounded down to 7 bits. The product of those bytes bounds
-  // |A| |B| from below.
+  // Magnitudes, of an entry's larger part, are multiplied by this and rounded down to 7 bits. The
+  // product of those bytes bounds |A| |B| from below.
   [[nodiscard]] MM_HOST_DEVICE double byte_factor() const {
     return largest > 0 ? 127.99 / largest : 0;
   }
@@ -100,10 +101,10 @@ struct Findings {
     return gave_up == 0 && fmax(needs[0].exact_reach, needs[1].exact_reach) > least_rounded_reach;
   }
 
-  // Settles the last three fields.
-  MM_HOST_DEVICE void decide(std::int64_t k, const Basis* all_bases) {
+  // Settles the last three fields, for sums of so many real terms.
+  MM_HOST_DEVICE void decide(std::int64_t terms, const Basis* all_bases) {
     // Half of the promised error, less what rebuilding, alpha and beta may add.
-    const double allowed = (56 + static_cast<double>(k) / 64) / 2 * 0x1p-53;
+    const double allowed = (56 + static_cast<double>(terms) / 64) / 2 * 0x1p-53;
     bool rounded[2];
     for (int side = 0; side < 2; ++side) {
       const double exact = fmax(needs[side].exact_reach, 1.0);

@@ -1,8 +1,12 @@
 // Integers as residues, and the way back by the Chinese remainder theorem. The compiler works out
 // every constant. It needs no CUDA header.
+//
+// Complex numbers take only moduli at which -1 has a square root r. There x + iy stands as the two
+// residues x + ry and x - ry, which multiply apart: two products, not four.
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -10,7 +14,7 @@
 
 namespace mm::ozaki {
 
-// Their product then fills 126 bits, and each factor's half of those fits a 64-bit integer.
+// Their product then fills up to 126 bits, and each factor's half of those fits a 64-bit integer.
 inline constexpr int most_moduli = 16;
 
 // A sum of this many products of bytes is at most 2^30.
@@ -27,24 +31,32 @@ MM_HOST_DEVICE std::uint32_t add_byte_products(std::uint32_t x, std::uint32_t y,
 #endif
 }
 
-struct Modulus {
-  std::uint32_t p;
-  std::uint32_t reciprocal;  // 2^39 / p, rounded up.
-  std::uint32_t powers[2];   // Byte i is 256^i modulo p.
-  std::uint32_t start;       // 128 - 2^63 modulo p.
-  std::uint32_t lift;        // The least multiple of p from 2^30 on.
+// Takes a 64-bit integer to a number below 2^20 that is congruent to a multiple of it, plus a
+// shift.
+struct Folding {
+  std::uint32_t powers[2];  // Byte i is that multiple of 256^i.
+  std::uint32_t start;
 
-  // x modulo p, for x up to 2^31 + 2^24.
-  [[nodiscard]] MM_HOST_DEVICE std::uint32_t reduce(std::uint32_t x) const {
-    return x - (static_cast<std::uint32_t>(std::uint64_t{x} * reciprocal >> 32U) >> 7U) * p;
-  }
-
-  // A residue from -128 on, with 128 added.
-  [[nodiscard]] MM_HOST_DEVICE std::uint32_t shifted_residue(std::int64_t x) const {
+  [[nodiscard]] MM_HOST_DEVICE std::uint32_t operator()(std::int64_t x) const {
     const std::uint64_t positive = static_cast<std::uint64_t>(x) ^ std::uint64_t{1} << 63U;
     const auto low = static_cast<std::uint32_t>(positive);
     const auto high = static_cast<std::uint32_t>(positive >> 32U);
-    return reduce(add_byte_products(low, powers[0], add_byte_products(high, powers[1], start)));
+    return add_byte_products(low, powers[0], add_byte_products(high, powers[1], start));
+  }
+};
+
+struct Modulus {
+  std::uint32_t p;
+  std::uint32_t root;        // Of -1, or 0 if there is none.
+  std::uint32_t shift;       // 2^shift is the largest power of two below p.
+  std::uint32_t reciprocal;  // 2^(32 + shift) / p, rounded up.
+  std::uint32_t lift;        // The least multiple of p from 2^30 on.
+  Folding shifted;           // To x + 128, whose residue less 128 fits a signed byte.
+  Folding turned;            // To root * x.
+
+  // x modulo p, for x up to 2^31 + 2^24.
+  [[nodiscard]] MM_HOST_DEVICE std::uint32_t reduce(std::uint32_t x) const {
+    return x - (static_cast<std::uint32_t>(std::uint64_t{x} * reciprocal >> 32U) >> shift) * p;
   }
 
   // Of a signed sum of up to longest_k products, from 0 on.
@@ -61,7 +73,7 @@ struct Limbs {
 
 // The first few moduli together. P is their product.
 struct Basis {
-  Limbs weights[most_moduli];  // 1 modulo their own modulus, and 0 modulo the others.
+  Limbs weights[most_moduli];  // Each is 0 modulo all but its own modulus.
   Limbs product;
   double reciprocal;  // Of P.
   double room;        // A little under P / 2: the largest integer that can be rebuilt.
@@ -88,26 +100,34 @@ namespace moduli_detail {
 
 __extension__ using Wide = __int128;
 
-constexpr Modulus describe(std::uint32_t p) {
-  Modulus modulus{p,
-                  static_cast<std::uint32_t>(ceil_div(std::int64_t{1} << 39, p)),
-                  {},
-                  static_cast<std::uint32_t>((128 + p - (std::uint64_t{1} << 63U) % p) % p),
-                  round_up(1U << 30U, p)};
-  std::uint32_t power = 1;
-  for (unsigned i = 0; i < 8; ++i, power = power * 256 % p) {
-    modulus.powers[i / 4] |= power << (i % 4 * 8);
+using Moduli = std::array<Modulus, most_moduli>;
+
+constexpr Folding make_folding(std::uint32_t p, std::uint32_t factor, std::uint32_t shift) {
+  Folding folding{
+      {}, static_cast<std::uint32_t>((shift + (p - (std::uint64_t{1} << 63U) % p) * factor) % p)};
+  for (unsigned i = 0; i < 8; ++i, factor = factor * 256 % p) {
+    folding.powers[i / 4] |= factor << (i % 4 * 8);
   }
-  return modulus;
+  return folding;
 }
 
 // The largest numbers that a byte can be taken modulo, with no factor in common.
-constexpr std::array<Modulus, most_moduli> choose_moduli() {
-  std::array<Modulus, most_moduli> list{};
+constexpr Moduli choose_moduli(bool complex) {
+  Moduli list{};
   for (std::uint32_t count = 0, p = 256; count < most_moduli; --p) {
-    bool coprime = true;
-    for (std::uint32_t i = 0; i < count; ++i) coprime = coprime && std::gcd(p, list[i].p) == 1;
-    if (coprime) list[count++] = describe(p);
+    std::uint32_t root = p - 1;
+    while (root > 0 && root * root % p != p - 1) --root;
+    bool fits = !complex || (root > 0 && p % 2 == 1);
+    for (std::uint32_t i = 0; i < count; ++i) fits = fits && std::gcd(p, list[i].p) == 1;
+    if (!fits) continue;
+    const std::uint32_t shift = std::bit_width(p - 1) - 1;
+    list[count++] = {p,
+                     root,
+                     shift,
+                     static_cast<std::uint32_t>(ceil_div(std::uint64_t{1} << (32 + shift), p)),
+                     round_up(1U << 30U, p),
+                     make_folding(p, 1, 128),
+                     make_folding(p, root, 0)};
   }
   return list;
 }
@@ -128,7 +148,9 @@ constexpr Limbs limbs_of(Wide x, Wide base) {
       {real(low, 1), real(middle, base) * unit, real(x - low - middle, base * base) * unit * unit}};
 }
 
-constexpr Basis make_basis(const std::array<Modulus, most_moduli>& list, int count) {
+// For residues of the integer times factor(modulus).
+template <class Factor>
+constexpr Basis make_basis(const Moduli& list, int count, Factor factor) {
   Wide product = 1;
   for (int i = 0; i < count; ++i) product *= list[i].p;
   Wide base = 2;
@@ -136,8 +158,10 @@ constexpr Basis make_basis(const std::array<Modulus, most_moduli>& list, int cou
   Basis basis{};
   for (int i = 0; i < count; ++i) {
     const Wide others = product / list[i].p;
-    Wide weight = others;
-    while (weight % list[i].p != 1) weight += others;
+    const auto step = static_cast<std::uint32_t>(others % list[i].p) * factor(list[i]);
+    std::uint32_t inverse = 1;
+    while (inverse * step % list[i].p != 1) ++inverse;
+    const Wide weight = others * inverse;
     basis.weights[i] = limbs_of(weight > product / 2 ? weight - product : weight, base);
   }
   basis.product = limbs_of(product, base);
@@ -149,13 +173,27 @@ constexpr Basis make_basis(const std::array<Modulus, most_moduli>& list, int cou
 
 }  // namespace moduli_detail
 
-inline constexpr std::array moduli = moduli_detail::choose_moduli();
+// These are for numbers of 1 or 2 parts.
+template <int parts>
+inline constexpr std::array moduli = moduli_detail::choose_moduli(parts == 2);
 
-// The basis of n moduli is at n - 1.
-inline constexpr std::array bases = [] {
-  std::array<Basis, most_moduli> list{};
-  for (int i = 0; i < most_moduli; ++i) list[i] = moduli_detail::make_basis(moduli, i + 1);
+// For each part, and for n moduli at n - 1. Of a complex number's two residues, the real part's
+// basis takes the sum, and the imaginary part's the difference.
+template <int parts>
+inline constexpr auto bases = [] {
+  std::array<std::array<Basis, most_moduli>, parts> list{};
+  for (int i = 0; i < parts * most_moduli; ++i) {
+    list[i % parts][i / parts] = moduli_detail::make_basis(
+        moduli<parts>, i / parts + 1,
+        [&](const Modulus& modulus) { return parts * (i % parts == 0 ? 1 : modulus.root); });
+  }
   return list;
 }();
+
+// What the basis of a part takes.
+MM_HOST_DEVICE std::uint32_t mixed(int part, std::uint32_t first, std::uint32_t second,
+                                   std::uint32_t p) {
+  return part == 0 ? first + second : first + p - second;
+}
 
 }  // namespace mm::ozaki

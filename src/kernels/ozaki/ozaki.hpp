@@ -1,10 +1,10 @@
-// f64 on int8 tensor cores, by Ozaki, Uchino and Imamura's scheme II: the steps, and their
+// f64 and c128 on int8 tensor cores, by Ozaki, Uchino and Imamura's scheme II: the steps, and their
 // workspace.
 //
 //   survey   finds each vector's norms, and writes its magnitudes as bytes
 //   weigh    multiplies those, to see how far rounding could move any entry of C
 //   decide   picks the number of moduli, or gives up
-//   cut      scales and rounds to integers, and writes a plane of residues for each modulus
+//   cut      scales and rounds to integers, and writes planes of residues
 //   multiply forms each plane's product, and keeps its residues
 //   rebuild  turns those into C
 //
@@ -22,10 +22,12 @@ inline constexpr int group = 64;
 
 struct Side {
   View vectors;  // (m or n) x k.
-  View planes;   // A matrix of i8 for each modulus, or one of magnitudes.
+  View planes;   // A matrix of i8 for each part of each modulus, or one of magnitudes.
   double* norms;
   double* unscales;
   Weights* weights;
+
+  [[nodiscard]] MM_HOST_DEVICE int parts() const { return is_complex(vectors.type) ? 2 : 1; }
 };
 
 // The residues of C lie as the tensor cores leave them, in cells of 16 x 32. Lane l has bytes from

@@ -8,15 +8,19 @@ namespace mm::ozaki {
 namespace {
 
 constexpr int patch_rows = 2 * product_shape.tile_m;
-constexpr int usual_moduli = 14;  // What normal and uniform data take.
 constexpr int most_strips = 16;
 constexpr int most_panels = 4096;
+
+int most_planes(Type type) { return (is_complex(type) ? 2 : 1) * most_moduli; }
+
+// What normal and uniform data take.
+int usual_planes(Type type) { return is_complex(type) ? 2 * 15 : 14; }
 
 Side place_side(const View& vectors, std::int64_t plane_rows, Arena& arena) {
   const auto each = [&]<class T>(T) {
     return static_cast<T*>(arena.take(vectors.rows * static_cast<std::int64_t>(sizeof(T))));
   };
-  View planes = arena.take(Type::i8, std::max(vectors.rows, most_moduli * plane_rows),
+  View planes = arena.take(Type::i8, std::max(vectors.rows, most_planes(vectors.type) * plane_rows),
                            round_up(vectors.cols, group), 1);
   planes.rows = vectors.rows;
   return {vectors, planes, each(0.0), each(0.0), each(Weights{})};
@@ -36,12 +40,14 @@ double product_seconds(const Strip& strip, const Gpu& gpu) {
 double panel_seconds(const Problem& panel, std::int64_t strip_rows, const Gpu& gpu) {
   const Layout layout(panel, strip_rows);
   Strip strip = layout.strip(0, std::min(strip_rows, panel.m()));
-  stack_planes(strip.a, usual_moduli);
-  stack_planes(strip.b, usual_moduli);
+  const int planes = usual_planes(panel.type());
+  const auto size = static_cast<double>(size_of(panel.type()));
+  stack_planes(strip.a, planes);
+  stack_planes(strip.b, planes);
   const auto strips = static_cast<double>(ceil_div(panel.m(), strip_rows));
   // A and B are read three times, and the residues of C once.
-  const double bytes = (bytes_of(panel.a) + bytes_of(panel.b)) * (3 + (usual_moduli + 1) / 8.0) +
-                       bytes_of(panel.dst) * ((panel.beta != 0 ? 2 : 1) + usual_moduli / 8.0);
+  const double bytes = (bytes_of(panel.a) + bytes_of(panel.b)) * (3 + (planes + 1) / size) +
+                       bytes_of(panel.dst) * ((panel.beta != 0 ? 2 : 1) + planes / size);
   // A block of the survey waits for memory once for every 512 terms, in each of two passes.
   const double waiting = 4.0 * static_cast<double>(panel.k()) / gpu.cycles_per_second;
   return (10 + 3 * strips) * launch_seconds + waiting + 1.2 * bytes / gpu.bytes_per_second +
@@ -59,7 +65,8 @@ Layout::Layout(const Problem& panel, std::int64_t strip_rows, void* workspace)
   Cells& cells = whole_.cells;
   cells.down = static_cast<int>(round_up(strip_rows_, patch_rows) / Cells::rows);
   cells.across = static_cast<int>(round_up(panel.n(), product_shape.tile_n) / Cells::cols);
-  cells.data = static_cast<std::uint32_t*>(arena.take(cells.plane_words() * 4 * most_moduli));
+  cells.data =
+      static_cast<std::uint32_t*>(arena.take(cells.plane_words() * 4 * most_planes(panel.type())));
   bytes_ = arena.used();
 }
 
@@ -70,8 +77,8 @@ Strip Layout::strip(std::int64_t row, std::int64_t rows) const {
     strip.a.unscales += row;
   }
   strip.a.vectors = strip.a.vectors.block(row, 0, rows, strip.a.vectors.cols);
-  stack_planes(strip.a, most_moduli);
-  stack_planes(strip.b, most_moduli);
+  stack_planes(strip.a, most_planes(strip.a.vectors.type));
+  stack_planes(strip.b, most_planes(strip.b.vectors.type));
   return strip;
 }
 
@@ -92,7 +99,7 @@ Plan make_plan(const Problem& problem, const Gpu& gpu, std::size_t workspace_lim
     plan.offer = {reason};
     return plan;
   };
-  if (problem.type() != Type::f64) return refuse("it takes f64");
+  if (real_type(problem.type()) != Type::f64) return refuse("it takes f64 and c128");
   if (problem.precision == Precision::strict) return refuse("emulation is not strict IEEE");
   if (problem.k() < shortest_k) return refuse("it needs k >= 128");
   if (problem.k() > longest_k && !problem.epilogue.empty()) {

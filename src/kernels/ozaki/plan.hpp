@@ -1,4 +1,4 @@
-// How an emulated f64 product fits its workspace, and what it should cost. Pure arithmetic: nothing
+// How an emulated product fits its workspace, and what it should cost. Pure arithmetic: nothing
 // here touches a GPU.
 //
 // A panel keeps the residues of its B, and takes its A and C a strip of rows at a time.

@@ -6,8 +6,10 @@
 namespace mm::ozaki {
 namespace {
 
-__constant__ const auto gpu_moduli = moduli;
-__device__ const auto gpu_bases = bases;
+template <int parts>
+__constant__ const auto gpu_moduli = moduli<parts>;
+template <int parts>
+__device__ const auto gpu_bases = bases<parts>[0];
 
 // A warp takes a group of terms from each of 8 vectors, and a lane every fourth of one vector's.
 // Its loads and its stores then cover whole sectors, whichever way the operand runs.
@@ -18,13 +20,17 @@ struct Share {
   std::int64_t vector;
   int first_term;  // Of the group.
 
-  __device__ __forceinline__ void read(const View& vectors, double (&terms)[lane_terms]) const {
+  template <int parts>
+  __device__ __forceinline__ void read(const View& vectors,
+                                       double (&terms)[lane_terms][parts]) const {
     const int first = first_term + static_cast<int>(threadIdx.x % 4);
     const int count = vector < vectors.rows ? static_cast<int>(vectors.cols) - first : 0;
-    const double* from = static_cast<const double*>(vectors.data) + vectors.offset(vector, first);
+    const double* from =
+        static_cast<const double*>(vectors.data) + parts * vectors.offset(vector, first);
 #pragma unroll
-    for (int i = 0; i < lane_terms; ++i, from += 4 * vectors.col_stride) {
-      terms[i] = 4 * i < count ? *from : 0;
+    for (int i = 0; i < lane_terms; ++i, from += 4 * parts * vectors.col_stride) {
+#pragma unroll
+      for (int part = 0; part < parts; ++part) terms[i][part] = 4 * i < count ? from[part] : 0;
     }
   }
 
@@ -57,7 +63,8 @@ __device__ void record(const Tally& tally, const Side& side, std::int64_t vector
 }
 
 // A block has 8 vectors to itself, so their sums are formed in a fixed order.
-__global__ void __launch_bounds__(32 * survey_warps, 3)
+template <int parts>
+__global__ void __launch_bounds__(32 * survey_warps, 4 - parts)
     survey(const __grid_constant__ Strip whole, unsigned blocks_of_a) {
   __shared__ Tally tallies[warp_vectors][4 * survey_warps + 1];
   __shared__ double factors[warp_vectors];
@@ -69,12 +76,12 @@ __global__ void __launch_bounds__(32 * survey_warps, 3)
   const std::int64_t first = std::int64_t{blockIdx.x - which * blocks_of_a} * warp_vectors;
 
   Share share{first + own, warp * group};
-  double terms[lane_terms];
+  double terms[lane_terms][parts];
   Tally tally;
   for (; share.first_term < side.vectors.cols; share.first_term += survey_warps * group) {
     share.read(side.vectors, terms);
 #pragma unroll
-    for (const double term : terms) tally.add(term);
+    for (int i = 0; i < lane_terms * parts; ++i) tally.add(terms[i / parts][i % parts]);
   }
   tallies[own][4 * warp + threadIdx.x % 4] = tally;
   __syncthreads();
@@ -97,23 +104,26 @@ __global__ void __launch_bounds__(32 * survey_warps, 3)
   const double factor = factors[own];
   while ((share.first_term -= survey_warps * group) >= 0) {
     share.read(side.vectors, terms);
-    *share.bytes(side.planes) =
-        pack_bytes([&](int i) { return __double2uint_rz(fabs(terms[i]) * factor); });
+    *share.bytes(side.planes) = pack_bytes([&](int i) {
+      return __double2uint_rz(fmax(fabs(terms[i][0]), fabs(terms[i][parts - 1])) * factor);
+    });
   }
 }
 
+template <int parts>
 __global__ void decide(Findings* findings, std::int64_t k) {
   follow_previous_kernel();
   Findings settled = *findings;
-  settled.decide(k, gpu_bases.data());
+  settled.decide(parts * k, gpu_bases<parts>.data());
   *findings = settled;
 }
 
-// A block takes two groups of 32 vectors.
-constexpr int cut_threads = 256;
+// A block takes two groups of terms from each of 16 vectors.
+constexpr int cut_threads = 128;
 constexpr int cut_vectors = cut_threads / 64 * warp_vectors;
 
-__global__ void __launch_bounds__(cut_threads, 3)
+template <int parts>
+__global__ void __launch_bounds__(cut_threads, 6 / parts)
     cut(const __grid_constant__ Side side, int which, const Findings* findings, unsigned across) {
   follow_previous_kernel();
   const int count = findings->count;
@@ -122,21 +132,37 @@ __global__ void __launch_bounds__(cut_threads, 3)
                     static_cast<int>(blockIdx.x % across * 2 + threadIdx.x / 32 % 2) * group};
   if (count == 0 || share.vector >= side.vectors.rows || share.first_term >= side.vectors.cols)
     return;
-  double terms[lane_terms];
+  double terms[lane_terms][parts];
   share.read(side.vectors, terms);
   const double scale = scale_of(side.norms[share.vector], findings->reach[which]);
   if (share.first_term == 0 && threadIdx.x % 4 == 0) side.unscales[share.vector] = 1 / scale;
-  std::int64_t integers[lane_terms];
+  std::int64_t integers[lane_terms][parts];
 #pragma unroll
-  for (int i = 0; i < lane_terms; ++i) integers[i] = __double2ll_rn(terms[i] * scale);
+  for (int i = 0; i < lane_terms * parts; ++i) {
+    const double factor = i % parts == 1 && side.vectors.conjugate ? -scale : scale;
+    integers[i / parts][i % parts] = __double2ll_rn(terms[i / parts][i % parts] * factor);
+  }
 
   uint4* to = share.bytes(side.planes);
 #pragma unroll 1
-  for (int plane = 0; plane < count; ++plane, to += side.planes.batch_stride / 16) {
-    const Modulus& modulus = gpu_moduli[plane];
-    const uint4 bytes = pack_bytes([&](int i) { return modulus.shifted_residue(integers[i]); });
-    constexpr std::uint32_t shifts = 0x80808080;
-    *to = {bytes.x ^ shifts, bytes.y ^ shifts, bytes.z ^ shifts, bytes.w ^ shifts};
+  for (int index = 0; index < count; ++index) {
+    const Modulus& modulus = gpu_moduli<parts>[index];
+    std::uint32_t words[parts][4];
+#pragma unroll
+    for (int word = 0; word < 4 * parts; ++word) {
+      words[word % parts][word / parts] =
+          0x80808080 ^ pack_word(word / parts * 4, [&](int i) {
+            const std::uint32_t real = modulus.shifted(integers[i][0]);
+            const std::uint32_t imag = parts == 2 ? modulus.turned(integers[i][parts - 1]) : 0;
+            return word % parts == 0 ? modulus.reduce(real + imag)
+                                     : modulus.residue_of_sum(real - imag);
+          });
+    }
+#pragma unroll
+    for (const auto& four : words) {
+      *to = {four[0], four[1], four[2], four[3]};
+      to += side.planes.batch_stride / 16;
+    }
   }
 }
 
@@ -147,18 +173,20 @@ void launch_survey(const Strip& whole, cudaStream_t stream) {
     return static_cast<unsigned>(ceil_div(side.vectors.rows, warp_vectors));
   };
   launch_overlapped(clear, 1, 1, 0, stream, whole.findings);
-  launch_overlapped(survey, blocks(whole.a) + blocks(whole.b), 32 * survey_warps, 0, stream, whole,
-                    blocks(whole.a));
+  launch_overlapped(whole.a.parts() == 1 ? survey<1> : survey<2>, blocks(whole.a) + blocks(whole.b),
+                    32 * survey_warps, 0, stream, whole, blocks(whole.a));
 }
 
 void launch_decide(const Strip& whole, cudaStream_t stream) {
-  launch_overlapped(decide, 1, 1, 0, stream, whole.findings, whole.a.vectors.cols);
+  launch_overlapped(whole.a.parts() == 1 ? decide<1> : decide<2>, 1, 1, 0, stream, whole.findings,
+                    whole.a.vectors.cols);
 }
 
 void launch_cut(const Side& side, int which, const Findings* findings, cudaStream_t stream) {
   const auto across = static_cast<unsigned>(ceil_div(side.vectors.cols, 2 * group));
   const auto down = static_cast<unsigned>(ceil_div(side.vectors.rows, cut_vectors));
-  launch_overlapped(cut, down * across, cut_threads, 0, stream, side, which, findings, across);
+  launch_overlapped(side.parts() == 1 ? cut<1> : cut<2>, down * across, cut_threads, 0, stream,
+                    side, which, findings, across);
 }
 
 }  // namespace mm::ozaki

@@ -12,7 +12,7 @@ struct Named {
 };
 using C = hopper::Config<Named>;
 
-__constant__ const auto gpu_moduli = moduli;
+__constant__ const std::array gpu_moduli{moduli<1>, moduli<2>};
 
 template <bool weighs>
 __global__ void __launch_bounds__(hopper::threads, 1)
@@ -24,7 +24,10 @@ __global__ void __launch_bounds__(hopper::threads, 1)
   hopper::begin_block<C>(loads, storage, warp);
   await_previous_kernel();
   const hopper::Schedule& schedule = loads.schedule;
-  const int planes = !weighs ? strip.findings->count : strip.findings->wants_exposure() ? 1 : 0;
+  const int parts = strip.a.parts();
+  const int planes = !weighs                            ? parts * strip.findings->count
+                     : strip.findings->wants_exposure() ? 1
+                                                        : 0;
   const int patches = __shfl_sync(~0U, planes, 0) * schedule.down * schedule.across;
   if (patches == 0) return;
 
@@ -44,7 +47,7 @@ __global__ void __launch_bounds__(hopper::threads, 1)
     if constexpr (weighs) {
       record_exposure(sums.value[0], strip, row, seat.first_col(patch));
     } else {
-      keep_residues(sums.value[0], gpu_moduli[patch.matrix], strip.cells, row,
+      keep_residues(sums.value[0], gpu_moduli[parts - 1][patch.matrix / parts], strip.cells, row,
                     seat.first_col(patch), patch.matrix);
     }
   }

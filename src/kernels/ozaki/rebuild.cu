@@ -7,14 +7,17 @@
 namespace mm::ozaki {
 namespace {
 
-__constant__ const auto gpu_bases = bases;
+template <int parts>
+__constant__ const auto gpu_bases = bases<parts>;
+__constant__ const auto complex_moduli = moduli<2>;
 
 constexpr int block_cells = 2;
 
 // A thread takes one word of a cell from every plane: two neighbours in each of two rows. If
-// `by_pairs`, those are aligned in dst and the addend, and there is no epilogue.
-template <bool by_pairs>
-__global__ void __launch_bounds__(block_cells* Cells::words, 4)
+// `by_pairs`, their doubles are aligned pairs in dst and the addend, and only real alpha and beta
+// apply.
+template <int parts, bool by_pairs>
+__global__ void __launch_bounds__(block_cells* Cells::words, 4 / parts)
     rebuild(const __grid_constant__ Problem problem, const __grid_constant__ Strip strip,
             unsigned across) {
   follow_previous_kernel();
@@ -27,55 +30,78 @@ __global__ void __launch_bounds__(block_cells* Cells::words, 4)
   const int col = cell_col * Cells::cols + word % 4 * 8 + word / 4 % 4 * 2;
   if (count == 0 || row >= problem.m() || col >= problem.n()) return;
 
-  std::uint32_t words[most_moduli];
+  std::uint32_t words[parts * most_moduli];
   const std::uint32_t* from = strip.cells.at(cell_row, cell_col, 0) + word;
 #pragma unroll
-  for (int plane = 0; plane < most_moduli; ++plane, from += strip.cells.plane_words()) {
-    words[plane] = plane < count ? *from : 0;
+  for (int plane = 0; plane < parts * most_moduli; ++plane, from += strip.cells.plane_words()) {
+    words[plane] = plane < parts * count ? *from : 0;
   }
   const int rows = row + 8 < problem.m() ? 2 : 1;
   const int cols = col + 1 < problem.n() ? 2 : 1;
   const double row_unscales[2] = {strip.a.unscales[row], strip.a.unscales[row + 8 * (rows - 1)]};
   const double col_unscales[2] = {strip.b.unscales[col], strip.b.unscales[col + cols - 1]};
 
-  const Basis& basis = gpu_bases[count - 1];
-  Limbs limbs[4] = {};
+  const auto basis = [&](int part) -> const Basis& { return gpu_bases<parts>[part][count - 1]; };
+  Limbs limbs[4][parts] = {};
 #pragma unroll
-  for (int plane = 0; plane < most_moduli; ++plane) {
+  for (int index = 0; index < most_moduli; ++index) {
 #pragma unroll
-    for (int i = 0; i < 4; ++i) basis.add(plane, words[plane] >> 8 * i & 255U, limbs[i]);
+    for (int i = 0; i < 4; ++i) {
+      const auto byte = [&](int plane) { return words[parts * index + plane] >> 8 * i & 255U; };
+#pragma unroll
+      for (int part = 0; part < parts; ++part) {
+        basis(part).add(
+            index,
+            parts == 1 ? byte(0) : mixed(part, byte(0), byte(parts - 1), complex_moduli[index].p),
+            limbs[i][part]);
+      }
+    }
   }
-  double sums[4];
+  double sums[4][parts];
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
-    sums[i] = basis.rebuilt(limbs[i]) * (row_unscales[i / 2] * col_unscales[i % 2]);
+#pragma unroll
+    for (int part = 0; part < parts; ++part) {
+      sums[i][part] =
+          basis(part).rebuilt(limbs[i][part]) * (row_unscales[i / 2] * col_unscales[i % 2]);
+    }
   }
 
   if constexpr (by_pairs) {
-    const auto pair = [&](const View& view, int half) {
+    // Pair i is in row i / parts.
+    const auto inside = [&](int i) { return i / parts < rows && i % parts < cols; };
+    const auto pair = [&](const View& view, int i) {
       return reinterpret_cast<double2*>(
-          &element_at<double>(view, view.offset(row + 8 * half, col)));
+          &element_at<double>(view, parts * view.offset(row + i / parts * 8, col + i % parts)));
     };
-    double2 old[2] = {};
+    double2 old[2 * parts] = {};
 #pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      if (half < rows && problem.beta.real != 0) old[half] = *pair(problem.addend, half);
+    for (int i = 0; i < 2 * parts; ++i) {
+      if (inside(i) && problem.beta.real != 0) old[i] = *pair(problem.addend, i);
     }
-    const auto finished = [&](double sum, double addend) {
-      sum *= problem.alpha.real;
-      return problem.beta.real != 0 ? ::fma(problem.beta.real, addend, sum) : sum;
+    const auto finished = [&](int index, double addend) {
+      const double value = sums[index / parts][index % parts] * problem.alpha.real;
+      return problem.beta.real != 0 ? ::fma(problem.beta.real, addend, value) : value;
     };
 #pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      if (half >= rows) break;
-      *pair(problem.dst, half) = {finished(sums[2 * half], old[half].x),
-                                  finished(sums[2 * half + 1], old[half].y)};
+    for (int i = 0; i < 2 * parts; ++i) {
+      if (inside(i))
+        *pair(problem.dst, i) = {finished(2 * i, old[i].x), finished(2 * i + 1, old[i].y)};
     }
   } else {
 #pragma unroll 1
     for (int i = 0; i < 2 * rows; i += 3 - cols) {
-      const double sum = i == 0 ? sums[0] : i == 1 ? sums[1] : i == 2 ? sums[2] : sums[3];
-      finish_entry(problem, row + i / 2 * 8, col + i % 2, 0, sum);
+      const auto sum = [&](int part) {
+        return i == 0   ? sums[0][part]
+               : i == 1 ? sums[1][part]
+               : i == 2 ? sums[2][part]
+                        : sums[3][part];
+      };
+      if constexpr (parts == 1) {
+        finish_entry(problem, row + i / 2 * 8, col + i % 2, 0, sum(0));
+      } else {
+        finish_entry(problem, row + i / 2 * 8, col + i % 2, 0, ComplexOf<double>{sum(0), sum(1)});
+      }
     }
   }
 }
@@ -85,10 +111,14 @@ __global__ void __launch_bounds__(block_cells* Cells::words, 4)
 void launch_rebuild(const Problem& problem, const Strip& strip, cudaStream_t stream) {
   const auto across = static_cast<unsigned>(ceil_div(problem.n(), block_cells * Cells::cols));
   const auto down = static_cast<unsigned>(ceil_div(problem.m(), Cells::rows));
-  const bool by_pairs =
-      problem.epilogue.empty() && divides_into(problem.dst, 2) && divides_into(problem.addend, 2);
-  launch_overlapped(by_pairs ? rebuild<true> : rebuild<false>, down * across,
-                    block_cells * Cells::words, 0, stream, problem, strip, across);
+  const int parts = strip.a.parts();
+  const bool by_pairs = problem.epilogue.empty() && problem.alpha.imag == 0 &&
+                        problem.beta.imag == 0 && !problem.addend.conjugate &&
+                        divides_into(problem.dst, 2 / parts) &&
+                        divides_into(problem.addend, 2 / parts);
+  launch_overlapped(parts == 1 ? (by_pairs ? rebuild<1, true> : rebuild<1, false>)
+                               : (by_pairs ? rebuild<2, true> : rebuild<2, false>),
+                    down * across, block_cells * Cells::words, 0, stream, problem, strip, across);
 }
 
 }  // namespace mm::ozaki
