@@ -108,7 +108,8 @@ TEST(Moduli, TwoProductsGiveAComplexOne) {
 TEST(Moduli, RebuildWhatADoubleHoldsAndRoundTheRest) {
   std::mt19937_64 random(testing::UnitTest::GetInstance()->random_seed());
   for (int count = 1; count <= most_moduli; ++count) {
-    for (double size = real_bases[count - 1].room; size >= 0.5; size *= 0.93) {
+    for (int step = 0; step < 80 * count; ++step) {
+      const double size = real_bases[count - 1].room * std::pow(0.93, step);
       const Wide held = static_cast<Wide>(size) * (random() % 2 == 0 ? 1 : -1);
       ASSERT_EQ(rebuilt(held, count), static_cast<double>(held)) << count << " moduli";
       const Wide other = held - (held >> 50) / 256 * static_cast<int>(random() % 256);
