@@ -16,6 +16,11 @@
 
 namespace mm {
 
+// In blend.hpp and moments.hpp.
+struct Blend;
+struct Reading;
+struct Survey;
+
 // In pick.hpp.
 struct Best;
 struct Matches;
@@ -82,6 +87,16 @@ class Queue {
   // dst runs along its rows.
   virtual void generate(const View& dst, const Generator& generator, std::int64_t row,
                         std::int64_t col) = 0;
+
+  // These four are within device memory too. Their views may have any strides.
+  virtual void survey(const Survey& survey) = 0;
+  virtual void blend(const Blend& blend) = 0;
+
+  // dst = what the reading's entries become. dst is f32, f64 or, like the panel, complex.
+  virtual void rescale(const View& dst, const Reading& reading) = 0;
+
+  // Makes a square matrix, of no 8-bit type, Hermitian. It reads only the upper triangle.
+  virtual void mirror(const View& square) = 0;
 
   // As Device::product.
   virtual Choice product(const Problem& problem, const Request& request) = 0;

@@ -40,6 +40,13 @@ struct View {
     return {data, type, cols, rows, col_stride, row_stride, batch, batch_stride, conjugate};
   }
 
+  // The conjugate transpose.
+  [[nodiscard]] View adjoint() const {
+    View turned = transposed();
+    turned.conjugate = is_complex(type) && !conjugate;
+    return turned;
+  }
+
   [[nodiscard]] MM_HOST_DEVICE View block(std::int64_t row, std::int64_t col, std::int64_t height,
                                           std::int64_t width) const {
     View part = *this;

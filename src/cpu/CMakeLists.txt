@@ -3,6 +3,7 @@ matmill_layer(cpu
   finish.cpp
   host.cpp
   openblas.cpp
+  passes.cpp
   product.cpp
   queue.cpp
   select.cpp

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/convert.hpp"
+#include "cpu/passes.hpp"
 #include "cpu/select.hpp"
 #include "cpu/workers.hpp"
 
@@ -33,6 +34,22 @@ class CpuQueue final : public Queue {
   void generate(const View& dst, const Generator& generator, std::int64_t row,
                 std::int64_t col) override {
     enqueue([=] { mm::generate(dst, generator, row, col); });
+  }
+
+  void survey(const Survey& survey) override {
+    enqueue([=] { cpu_survey(survey); });
+  }
+
+  void blend(const Blend& blend) override {
+    enqueue([=] { cpu_blend(blend); });
+  }
+
+  void rescale(const View& dst, const Reading& reading) override {
+    enqueue([=] { cpu_rescale(dst, reading); });
+  }
+
+  void mirror(const View& square) override {
+    enqueue([=] { cpu_mirror(square); });
   }
 
   Choice product(const Problem& problem, const Request& request) override {

@@ -4,6 +4,7 @@
 #include "gpu/scope.hpp"
 #include "kernels/layout.hpp"
 #include "kernels/passes.hpp"
+#include "kernels/portable/gram.hpp"
 #include "kernels/select/select.hpp"
 
 namespace mm {
@@ -61,6 +62,26 @@ class CudaQueue final : public Queue {
                 std::int64_t col) override {
     const ContextScope scope(context_);
     launch_generate(dst, generator, row, col, stream_.get());
+  }
+
+  void survey(const Survey& survey) override {
+    const ContextScope scope(context_);
+    launch_survey(survey, stream_.get());
+  }
+
+  void blend(const Blend& blend) override {
+    const ContextScope scope(context_);
+    launch_blend(blend, stream_.get());
+  }
+
+  void rescale(const View& dst, const Reading& reading) override {
+    const ContextScope scope(context_);
+    launch_rescale(dst, reading, stream_.get());
+  }
+
+  void mirror(const View& square) override {
+    const ContextScope scope(context_);
+    launch_mirror(square, stream_.get());
   }
 
   Choice product(const Problem& problem, const Request& request) override {

@@ -61,6 +61,7 @@ matmill_layer(kernels
   ozaki/plan.cpp
   portable/cost.cpp
   portable/dots.cu
+  portable/gram.cu
   portable/naive.cu
   portable/tiled.cu
   portable/tiny.cu

@@ -7,6 +7,7 @@
 
 #include "core/convert.hpp"
 #include "core/error.hpp"
+#include "cpu/passes.hpp"
 #include "cpu/select.hpp"
 
 namespace mm::test {
@@ -78,6 +79,25 @@ class LazyQueue final : public Queue {
     });
   }
 
+  void survey(const Survey& survey) override {
+    const View& panel = survey.reading.panel;
+    enqueue_on({panel, bytes_of(survey.moments, panel.rows)}, [=] { cpu_survey(survey); });
+  }
+
+  void blend(const Blend& blend) override {
+    enqueue_on({blend.dst, blend.sums, blend.addend}, [=] { cpu_blend(blend); });
+  }
+
+  void rescale(const View& dst, const Reading& reading) override {
+    enqueue_on({dst, reading.panel, bytes_of(reading.features, dst.cols),
+                bytes_of(reading.vectors, dst.rows)},
+               [=] { cpu_rescale(dst, reading); });
+  }
+
+  void mirror(const View& square) override {
+    enqueue_on({square}, [=] { cpu_mirror(square); });
+  }
+
   Choice product(const Problem& problem, const Request& request) override {
     enqueue([=, this] { device_.product(problem, request, nullptr); });
     return device_.choose(problem, request);
@@ -121,6 +141,18 @@ class LazyQueue final : public Queue {
     return device_.memory.holds(sums) && in_lines(sums) &&
            reinterpret_cast<std::uintptr_t>(sums.data) % 16 == 0 &&
            sums.row_stride * size_of(sums.type) % 16 == 0;
+  }
+
+  static View bytes_of(const Moments* moments, std::int64_t count) {
+    return View::row_major(const_cast<Moments*>(moments), Type::i8, moments != nullptr ? count : 0,
+                           sizeof(Moments), sizeof(Moments));
+  }
+
+  void enqueue_on(const std::vector<View>& views, const std::function<void()>& operation) {
+    enqueue([=, this] {
+      for (const View& view : views) ASSERT_TRUE(device_.memory.holds(view));
+      operation();
+    });
   }
 
   void enqueue(std::function<void()> operation) {

@@ -1,0 +1,15 @@
+// The passes that normalise a job's panels, and mirror and blend its blocks. Each is the Queue
+// operation of its name. They run on any GPU, and only enqueue.
+#pragma once
+
+#include "core/blend.hpp"
+#include "core/moments.hpp"
+
+namespace mm {
+
+void launch_survey(const Survey& survey, CUstream_st* stream);
+void launch_blend(const Blend& blend, CUstream_st* stream);
+void launch_rescale(const View& dst, const Reading& reading, CUstream_st* stream);
+void launch_mirror(const View& square, CUstream_st* stream);
+
+}  // namespace mm
