@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/element.hpp"
 #include "core/error.hpp"
 #include "core/validate.hpp"
 
@@ -15,6 +16,7 @@ bool holds_integers(const SourceInfo& source) {
 // Unless it is asked for, an integer result never wraps in 32 bits, nor drops a fraction.
 Type usual_output(const Job& job, const matmill_multiply_options& options) {
   if (job.type != Type::i8) return default_output(job.type, job.k());
+  if (job.rescales()) return Type::f32;
   const double alpha = options.alpha != nullptr ? options.alpha->real : 1;
   const double beta = options.beta != nullptr ? options.beta->real : options.add != nullptr ? 1 : 0;
   const bool adds = beta != 0 && job.addend;
@@ -59,6 +61,18 @@ void check_addend(const Job& job) {
   check_reading(addend, "the addend", job.addend_type());
 }
 
+// What a cell that was given this value holds. An 8-bit type would make it some other entry's.
+double missing_in(Type type, double value) {
+  const double held =
+      with_element(type, [&]<class T>(T) { return round_to<double>(round_to<T>(value)); });
+  if (held != value && !(std::isnan(held) && std::isnan(value)) &&
+      (is_8_bit(type) || is_integer(type))) {
+    fail(MATMILL_INVALID_ARGUMENT, "missing is {}, but no entry of {} can have that value", value,
+         name(type));
+  }
+  return held;
+}
+
 }  // namespace
 
 Type type_or(matmill_type code, Type otherwise, std::string_view name) {
@@ -70,6 +84,22 @@ Type input_type(const Job& job, const matmill_multiply_options& options) {
   return type_or(options.type, is_input(common) ? common : Type::f64, "the inputs' type");
 }
 
+void set_normalization(Job& job, const matmill_multiply_options& options) {
+  if (options.normalize < MATMILL_NORMALIZE_NONE ||
+      options.normalize > MATMILL_NORMALIZE_CORRELATION) {
+    fail(MATMILL_INVALID_ARGUMENT, "normalize has code {}, which is no way to normalise",
+         options.normalize);
+  }
+  job.normalize = static_cast<Normalize>(options.normalize);
+  job.standardize_features = options.standardize_features != 0;
+  if (!job.gram && (job.standardize_features || options.missing != nullptr)) {
+    fail(MATMILL_INVALID_ARGUMENT, "{} acts on the columns of gram's input, but this is a multiply",
+         job.standardize_features ? "standardize_features" : "missing");
+  }
+  if (options.missing == nullptr) return;
+  job.missing = missing_in(job.type, missing_in(job.a->info().type, *options.missing));
+}
+
 std::optional<Type> rounded_type(const SourceInfo& result, Type input) {
   // Files of integers, and of text, open as f64.
   return input == Type::i8 && result.type == Type::f64 ? result.integers : result.type;
@@ -78,8 +108,13 @@ std::optional<Type> rounded_type(const SourceInfo& result, Type input) {
 void set_arithmetic(Job& job, const matmill_multiply_options& options, std::optional<Type> stored) {
   job.out_type =
       type_or(options.out_type, stored.value_or(usual_output(job, options)), "the output's type");
-  check_result_type(job.type, job.out_type);
-  job.precision = checked_precision(options.precision, job.type);
+  if (job.rescales() && is_integer(job.out_type)) {
+    fail(MATMILL_INVALID_ARGUMENT,
+         "the output's type is {}, but normalised entries are fractions; use f32",
+         name(job.out_type));
+  }
+  check_result_type(job.product_type(), job.out_type);
+  job.precision = checked_precision(options.precision, job.product_type());
   job.alpha = checked_scalar(options.alpha, "alpha", job.out_type, 1);
   job.beta = checked_scalar(options.beta, "beta", job.out_type, options.add != nullptr ? 1 : 0);
   check_reading(job.a->info(), "A", job.type);

@@ -12,6 +12,9 @@ namespace mm {
 // What the job's A and B are converted to.
 Type input_type(const Job& job, const matmill_multiply_options& options);
 
+// Sets how the inputs are centred and scaled, given the job's type.
+void set_normalization(Job& job, const matmill_multiply_options& options);
+
 // The type that a stored result was rounded to, if it shows that.
 std::optional<Type> rounded_type(const SourceInfo& result, Type input);
 

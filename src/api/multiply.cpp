@@ -84,14 +84,12 @@ Job checked_job(const Factors& factors, const matmill_multiply_options& options,
   } else if (own) {
     job.addend = memory_source(*own);
   }
-  if (options.normalize != 0 || options.standardize_features != 0 || options.missing != nullptr) {
-    fail(MATMILL_UNSUPPORTED, "normalize, standardize_features and missing are not supported");
-  }
   set_selection(job, options);
   job.type = input_type(job, options);
+  set_normalization(job, options);
   set_arithmetic(job, options,
                  own                 ? own->type
-                 : result != nullptr ? rounded_type(*result, job.type)
+                 : result != nullptr ? rounded_type(*result, job.product_type())
                                      : std::nullopt);
   return job;
 }

@@ -37,12 +37,15 @@ Problem Problem::matrices(std::int64_t first, std::int64_t count) const {
   return part;
 }
 
+Scalar rounded_for(Scalar scalar, Type input, Type output) {
+  if (real_type(finish_type(input, output)) != Type::f32) return scalar;
+  return {to_float(scalar.real), to_float(scalar.imag)};
+}
+
 Problem normalized(Problem problem) {
   Epilogue& epilogue = problem.epilogue;
-  if (real_type(finish_type(problem.type(), problem.dst.type)) == Type::f32) {
-    for (Scalar* scalar : {&problem.alpha, &problem.beta}) {
-      *scalar = {to_float(scalar->real), to_float(scalar->imag)};
-    }
+  for (Scalar* scalar : {&problem.alpha, &problem.beta}) {
+    *scalar = rounded_for(*scalar, problem.type(), problem.dst.type);
   }
   if (problem.alpha == 0 || problem.k() == 0) {
     problem.alpha = 0;

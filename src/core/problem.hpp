@@ -60,6 +60,9 @@ struct Problem {
   [[nodiscard]] Problem matrices(std::int64_t first, std::int64_t count) const;
 };
 
+// alpha or beta, rounded to the finish type.
+Scalar rounded_for(Scalar scalar, Type input, Type output);
+
 // The form that devices and kernels are given:
 //  - dst runs along its rows (so a vector is a row);
 //  - the stride of an axis of length one is 0;

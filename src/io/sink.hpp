@@ -19,6 +19,8 @@ struct Window {
   std::int64_t col = 0;
   std::int64_t rows = 0;
   std::int64_t cols = 0;
+
+  [[nodiscard]] Window transposed() const { return {col, row, cols, rows}; }
   bool operator==(const Window&) const = default;
 };
 

@@ -13,10 +13,12 @@ matmill_layer(stream
   link.cpp
   model.cpp
   multiply.cpp
+  normalizer.cpp
   pinning.cpp
   placement.cpp
   plan.cpp
   planner.cpp
+  products.cpp
   pump.cpp
   resume.cpp
   roster.cpp

@@ -180,13 +180,14 @@ Caching caching_of(const Plan& plan, const std::optional<SharedOrder>& shared) {
   // A byte of cache saves that many of reading: once for each later pass, in each region. Where
   // panels cut the stored lines into short runs, even the first pass gains.
   const bool thin = plan.panels() > 1 && plan.depth * size_of(work.type) < least_direct_bytes;
-  const auto worth = [&](const Operand& operand, bool along_k, std::int64_t passes,
+  const auto worth = [&](const Operand& operand, bool along_k, double passes,
                          std::int64_t regions) {
-    return operand.from_disk ? (passes - (thin && along_k ? 0 : 1)) * regions : 0;
+    const double saved = passes - (thin && along_k ? 0 : 1);
+    return operand.from_disk ? saved * static_cast<double>(regions) : 0;
   };
-  const std::int64_t a =
+  const double a =
       worth(work.a, !work.a.column_major, plan.passes_over_a(), ceil_div(work.m, caching.a.rows));
-  const std::int64_t b =
+  const double b =
       worth(work.b, work.b.column_major, plan.passes_over_b(), ceil_div(work.n, caching.b.cols));
   const auto fill = [&](Kept& kept) {
     const std::int64_t line_bytes =

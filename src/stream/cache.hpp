@@ -29,9 +29,7 @@ struct Kept {
   [[nodiscard]] double share() const;  // Of the operand, from 0 to 1.
 
   // How many times over the file is read, for that many passes over the operand.
-  [[nodiscard]] double readings(std::int64_t passes) const {
-    return share() + (1 - share()) * static_cast<double>(passes);
-  }
+  [[nodiscard]] double readings(double passes) const { return share() + (1 - share()) * passes; }
 };
 
 struct Caching {

@@ -14,75 +14,11 @@
 #include "stream/cache.hpp"
 #include "stream/feed.hpp"
 #include "stream/link.hpp"
+#include "stream/normalizer.hpp"
 #include "stream/pinning.hpp"
 
 namespace mm {
 namespace {
-
-// The start of the buffers that a step uses. `sums` is `result` if the plan has none of their own.
-struct StepBuffers {
-  View a;
-  View b;
-  View sums;
-  View result;
-};
-
-View fitted(const View& buffer, const Window& window) {
-  return buffer.block(0, 0, window.rows, window.cols);
-}
-
-View factor(const Source& source, const Workload& work, const Operand& operand, const View& buffer,
-            const Window& window) {
-  if (work.k == 0) return View::row_major(nullptr, work.type, window.rows, window.cols, 0);
-  if (operand.route != Route::in_place) return fitted(buffer, window);
-  return source.info().memory.value().block(window.row, window.col, window.rows, window.cols);
-}
-
-// The caller's beta applies in a block's first step, and rounding to the output in its last, unless
-// the plan scales at the end.
-Problem problem_of(const Job& job, const Plan& plan, const Step& step, const StepBuffers& buffers) {
-  const Workload& work = plan.work;
-  const bool finishes = step.last && plan.product_writes_result();
-  const bool scales = !plan.scales_at_end();
-  return normalized(
-      {.a = factor(*job.a, work, work.a, buffers.a, step.a),
-       .b = factor(*job.b, work, work.b, buffers.b, step.b),
-       .addend = fitted(buffers.sums, step.c),
-       .dst = fitted(finishes ? buffers.result : buffers.sums, step.c),
-       .alpha = scales ? job.alpha : 1,
-       .beta = !step.first ? 1
-               : scales    ? job.beta
-                           : 0,
-       .precision = job.precision,
-       .rounded_later = !finishes && is_16_bit(job.type) && job.out_type == job.type});
-}
-
-// dst = factor * matrix + bias, for the sums of an i8 product. A bias has one row, so here each
-// line is a matrix of a batch.
-Problem scaling_of(const View& dst, Scalar factor, const View& matrix, const View& bias) {
-  const auto by_lines = [&](const View& view) {
-    const View lines = dst.col_stride == 1 ? view : view.transposed();
-    return View{lines.data, lines.type, 1, lines.cols, 0, 1, lines.rows, lines.row_stride};
-  };
-  const View out = by_lines(dst);
-  return normalized({.a = {nullptr, Type::i8, 1, 0, 0, 0, out.batch},
-                     .b = {nullptr, Type::i8, 0, out.cols, 0, 0, out.batch},
-                     .addend = by_lines(matrix),
-                     .dst = out,
-                     .beta = factor,
-                     .epilogue = {.scale_a = {}, .scale_b = {}, .bias = by_lines(bias)}});
-}
-
-// A step's problem as Device::choose needs it, before anything is allocated.
-Problem rehearsal_of(const Job& job, const Plan& plan, const Step& step) {
-  // Only the alignment of this address is looked at.
-  void* arena = reinterpret_cast<void*>(256);  // NOLINT(performance-no-int-to-ptr)
-  const Layout layout = plan.layout();
-  const View result = layout.results.view(arena, 0);
-  return problem_of(job, plan, step,
-                    {layout.a.view(arena, 0), layout.b.view(arena, 0),
-                     layout.sums.count > 0 ? layout.sums.view(arena, 0) : result, result});
-}
 
 class Executor {
  public:
@@ -125,26 +61,32 @@ class Executor {
   // Progress starts at the share of the blocks that earlier runs of the job finished.
   Execution run(std::int64_t blocks_resumed) {
     blocks_resumed_ = blocks_resumed;
-    for (std::optional<Step> step = take_run(); step;) {
+    std::optional<Step> step = take_run();
+    if (!step) return {};
+    normalizer_.survey(a_, b_, [this](double fraction) {
+      surveyed_ = fraction;
+      report();
+    });
+    surveyed_ = 1;
+    while (step) {
       const std::optional<Step> next =
           step->last && step->block + 1 == run_.end ? take_run() : plan_.after(*step);
       run_step(*step, next);
       step = next;
     }
-    if (flops_.empty()) return {};
-    while (!stores_.empty()) finish_oldest_block();
+    while (!stores_.empty()) finish_oldest_store();
     progress_.count(flops_under_way_);
     const auto busiest = std::ranges::max_element(
         flops_, {}, [](const auto& kernel_and_flops) { return kernel_and_flops.second; });
     // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): each key views a whole C string.
-    return {busiest->first.data(), in_.bytes_moved() + pinned_in_.bytes_moved()};
+    return {busiest->first.data(), in_.bytes_moved() + pinned_in_.bytes_moved(),
+            normalizer_.warnings(out_)};
   }
 
  private:
-  // A block whose products have all been enqueued.
+  // One face of a block whose products have all been enqueued.
   struct Store {
-    std::int64_t index;
-    Window block;
+    std::optional<Step> finishes;  // The block's last step, if this is its last face.
     Transfer transfer;
     std::shared_ptr<Event> formed;
   };
@@ -160,37 +102,40 @@ class Executor {
   void run_step(const Step& step, const std::optional<Step>& next) {
     report();
     a_.select(step.a);
-    b_.select(step.b);
+    if (!step.diagonal) b_.select(step.b);
 
     const bool own_sums = layout_.sums.count > 0;
-    const View result = layout_.results.view(arena_.get(), result_buffer_);
-    const View sums = own_sums ? layout_.sums.view(arena_.get(), 0) : result;
-    const View added = layout_.addend.count > 0 ? layout_.addend.view(arena_.get(), 0) : sums;
-    Transfer addend;
+    StepViews views{{}, {}, {}, result_for(step.c)};
+    views.sums = own_sums ? fitted(layout_.sums.view(arena_.get(), 0), step.c) : views.result;
+    std::vector<Transfer> addends;
     if (step.first && job_.addend) {
       if (!own_sums) free_a_result_buffer();
-      addend = loader_.load(*job_.addend, plan_.work.addend.value().route, step.c,
-                            fitted(added, step.c), latest_);
+      for (const Window& face : plan_.faces_of(step.c)) {
+        addends.push_back(loader_.load(*job_.addend, plan_.work.addend.value().route, face,
+                                       plan_.scales_at_end() ? addend_for(face, step) : views.sums,
+                                       latest_));
+      }
     }
-    if (next) {
-      a_.prefetch(next->a);
-      b_.prefetch(next->b);
-    }
-    addend.wait(meanwhile_);
+    if (next) a_.prefetch(next->a);
+    if (next && !next->diagonal) b_.prefetch(next->b);
+    for (Transfer& addend : addends) addend.wait(meanwhile_);
     const auto asked = std::chrono::steady_clock::now();
-    const StepBuffers buffers{a_.wait(meanwhile_), b_.wait(meanwhile_), sums, result};
+    views.a = normalizer_.rescaled_a(a_.wait(meanwhile_), step.a);
+    if (!step.diagonal) views.b = normalizer_.rescaled_b(b_.wait(meanwhile_), step.b);
     waited_ += std::chrono::steady_clock::now() - asked;
     if (step.last || !own_sums) free_a_result_buffer();
 
-    const Problem problem = problem_of(job_, plan_, step, buffers);
-    flops_[products_->product(problem, request()).kernel] += problem.flops();
-    if (step.last) enqueue_finish(step.c, fitted(sums, step.c), fitted(result, step.c));
+    double flops = 0;
+    for (const Problem& problem : products_of(job_, plan_, step, views)) {
+      flops_[products_->product(problem, request()).kernel] += problem.flops();
+      flops += problem.flops() * (is_complex(job_.type) ? 4 : 1);
+    }
     const std::shared_ptr<Event> previous = std::exchange(latest_, products_->record());
     a_.used_until(latest_);
-    b_.used_until(latest_);
+    if (!step.diagonal) b_.used_until(latest_);
     if (step.last) {
-      start_store(step.block, step.c, fitted(result, step.c));
-      result_buffer_ = (result_buffer_ + 1) % plan_.result_buffers;
+      finish_sums(step, views);
+      store_block(step, views);
       consider_pinning(next ? run_.end - next->block : 0);
     }
 
@@ -199,11 +144,10 @@ class Executor {
       previous->synchronize();
       ++steps_done_;
     }
-    progress_.count(
-        std::exchange(flops_under_way_, problem.flops() * (is_complex(job_.type) ? 4 : 1)));
+    progress_.count(std::exchange(flops_under_way_, flops));
     while (!stores_.empty() && stores_.front().formed != latest_ &&
            stores_.front().transfer.finished()) {
-      finish_oldest_block();
+      finish_oldest_store();
     }
   }
 
@@ -213,30 +157,56 @@ class Executor {
             .workspace_limit = static_cast<std::size_t>(plan_.workspace_bytes)};
   }
 
-  void enqueue_finish(const Window& block, const View& sums, const View& result) {
+  // Where the next face to be stored is formed.
+  [[nodiscard]] View result_for(const Window& face) const {
+    if (plan_.work.c.route == Route::in_place) return part_of(sink_.memory.value(), face);
+    return fitted(layout_.results.view(arena_.get(), result_buffer_), face);
+  }
+
+  [[nodiscard]] View addend_for(const Window& face, const Step& step) const {
+    return fitted(layout_.addend.view(arena_.get(), face == step.c ? 0 : 1), face);
+  }
+
+  // Makes the block's result from what its last products left.
+  void finish_sums(const Step& step, const StepViews& views) {
+    if (step.diagonal) products_->mirror(plan_.product_writes_result() ? views.result : views.sums);
     if (plan_.scales_at_end()) {
-      const View added = job_.addend ? fitted(layout_.addend.view(arena_.get(), 0), block) : View{};
-      if (job_.addend) products_->product(scaling_of(added, job_.beta, added, {}), request());
-      products_->product(scaling_of(result, job_.alpha, sums, added), request());
+      products_->blend(blend_of(job_, step.c, views.result, views.sums, addend_for(step.c, step)));
     } else if (!plan_.product_writes_result()) {
-      products_->convert(result, sums);
-    }
-    if (plan_.work.c.route == Route::on_device) {
-      products_->convert(sink_.memory.value().block(block.row, block.col, block.rows, block.cols),
-                         result);
+      products_->convert(views.result, views.sums);
     }
   }
 
-  void start_store(std::int64_t index, const Window& block, const View& result) {
-    Transfer transfer;
-    if (result_is_pinned_) {
-      transfer =
-          pinned_out_.copy(sink_.memory.value().block(block.row, block.col, block.rows, block.cols),
-                           result, plan_.work.c.column_major, latest_);
-    } else if (plan_.work.c.route == Route::staged) {
-      transfer = out_.download(result, block, writer_, latest_);
+  void store_block(const Step& step, const StepViews& views) {
+    const std::vector<Window> faces = plan_.faces_of(step.c);
+    start_store(step.c, views.result);
+    if (faces.size() > 1) {
+      free_a_result_buffer();
+      const View image = result_for(faces[1]);
+      if (plan_.work.is_hermitian()) {
+        products_->convert(image, views.result.adjoint());
+      } else {
+        products_->blend(
+            blend_of(job_, faces[1], image, views.sums.adjoint(), addend_for(faces[1], step)));
+      }
+      start_store(faces[1], image);
     }
-    stores_.push_back({index, block, std::move(transfer), latest_});
+    stores_.back().finishes = step;
+  }
+
+  void start_store(const Window& face, const View& result) {
+    const Operand& c = plan_.work.c;
+    if (c.route == Route::on_device)
+      products_->convert(part_of(sink_.memory.value(), face), result);
+    latest_ = products_->record();
+    Transfer transfer;
+    if (c.route == Route::staged) {
+      transfer = result_is_pinned_ ? pinned_out_.copy(part_of(sink_.memory.value(), face), result,
+                                                      c.column_major, latest_)
+                                   : out_.download(result, face, writer_, latest_);
+    }
+    stores_.push_back({std::nullopt, std::move(transfer), latest_});
+    if (++result_buffer_ >= layout_.results.count) result_buffer_ = 0;
   }
 
   void consider_pinning(std::int64_t blocks_left) {
@@ -244,21 +214,23 @@ class Executor {
     if (source != nullptr) loader_.pinned.push_back(source);
   }
 
-  // Blocks take the result buffers in turn, so the oldest store has the one that is wanted next.
+  // Faces take the result buffers in turn, so the oldest store has the one that is wanted next.
   void free_a_result_buffer() {
-    if (std::ssize(stores_) == plan_.result_buffers) finish_oldest_block();
+    if (!stores_.empty() && std::ssize(stores_) == layout_.results.count) finish_oldest_store();
   }
 
-  void finish_oldest_block() {
+  void finish_oldest_store() {
     Store& store = stores_.front();
     store.transfer.wait(meanwhile_);
     store.formed->synchronize();
-    writer_.finish_block(store.block);
-    supply_.finished(store.index);
+    if (store.finishes) {
+      writer_.finish_block(store.finishes->c);
+      supply_.finished(store.finishes->block);
+    }
     stores_.pop_front();
   }
 
-  // A block's store counts for as much as one of its steps.
+  // A block's store counts for as much as one of its steps, and so does a panel that is surveyed.
   void report() const {
     const auto real = [](std::int64_t count) { return static_cast<double>(count); };
     const Workload& work = plan_.work;
@@ -266,9 +238,13 @@ class Executor {
     const double stored =
         real((out_.bytes_moved() + pinned_out_.bytes_moved()) / size_of(work.out_type)) /
         (real(work.m) * real(work.n));
-    progress_.report(real(blocks_resumed_) / real(plan_.blocks()) +
-                     (real(steps_done_) + stored * stores) /
-                         (real(plan_.blocks()) * real(plan_.panels()) + stores));
+    const double steps = real(plan_.blocks()) * real(plan_.panels()) + stores;
+    const double resumed = real(blocks_resumed_) / real(plan_.blocks());
+    const double surveys = real(plan_.survey_steps());
+    const double left = steps * (1 - resumed);
+    progress_.report(resumed + (1 - resumed) *
+                                   (surveyed_ * surveys + real(steps_done_) + stored * stores) /
+                                   (surveys + left));
   }
 
   const Job& job_;
@@ -294,11 +270,13 @@ class Executor {
   Loader loader_{in_, pinned_in_, *products_};
   Feed a_{*job_.a, plan_.work.a.route, layout_.a, arena_.get(), loader_};
   Feed b_{*job_.b, plan_.work.b.route, layout_.b, arena_.get(), loader_};
+  Normalizer normalizer_{job_, plan_, arena_.get(), *products_};
   std::shared_ptr<Event> latest_;  // After the latest step.
   std::deque<Store> stores_;
   BlockRun run_;  // The latest that was taken.
   int result_buffer_ = 0;
   std::int64_t blocks_resumed_ = 0;
+  double surveyed_ = 0;
   std::int64_t steps_done_ = 0;
   std::chrono::duration<double> waited_{};  // For panels, in this block.
   double flops_under_way_ = 0;
@@ -319,9 +297,11 @@ Staging plan_staging(const Plan& plan, int threads, std::int64_t allowance) {
        bytes(work.b, depth * plan.block_cols, work.type),
        work.addend ? bytes(*work.addend, block, addend_type(work.type, work.out_type)) : 0});
   const int writers = work.to_file ? most_file_writers : most_moving_threads;
-  Staging staging{
-      plan_slots(largest_in, std::min(threads, most_moving_threads), allowance / 2),
-      plan_slots(bytes(work.c, block, work.out_type), std::min(threads, writers), allowance / 2)};
+  const Buffers flat = plan.layout().flat;
+  const std::int64_t largest_out =
+      std::max(bytes(work.c, block, work.out_type), flat.count * flat.bytes_each);
+  Staging staging{plan_slots(largest_in, std::min(threads, most_moving_threads), allowance / 2),
+                  plan_slots(largest_out, std::min(threads, writers), allowance / 2)};
   // Second slots take time to pin, which only a long job earns back.
   const std::int64_t slots = staging.in.bytes();
   if (largest_in > slots && 3 * slots <= allowance / 2 &&
@@ -331,24 +311,6 @@ Staging plan_staging(const Plan& plan, int threads, std::int64_t allowance) {
     staging.in.turns = 2;
   }
   return staging;
-}
-
-std::int64_t workspace_wanted(const Job& job, const Plan& plan, const Device& device) {
-  if (plan.blocks() == 0) return 0;
-  std::size_t most = 0;
-  for (const std::int64_t block : {std::int64_t{0}, plan.blocks() - 1}) {
-    for (const std::int64_t panel : {std::int64_t{0}, plan.panels() - 1}) {
-      const Problem problem = rehearsal_of(job, plan, plan.step(block, panel));
-      most = std::max(most, device.choose(problem, {}).workspace_bytes);
-    }
-  }
-  return static_cast<std::int64_t>(most);
-}
-
-const char* planned_kernel(const Job& job, const Plan& plan, const Device& device) {
-  if (plan.blocks() == 0) return no_kernel;
-  const Request request{.workspace_limit = static_cast<std::size_t>(plan.workspace_bytes)};
-  return device.choose(rehearsal_of(job, plan, plan.step(0, 0)), request).kernel;
 }
 
 Execution execute(const Job& job, const Plan& plan, const Staging& staging, Device& device,

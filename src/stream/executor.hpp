@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "core/device.hpp"
 #include "io/direct.hpp"
 #include "io/sink.hpp"
 #include "stream/job.hpp"
 #include "stream/plan.hpp"
+#include "stream/products.hpp"
 #include "stream/progress.hpp"
 #include "stream/pump.hpp"
 #include "stream/supply.hpp"
@@ -39,20 +41,16 @@ inline constexpr int most_file_writers = 8;
 // It fits `allowance`, which is at least least_staging_bytes.
 Staging plan_staging(const Plan& plan, int threads, std::int64_t allowance);
 
-// The workspace that the plan's products would like on this device. It reads no matrix.
-std::int64_t workspace_wanted(const Job& job, const Plan& plan, const Device& device);
-
-// The kernel of the plan's first product.
-const char* planned_kernel(const Job& job, const Plan& plan, const Device& device);
-
 struct Execution {
   const char* kernel = no_kernel;  // The one that did most of the work.
   std::int64_t uploaded_bytes = 0;
+  std::string warnings{};  // Of the vectors that it met.
 };
 
 // Allocates plan.device_bytes() on the device and the staging and the plan's cache on the host,
 // and nothing else of any size. It gives the writer every block from `first_block` on, but does not
-// commit. However it ends, no thread or queue is still at work afterwards.
+// commit. A mirror image is written before its block is finished, and is not finished itself.
+// However it ends, no thread or queue is still at work afterwards.
 Execution execute(const Job& job, const Plan& plan, const Staging& staging, Device& device,
                   const SinkInfo& sink, Writer& writer, const Progress& progress,
                   std::int64_t first_block = 0);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "stream/products.hpp"
+
 namespace mm {
 
 Transfer Loader::load(const Source& source, Route route, const Window& window, const View& buffer,
@@ -10,12 +12,11 @@ Transfer Loader::load(const Source& source, Route route, const Window& window, c
   if (route == Route::staged) {
     if (std::ranges::count(pinned, &source) == 0)
       return link.upload(source, window, buffer, last_use);
-    return pinned_link.copy(
-        buffer, info.memory.value().block(window.row, window.col, window.rows, window.cols),
-        buffer.col_stride != 1, last_use);
+    return pinned_link.copy(buffer, part_of(info.memory.value(), window), buffer.col_stride != 1,
+                            last_use);
   }
   if (info.memory) {
-    products.convert(buffer, info.memory->block(window.row, window.col, window.rows, window.cols));
+    products.convert(buffer, part_of(*info.memory, window));
   } else if (info.column_major) {
     products.generate(buffer.transposed(), info.generator.value(), window.col, window.row);
   } else {
@@ -26,7 +27,7 @@ Transfer Loader::load(const Source& source, Route route, const Window& window, c
 
 Feed::Feed(const Source& source, Route route, const Buffers& buffers, void* arena,
            const Loader& loader)
-    : source_(source), route_(route), loader_(loader) {
+    : source_(source), route_(route), loader_(loader), shape_(buffers.shape) {
   for (int i = 0; i < buffers.count; ++i) panels_.push_back({buffers.view(arena, i)});
 }
 
@@ -37,12 +38,13 @@ std::size_t Feed::fetch(const Window& window) {
   const std::size_t spare = (selected_ + 1) % panels_.size();
   Panel& panel = panels_[spare];
   panel.holds = window;
-  panel.loading = loader_.load(source_, route_, window,
-                               panel.buffer.block(0, 0, window.rows, window.cols), panel.last_use);
+  panel.loading =
+      loader_.load(source_, route_, window, fitted(panel.buffer, window), panel.last_use);
   return spare;
 }
 
 void Feed::select(const Window& window) {
+  window_ = window;
   if (!panels_.empty()) selected_ = fetch(window);
 }
 
@@ -51,9 +53,10 @@ void Feed::prefetch(const Window& window) {
 }
 
 View Feed::wait(const std::function<void()>& meanwhile) {
-  if (panels_.empty()) return {};
+  if (window_.rows == 0 || window_.cols == 0) return fitted(shape_, window_);
+  if (route_ == Route::in_place) return part_of(source_.info().memory.value(), window_);
   panels_[selected_].loading.wait(meanwhile);
-  return panels_[selected_].buffer;
+  return fitted(panels_[selected_].buffer, window_);
 }
 
 void Feed::used_until(const std::shared_ptr<Event>& event) {

@@ -37,7 +37,7 @@ class Feed {
   // Starts to load the next step's, if there is a buffer to spare.
   void prefetch(const Window& window);
 
-  // The buffer of the selected panel, ready for the products' queue. Empty if there is none.
+  // The selected panel, ready for the products' queue.
   View wait(const std::function<void()>& meanwhile);
 
   void used_until(const std::shared_ptr<Event>& event);
@@ -56,6 +56,8 @@ class Feed {
   const Source& source_;
   Route route_;
   const Loader& loader_;
+  View shape_;
+  Window window_;              // That is selected.
   std::vector<Panel> panels_;  // None if the source is used in place, or k is 0.
   std::size_t selected_ = 0;
 };

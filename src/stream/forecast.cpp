@@ -13,7 +13,7 @@ Forecast forecast(const Job& job, const Schedule& schedule, const DeviceInfo& de
   if (schedule.blocks_resumed() == plan.blocks()) return {};
   const auto real = [](std::int64_t count) { return static_cast<double>(count); };
   const double left = 1 - real(schedule.blocks_resumed()) / real(plan.blocks());
-  const Speeds speeds = speeds_of(device, job.type, job.precision);
+  const Speeds speeds = speeds_of(device, job.product_type(), job.precision);
   const Estimate time = estimate(plan, speeds);
   const double result_bytes = real(work.m) * real(work.n) * real(size_of(work.out_type));
 

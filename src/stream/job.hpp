@@ -3,6 +3,7 @@
 
 #include <matmill/c/multiply.h>
 
+#include <array>
 #include <cstdint>
 #include <optional>
 
@@ -24,6 +25,18 @@ enum class Normalize : matmill_normalize {
   correlation = MATMILL_NORMALIZE_CORRELATION,
 };
 
+inline const char* name(Normalize normalize) {
+  constexpr std::array names{"none", "center", "cosine", "correlation"};
+  return names.at(static_cast<std::size_t>(normalize));
+}
+
+inline bool makes_unit_vectors(Normalize normalize) {
+  return normalize == Normalize::cosine || normalize == Normalize::correlation;
+}
+
+// What entries become once they are centred or scaled, which 8 or 16 bits could not hold.
+inline Type rescaled_type(Type input) { return size_of(input) < 4 ? Type::f32 : input; }
+
 struct Job {
   SourcePtr a;       // m x k.
   SourcePtr b;       // k x n.
@@ -35,9 +48,10 @@ struct Job {
   Precision precision = Precision::automatic;
   bool gram = false;  // Then `b` is the conjugate transpose of `a`.
 
+  // Missing entries are filled in first, features standardised next, and vectors normalised last.
   Normalize normalize = Normalize::none;
-  bool standardize_features = false;
-  std::optional<double> missing{};
+  bool standardize_features = false;  // Only for a Gram matrix, as is `missing`.
+  std::optional<double> missing{};    // A value of `type`.
 
   std::int64_t top_k = 0;
   std::optional<double> threshold{};
@@ -47,6 +61,12 @@ struct Job {
   [[nodiscard]] std::int64_t n() const { return b->info().cols; }
   [[nodiscard]] std::int64_t k() const { return a->info().cols; }
   [[nodiscard]] Type addend_type() const { return mm::addend_type(type, out_type); }
+
+  [[nodiscard]] bool measures_features() const { return standardize_features || missing; }
+  [[nodiscard]] bool rescales() const {
+    return normalize != Normalize::none || measures_features();
+  }
+  [[nodiscard]] Type product_type() const { return rescales() ? rescaled_type(type) : type; }
 };
 
 }  // namespace mm

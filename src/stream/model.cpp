@@ -1,6 +1,7 @@
 #include "stream/model.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "stream/cache.hpp"
 
@@ -17,6 +18,19 @@ constexpr Operand within_gpu{.route = Route::on_device, .bytes_per_second = 500e
 
 // For each run that reaches the disk before its neighbours in the file have been written.
 constexpr double lone_run_seconds = 2e-5;
+
+// Halving a square on the diagonal saves a quarter of its work. Below these sides, that is lost
+// again to smaller products, each of which reads its panels anew.
+constexpr std::int64_t largest_gpu_leaf = 1536;
+constexpr std::int64_t largest_cpu_leaf = 384;
+
+// Whether a GPU's fastest kernels can take the matrix as it lies.
+bool has_aligned_lines(const View& matrix) {
+  const View lines = matrix.runs_along_rows() ? matrix : matrix.transposed();
+  return lines.col_stride == 1 && lines.row_stride >= lines.cols &&
+         lines.row_stride * size_of(lines.type) % 16 == 0 &&
+         reinterpret_cast<std::uintptr_t>(lines.data) % 16 == 0;
+}
 
 // A vector is one long line, whichever order it claims.
 Operand ordered(Operand operand, bool column_major, std::int64_t rows, std::int64_t cols) {
@@ -60,16 +74,16 @@ struct Input {
 };
 
 Input input_of(const Operand& operand, Type type, const Window& whole, const Window& panel,
-               std::int64_t passes, const Kept& kept) {
+               double passes, const Kept& kept) {
   const auto pass_of = [&](const Operand& rates, std::int64_t height, std::int64_t width) {
     return pass_over(ordered(rates, operand.column_major, whole.rows, whole.cols), type, whole.rows,
                      whole.cols, height, width);
   };
   const Pass direct = pass_over(operand, type, whole.rows, whole.cols, panel.rows, panel.cols);
-  const double uncached = (1 - kept.share()) * direct.seconds * real(passes);
+  const double uncached = (1 - kept.share()) * direct.seconds * passes;
   if (kept.lines == 0) return {direct, uncached, operand.from_disk ? uncached : 0};
   const double disk = uncached + kept.share() * pass_of(operand, kept.rows, kept.cols).seconds;
-  const double copies = pass_of(host_memory, panel.rows, panel.cols).seconds * real(passes);
+  const double copies = pass_of(host_memory, panel.rows, panel.cols).seconds * passes;
   return {direct, disk + kept.share() * copies, disk};
 }
 
@@ -83,13 +97,41 @@ Scatter scatter_of(const Plan& plan, const Pass& store) {
   const Workload& work = plan.work;
   const bool by_rows = !work.c.column_major;
   const std::int64_t cuts = by_rows ? plan.blocks_across() : plan.blocks_down();
-  const std::int64_t strips = plan.blocks() / cuts;
+  const std::int64_t strips = by_rows ? plan.blocks_down() : plan.blocks_across();
   if (!work.to_file || cuts == 1) return {0, store.window_seconds};
   // In the file's order, a strip's runs join in the page cache, and go to the disk together,
   // unless there is no room for them there.
   const double lone = real(cuts) * real(by_rows ? work.m : work.n) * lone_run_seconds;
+  if (work.mirrors) return {work.c.from_disk ? lone : lone / 2, store.window_seconds};
   if (plan.row_by_row != by_rows && strips > 1) return {lone, store.window_seconds};
   return {work.c.from_disk ? lone : 0, store.seconds / real(strips)};
+}
+
+// What all of a plan's steps ask of the device.
+struct Effort {
+  double entries;  // Of C, that products form.
+  double bytes;    // Moved within its memory.
+};
+
+// Every step reads its panels and writes its block, and all but the first read the block too.
+// Preparing a panel reads it twice more, and writes it. So does rescaling one.
+Effort effort_of(const Plan& plan, const Speeds& speeds) {
+  const Workload& work = plan.work;
+  const double m = real(work.m);
+  const double n = real(work.n);
+  double entries = m * n;
+  double uses_of_a = real(plan.blocks_across());
+  double uses_of_b = real(plan.blocks_down());
+  if (work.upper) {
+    const double leaf = real(plan.leaf_side(plan.block_rows));
+    entries = m * (m + leaf) / 2;
+    uses_of_a = uses_of_b = (uses_of_a + 1 + std::log2(real(plan.block_rows) / leaf)) / 2;
+  }
+  double vectors = m * uses_of_a * (rewrites_a(work, speeds) ? 4 : 1) +
+                   n * uses_of_b * (rewrites_b(work, speeds) ? 4 : 1);
+  if (work.rescales()) vectors += 4 * (m * plan.passes_over_a() + n * plan.passes_over_b());
+  return {entries, real(work.k) * vectors * real(size_of(work.product_type())) +
+                       entries * real(size_of(plan.wide_type())) * (2 * real(plan.panels()) - 1)};
 }
 
 }  // namespace
@@ -120,9 +162,15 @@ Speeds speeds_of(const DeviceInfo& device, Type type, Precision precision) {
 
 Workload workload_of(const Job& job, const SinkInfo& sink, const DeviceInfo& device) {
   const bool on_gpu = device.gpu >= 0;
+  // A Gram matrix takes half the time, so copies within a GPU would weigh twice as much.
+  const auto serves_in_place = [&](const std::optional<View>& memory, std::optional<int> gpu) {
+    return job.gram && gpu && has_aligned_lines(memory.value());
+  };
   const auto factor = [&](const SourceInfo& source) {
     Operand operand = input(source, on_gpu);
-    if (!on_gpu && source.memory && source.type == job.type) operand.route = Route::in_place;
+    const bool usable =
+        on_gpu ? serves_in_place(source.memory, source.gpu) : source.memory.has_value();
+    if (usable && source.type == job.type) operand.route = Route::in_place;
     return operand;
   };
   const Operand output = sink.gpu ? within_gpu : sink.file ? to_file : host_memory;
@@ -135,7 +183,17 @@ Workload workload_of(const Job& job, const SinkInfo& sink, const DeviceInfo& dev
                 .b = factor(job.b->info()),
                 .c = ordered(output, sink.column_major, job.m(), job.n())};
   if (job.addend) work.addend = input(job.addend->info(), on_gpu);
+  if (serves_in_place(sink.memory, sink.gpu)) work.c.route = Route::in_place;
   work.to_file = sink.file;
+  if (work.k == 0) {
+    work.type = job.product_type();  // Nothing is read.
+    return work;
+  }
+  work.gram = work.upper = work.mirrors = job.gram;
+  work.complex_alpha = job.alpha.imag != 0;
+  work.largest_leaf = on_gpu ? largest_gpu_leaf : largest_cpu_leaf;
+  work.normalize = job.normalize;
+  work.measures_features = job.measures_features();
   return work;
 }
 
@@ -155,23 +213,15 @@ void allow_for_disk(Workload& work, const Job& job, std::int64_t host_budget,
 
 Estimate estimate(const Plan& plan, const Speeds& speeds) {
   const Workload& work = plan.work;
-  const Type wide = plan.wide_type();
   const Layout layout = plan.layout();
   Estimate result{};
   if (plan.blocks() == 0) return result;
 
-  // Every step reads its panels and writes its block, and all but the first read the block too.
-  // Preparing a panel reads it twice more, and writes it.
-  const double entries = real(work.m) * real(work.n);
-  const double panel_entries =
-      real(work.k) *
-      (real(work.m) * real(plan.blocks_across()) * (rewrites_a(work, speeds) ? 4 : 1) +
-       real(work.n) * real(plan.blocks_down()) * (rewrites_b(work, speeds) ? 4 : 1));
-  const double traffic = panel_entries * real(size_of(work.type)) +
-                         entries * real(size_of(wide)) * (2 * real(plan.panels()) - 1);
+  const auto [entries, traffic] = effort_of(plan, speeds);
   const double products = 2 * entries * real(work.k) / speeds.flops + traffic / speeds.memory_bytes;
-  result.step_seconds = products * real(plan.block_rows) / real(work.m) * real(plan.block_cols) /
-                        real(work.n) * (work.k == 0 ? 1 : real(plan.depth) / real(work.k));
+  result.step_seconds = products *
+                        std::min(real(plan.block_rows) * real(plan.block_cols) / entries, 1.0) *
+                        (work.k == 0 ? 1 : real(plan.depth) / real(work.k));
   result.compute_seconds =
       products + real(plan.blocks()) * real(plan.panels()) * speeds.step_seconds;
 
@@ -181,7 +231,7 @@ Estimate estimate(const Plan& plan, const Speeds& speeds) {
   double load_ends = 0;
   double stalls = 0;
   double disk = 0;
-  const auto load = [&](const Operand& operand, const Input& input, std::int64_t passes,
+  const auto load = [&](const Operand& operand, const Input& input, double passes, int surveys,
                         int count) {
     const auto& [pass, seconds, disk_seconds] = input;
     disk += disk_seconds;
@@ -189,28 +239,28 @@ Estimate estimate(const Plan& plan, const Speeds& speeds) {
       result.compute_seconds += seconds;
       return;
     }
-    result.staged_bytes += pass.bytes * real(passes);
+    result.staged_bytes += pass.bytes * passes;
     result.load_seconds += seconds;
     const double first = std::min(pass.window_seconds, seconds);
     load_ends += first;
-    if (count == 1) stalls += seconds - first;
+    stalls += (seconds - first) * (count == 1 ? 1 : surveys > 0 ? surveys / passes : 0);
   };
   const Caching caching = caching_of(plan);
   ends += real(caching.bytes()) / host_memory.bytes_per_second;
   load(work.a,
        input_of(work.a, work.type, {0, 0, work.m, work.k}, {0, 0, plan.block_rows, plan.depth},
                 plan.passes_over_a(), caching.a),
-       plan.passes_over_a(), layout.a.count);
+       plan.passes_over_a(), plan.surveys_of_a(), layout.a.count);
   load(work.b,
        input_of(work.b, work.type, {0, 0, work.k, work.n}, {0, 0, plan.depth, plan.block_cols},
                 plan.passes_over_b(), caching.b),
-       plan.passes_over_b(), layout.b.count);
+       plan.passes_over_b(), plan.surveys_of_b(), layout.b.count);
   const auto block_pass = [&](const Operand& operand, Type type) {
     return pass_over(operand, type, work.m, work.n, plan.block_rows, plan.block_cols);
   };
   if (work.addend) {
     const Pass pass = block_pass(*work.addend, addend_type(work.type, work.out_type));
-    load(*work.addend, {pass, pass.seconds, 0}, 1, 1);
+    load(*work.addend, {pass, pass.seconds, 0}, 1, 0, 1);
   }
 
   const Pass store = block_pass(work.c, work.out_type);

@@ -15,18 +15,19 @@ namespace {
 // The part of the progress range that the product takes when a check follows it.
 constexpr double product_share = 0.75;
 
-// Tells a verifier of each piece and the checkpoints of each block. Either may be null.
+// Tells a verifier of each piece and the checkpoints of each block. Either may be null. To the
+// sink, a mirror image is a block too.
 class WatchedWriter final : public Writer {
  public:
-  WatchedWriter(Writer& writer, Verifier* verifier, Checkpoints* checkpoints)
-      : writer_(writer), verifier_(verifier), checkpoints_(checkpoints) {}
+  WatchedWriter(const Plan& plan, Writer& writer, Verifier* verifier, Checkpoints* checkpoints)
+      : plan_(plan), writer_(writer), verifier_(verifier), checkpoints_(checkpoints) {}
 
   void write(const View& piece, std::int64_t row, std::int64_t col) override {
     if (verifier_ != nullptr) verifier_->observe(piece, row, col);
     writer_.write(piece, row, col);
   }
   void finish_block(const Window& block) override {
-    writer_.finish_block(block);
+    for (const Window& face : plan_.faces_of(block)) writer_.finish_block(face);
     if (checkpoints_ != nullptr) checkpoints_->add_block();
   }
   void commit() override {
@@ -35,6 +36,7 @@ class WatchedWriter final : public Writer {
   }
 
  private:
+  const Plan& plan_;
   Writer& writer_;
   Verifier* verifier_;
   Checkpoints* checkpoints_;
@@ -50,13 +52,14 @@ void observe_resumed(const Schedule& schedule, Verifier& verifier, const Progres
   Pump pump(memory.get(), slots);
   for (std::int64_t block = 0; block < schedule.blocks_resumed(); ++block) {
     progress.report(0);
-    pump.start(lines_of(schedule.plan.step(block, 0).c, schedule.plan.work.out_type,
-                        stored->info().column_major, slots.bytes_each),
-               [&](const View& slot, const Window& piece) {
-                 stored->read(slot, piece.row, piece.col);
-                 verifier.observe(slot, piece.row, piece.col);
-               })
-        .wait([&] { progress.report(0); });
+    for (const Window& face : schedule.plan.faces_of(schedule.plan.step(block, 0).c)) {
+      pump.start(lines_of(face, work.out_type, stored->info().column_major, slots.bytes_each),
+                 [&](const View& slot, const Window& piece) {
+                   stored->read(slot, piece.row, piece.col);
+                   verifier.observe(slot, piece.row, piece.col);
+                 })
+          .wait([&] { progress.report(0); });
+    }
   }
 }
 
@@ -120,7 +123,7 @@ Outcome multiply(const Job& job, const Sink& sink, const Team& team, const Setti
     checkpoints = std::make_unique<Checkpoints>(*writer->file(), schedule.blocks_resumed(),
                                                 settings.checkpoint_seconds);
   }
-  WatchedWriter watched(*writer, verifier.get(), checkpoints.get());
+  WatchedWriter watched(schedule.plan, *writer, verifier.get(), checkpoints.get());
 
   try {
     Outcome outcome = footprint(schedule, device, verifier.get());
@@ -131,6 +134,7 @@ Outcome multiply(const Job& job, const Sink& sink, const Team& team, const Setti
                      : lead(job, schedule, team, sink.info(), watched, *writer, product);
     outcome.warnings += idle_warning(job, schedule, device.info());
     outcome.kernel = execution.kernel;
+    outcome.warnings = execution.warnings;
     outcome.uploaded_bytes = static_cast<std::uint64_t>(execution.uploaded_bytes);
     if (verifier) {
       const Progress check = progress.phase(product_share, 1);

@@ -64,11 +64,10 @@ Pinning::Pinning(const Job& job, const Plan& plan, Device& device) : device_(dev
   double staged = 0;
   double uploaded = 0;
   double most = 0;
-  const auto consider = [&](const Source& source, const Operand& operand, std::int64_t passes) {
+  const auto consider = [&](const Source& source, const Operand& operand, double passes) {
     const SourceInfo& info = source.info();
     if (operand.route != Route::staged) return;
-    const double bytes = static_cast<double>(info.rows * info.cols * size_of(work.type)) *
-                         static_cast<double>(passes);
+    const double bytes = static_cast<double>(info.rows * info.cols * size_of(work.type)) * passes;
     uploaded += bytes;
     if (is_pinned(device, info.memory, work.type, operand.column_major)) return;
     staged += bytes;
@@ -83,7 +82,7 @@ Pinning::Pinning(const Job& job, const Plan& plan, Device& device) : device_(dev
   consider(*job.a, work.a, plan.passes_over_a());
   if (candidate_ == nullptr) return;
   share_ = most / staged;
-  const Estimate time = estimate(plan, speeds_of(device.info(), job.type, job.precision));
+  const Estimate time = estimate(plan, speeds_of(device.info(), job.product_type(), job.precision));
   block_seconds_ = std::max(time.compute_seconds, uploaded / link_bytes_per_second) /
                    static_cast<double>(plan.blocks());
 }

@@ -62,7 +62,7 @@ bool too_short_for_gpu(const Job& job, const SinkInfo& sink) {
     return std::clamp<std::int64_t>(length, 1, max_plan_side);
   };
   const Plan one_step{work, whole(work.m), whole(work.n), whole(work.k)};
-  return estimate(one_step, speeds_of(cpu, job.type)).seconds < too_short_for_gpu_seconds;
+  return estimate(one_step, speeds_of(cpu, job.product_type())).seconds < too_short_for_gpu_seconds;
 }
 
 Placement automatic(const Job& job, const SinkInfo& sink, bool has_gpu_budget) {

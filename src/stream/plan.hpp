@@ -4,13 +4,18 @@
 // rows, a panel deep) and one of B to one block. A block's steps come one after another, so its
 // sums stay on the device from first to last. If one panel covers k, neighbouring blocks share a
 // panel of A or of B, which is then kept instead of being loaded again.
+//
+// A Gram matrix needs only the square blocks on and above its diagonal. Each block above it is then
+// stored twice, the second time as its mirror image.
 #pragma once
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "core/view.hpp"
 #include "io/sink.hpp"
+#include "stream/job.hpp"
 
 namespace mm {
 
@@ -18,7 +23,7 @@ namespace mm {
 enum class Route {
   staged,     // Through host slots, moved by several threads.
   on_device,  // Generated there, or converted from or to the caller's memory there.
-  in_place,   // Not at all: products read A or B where it lies.
+  in_place,   // Not at all: products read or write it where it lies.
 };
 
 struct Operand {
@@ -42,6 +47,22 @@ struct Workload {
   std::optional<Operand> addend{};
   bool to_file = false;          // Finished blocks then outlast an interruption.
   std::int64_t cache_bytes = 0;  // RAM for operands that are read from disk.
+
+  bool gram = false;     // B is the conjugate transpose of A.
+  bool upper = false;    // Only blocks on and above the diagonal are formed. It needs `gram`.
+  bool mirrors = false;  // Their mirror images are stored too.
+  bool complex_alpha = false;
+  std::int64_t largest_leaf = 1;  // The side of a square on the diagonal that is formed whole.
+
+  Normalize normalize = Normalize::none;
+  bool measures_features = false;
+
+  // Whether panels are centred or scaled on the device, before they are multiplied.
+  [[nodiscard]] bool rescales() const { return normalize != Normalize::none || measures_features; }
+  [[nodiscard]] Type product_type() const { return rescales() ? rescaled_type(type) : type; }
+
+  // Whether the result stays Hermitian when it meets the scalars and the addend.
+  [[nodiscard]] bool is_hermitian() const { return gram && !addend && !complex_alpha; }
 };
 
 struct Step {
@@ -51,6 +72,7 @@ struct Step {
   Window c;
   bool first = true;  // Of its block.
   bool last = true;
+  bool diagonal = false;  // Only the upper triangle is formed, and from A's panel alone.
 };
 
 // Equal buffers side by side in the device's memory.
@@ -68,9 +90,15 @@ struct Buffers {
 struct Layout {
   Buffers a;
   Buffers b;
-  Buffers sums;    // None if they can gather in the result, or a block has no partial sums.
-  Buffers addend;  // None unless the plan scales at the end. Otherwise it goes into the sums.
-  Buffers results;
+  Buffers rescaled_a;  // None unless the work rescales, but always shaped as products read panels.
+  Buffers rescaled_b;
+  Buffers features;  // Moments, a row each: for all lines if they are surveyed, else for a panel's.
+  Buffers vectors_a;
+  Buffers vectors_b;  // None if they are A's.
+  Buffers flat;       // A byte for each vector that is to have a length of 1.
+  Buffers sums;       // None if they can gather in the result, or a block has no partial sums.
+  Buffers addend;     // None unless the plan scales at the end. Otherwise it goes into the sums.
+  Buffers results;    // Blocks and their mirror images take them in turn.
 
   [[nodiscard]] std::int64_t end() const { return results.end(); }
 };
@@ -89,17 +117,42 @@ struct Plan {
 
   [[nodiscard]] std::int64_t blocks_down() const { return ceil_div(work.m, block_rows); }
   [[nodiscard]] std::int64_t blocks_across() const { return ceil_div(work.n, block_cols); }
-  [[nodiscard]] std::int64_t blocks() const { return blocks_down() * blocks_across(); }
+  [[nodiscard]] std::int64_t blocks() const {
+    return work.upper ? blocks_down() * (blocks_down() + 1) / 2 : blocks_down() * blocks_across();
+  }
   [[nodiscard]] std::int64_t panels() const { return work.k == 0 ? 1 : ceil_div(work.k, depth); }
 
   // Whether each panel of the operand is loaded once, and serves a run of blocks.
   [[nodiscard]] bool keeps_a() const;
   [[nodiscard]] bool keeps_b() const;
-  [[nodiscard]] std::int64_t passes_over_a() const { return keeps_a() ? 1 : blocks_across(); }
-  [[nodiscard]] std::int64_t passes_over_b() const { return keeps_b() ? 1 : blocks_down(); }
 
-  // Whether sums of i8 must stay exact until the last panel, and only then meet alpha and the
-  // addend.
+  // How often an entry is loaded, on average, surveys included.
+  [[nodiscard]] double passes_over_a() const;
+  [[nodiscard]] double passes_over_b() const;
+
+  // Whether statistics need a pass of their own, since no panel holds a whole column of A, or row.
+  [[nodiscard]] bool surveys_features() const {
+    return work.measures_features && block_rows < work.m;
+  }
+  [[nodiscard]] bool surveys_vectors() const {
+    return work.normalize != Normalize::none && panels() > 1;
+  }
+  [[nodiscard]] int surveys_of_a() const {
+    return int{surveys_features()} + int{surveys_vectors()};
+  }
+  [[nodiscard]] int surveys_of_b() const { return int{surveys_vectors() && !work.gram}; }
+  [[nodiscard]] std::int64_t survey_steps() const {
+    return (surveys_of_a() * blocks_down() + surveys_of_b() * blocks_across()) * panels();
+  }
+
+  // The side of the leaves that a diagonal block is halved into.
+  [[nodiscard]] std::int64_t leaf_side(std::int64_t block_side) const;
+
+  // The windows of C that a block is stored in: its own, and its mirror image if it has one.
+  [[nodiscard]] std::vector<Window> faces_of(const Window& block) const;
+
+  // Whether sums meet alpha and the addend only after the last panel: those of i8 to stay exact,
+  // cosines to be bounded first, and those of upper blocks to be mirrored first.
   [[nodiscard]] bool scales_at_end() const;
 
   // The type of the partial sums.

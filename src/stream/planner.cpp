@@ -39,17 +39,25 @@ std::vector<std::int64_t> cuts_of(std::int64_t length, std::int64_t multiple, in
   return sizes;
 }
 
+// A survey keeps the moments of every line, so steps that need none can take less memory.
 Plan smallest_plan(const Workload& work) {
-  const auto least = [](std::int64_t length) {
-    return std::clamp<std::int64_t>(length, 1, least_side);
+  const auto within = [&](std::int64_t rows, std::int64_t depth) {
+    const auto cut = [](std::int64_t length, std::int64_t most) {
+      return std::clamp<std::int64_t>(length, 1, most);
+    };
+    return Plan{work, cut(work.m, rows), cut(work.n, work.upper ? rows : least_side),
+                cut(work.k, depth)};
   };
-  return {work, least(work.m), least(work.n), least(work.k)};
+  if (!work.rescales()) return within(least_side, least_side);
+  return std::ranges::min({within(least_side, least_side), within(max_plan_side, least_side),
+                           within(least_side, max_plan_side)},
+                          {}, &Plan::device_bytes);
 }
 
 // The workspace that the search leaves room for. Asking the device of every plan would be too slow.
 std::int64_t likely_workspace(const Workload& work, const Layout& layout, const Speeds& speeds) {
-  return (rewrites_a(work, speeds) ? layout.a.bytes_each : 0) +
-         (rewrites_b(work, speeds) ? layout.b.bytes_each : 0);
+  return (rewrites_a(work, speeds) ? layout.rescaled_a.bytes_each : 0) +
+         (rewrites_b(work, speeds) ? layout.rescaled_b.bytes_each : 0);
 }
 
 Plan fastest_within(const Workload& work, const Speeds& speeds, std::int64_t budget) {
@@ -68,15 +76,16 @@ Plan fastest_within(const Workload& work, const Speeds& speeds, std::int64_t bud
   const auto heights = cuts_of(work.m, side_multiple, 6);
   const auto widths = cuts_of(work.n, side_multiple, 6);
   const auto depths = cuts_of(work.k, depth_multiple, 2);
-  const bool stored_order = !work.c.column_major;
+  const bool stored_order = work.upper || !work.c.column_major;
   for (const std::int64_t rows : heights) {
     for (const std::int64_t cols : widths) {
-      if (rows * cols * size_of(work.out_type) > budget) break;
+      if (work.upper && cols != rows) continue;
+      if (work.c.route != Route::in_place && rows * cols * size_of(work.out_type) > budget) break;
       for (const std::int64_t depth : depths) {
         for (const int results : {1, 2}) {
           consider({work, rows, cols, depth, stored_order, results});
           // The order matters only in choosing which operand is kept, on the device or in RAM.
-          if (depth == work.k || work.cache_bytes > 0)
+          if (!work.upper && (depth == work.k || work.cache_bytes > 0))
             consider({work, rows, cols, depth, !stored_order, results});
         }
       }

@@ -29,6 +29,11 @@ std::vector<Fact> facts_of(const Job& job, const DeviceInfo& device) {
       {"the device", fmt::format("{} with {} {}", device.name, device.processors,
                                  device.gpu < 0 ? "threads" : "multiprocessors")},
       {"the release", MATMILL_VERSION}};
+  // A job that uses none of these has the journal that it had before they existed.
+  if (job.gram) facts.push_back({"gram", "on"});
+  if (job.normalize != Normalize::none) facts.push_back({"normalize", name(job.normalize)});
+  if (job.standardize_features) facts.push_back({"standardize-features", "on"});
+  if (job.missing) facts.push_back({"the missing value", text_of(*job.missing)});
   if (std::ranges::any_of(facts, &std::string::empty, &Fact::value)) facts.clear();
   return facts;
 }
@@ -38,11 +43,16 @@ namespace {
 std::string differences(const std::vector<Fact>& before, const std::vector<Fact>& now) {
   if (now.empty()) return "this job has an input that cannot be recognised again";
   std::string text;
+  const auto note = [&](const std::string& name, std::string_view was, std::string_view is) {
+    if (was == is) return;
+    text += fmt::format("{}{} was {} and is now {}", text.empty() ? "" : ", and ", name, was, is);
+  };
   for (const Fact& fact : now) {
     const auto earlier = std::ranges::find(before, fact.name, &Fact::name);
-    if (earlier == before.end() || *earlier == fact) continue;
-    text += fmt::format("{}{} was {} and is now {}", text.empty() ? "" : ", and ", fact.name,
-                        earlier->value, fact.value);
+    note(fact.name, earlier != before.end() ? earlier->value : "unset", fact.value);
+  }
+  for (const Fact& fact : before) {
+    if (std::ranges::count(now, fact.name, &Fact::name) == 0) note(fact.name, fact.value, "unset");
   }
   return text.empty() ? "its journal describes another kind of job" : text;
 }
@@ -73,6 +83,7 @@ Plan saved_plan(const Workload& work, const Destination& destination) {
       plan.row_by_row >> plan.result_buffers >> plan.workspace_bytes;
   const auto [least, most] = std::minmax({plan.block_rows, plan.block_cols, plan.depth});
   if (plan_text(plan) != journal.plan || least < 1 || most > max_plan_side ||
+      (work.upper && (plan.block_rows != plan.block_cols || !plan.row_by_row)) ||
       plan.result_buffers < 1 || plan.result_buffers > 2 || plan.workspace_bytes < 0 ||
       plan.workspace_bytes > max_plan_side * max_plan_side || journal.blocks > plan.blocks()) {
     fail(MATMILL_INVALID_ARGUMENT,

@@ -100,7 +100,7 @@ Schedule make_schedule(const Job& job, const SinkInfo& sink, const Device& devic
     }
   } else {
     shares = share_memory(job, device, settings, company, smallest_device_bytes(work), false, work);
-    const Speeds speeds = speeds_of(device.info(), job.type, job.precision);
+    const Speeds speeds = speeds_of(device.info(), job.product_type(), job.precision);
     const auto wanted = [&](const Plan& one) { return workspace_wanted(job, one, device); };
     const bool budget_set =
         (device.info().gpu >= 0 ? settings.gpu_memory : settings.host_memory) != 0;

@@ -5,6 +5,7 @@ matmill_layer(verify
   expectation.cpp
   grid.cpp
   noise.cpp
+  normalized.cpp
   sums.cpp
   verify.cpp
   workers.cpp)

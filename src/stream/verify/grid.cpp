@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "stream/verify/complex.hpp"
+#include "stream/verify/normalized.hpp"
 #include "stream/verify/sums.hpp"
 
 namespace mm::verify {
@@ -52,9 +53,10 @@ struct Costs {
   }
 };
 
-// The marks on rows and columns that are not finite, and the lists of probes to audit.
-std::uint64_t fixed_bytes(const Job& job) {
-  return job.m() / 8 + job.n() / 8 + most_audits * std::uint64_t{64};
+// The marks on rows and columns that are not finite, the lists of probes to audit, and statistics.
+std::uint64_t fixed_bytes(const Job& given) {
+  const Job job = real_job(given);
+  return job.m() / 8 + job.n() / 8 + most_audits * std::uint64_t{64} + Normalized::bytes(given);
 }
 
 }  // namespace
@@ -85,9 +87,7 @@ bool needs_long_double(const Job& job) {
   return real_type(job.type) == Type::f64 || real_type(job.out_type) == Type::f64;
 }
 
-std::uint64_t least_bytes(const Job& job) {
-  return fixed_bytes(real_job(job)) + std::uint64_t{896} * 1024;
-}
+std::uint64_t least_bytes(const Job& job) { return fixed_bytes(job) + std::uint64_t{896} * 1024; }
 
 Grid make_grid(const Job& given, std::uint64_t allowance) {
   if (allowance < least_bytes(given)) {
@@ -97,7 +97,7 @@ Grid make_grid(const Job& given, std::uint64_t allowance) {
   }
   const Job job = real_job(given);
   const Costs costs{real(needs_long_double(job) ? sizeof(long double) : sizeof(double))};
-  const auto budget = static_cast<double>(allowance - fixed_bytes(job));
+  const auto budget = static_cast<double>(allowance - fixed_bytes(given));
   Grid grid{.m = job.m(),
             .n = job.n(),
             .parts = is_complex(given.type) ? 2 : 1,
@@ -128,8 +128,8 @@ Grid make_grid(const Job& given, std::uint64_t allowance) {
   const auto depth = std::max(least_depth, static_cast<std::int64_t>(panel / costs.row_of_b(grid)));
   grid.depth = std::clamp<std::int64_t>(job.k(), 1, depth - depth % grid.parts);
   grid.bytes =
-      fixed_bytes(job) + static_cast<std::uint64_t>(scratch + costs.probes(grid) +
-                                                    real(grid.depth) * costs.row_of_b(grid));
+      fixed_bytes(given) + static_cast<std::uint64_t>(scratch + costs.probes(grid) +
+                                                      real(grid.depth) * costs.row_of_b(grid));
   return grid;
 }
 

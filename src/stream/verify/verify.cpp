@@ -9,6 +9,7 @@
 #include "stream/verify/complex.hpp"
 #include "stream/verify/exact.hpp"
 #include "stream/verify/expectation.hpp"
+#include "stream/verify/normalized.hpp"
 
 namespace mm {
 namespace verify {
@@ -60,7 +61,7 @@ class Probes final : public Verifier {
  public:
   Probes(const Job& job, std::uint64_t allowance)
       : given_(job),
-        job_(real_job(job)),
+        job_(real_job(given_.job())),
         grid_(make_grid(job, allowance)),
         noise_(job_, grid_),
         observed_(grid_.rows() * grid_.cols()) {}
@@ -135,7 +136,9 @@ class Probes final : public Verifier {
 
   double judge(const Workers& workers, double start) {
     if (observed_.empty()) return 0;
-    const Screening found = screen(expect<Wide>(job_, grid_, noise_, workers, {start, 0.99}));
+    const double surveyed = given_.job().rescales() ? (2 * start + 0.99) / 3 : start;
+    noise_.underflow += std::abs(noise_.alpha) * given_.survey(workers, {start, surveyed});
+    const Screening found = screen(expect<Wide>(job_, grid_, noise_, workers, {surveyed, 0.99}));
 
     std::mutex mutex;
     double audited = 0;
@@ -164,7 +167,7 @@ class Probes final : public Verifier {
     std::mutex mutex;
   };
 
-  Job given_;  // Keeps alive what job_ reads.
+  Normalized given_;  // Keeps alive what job_ reads.
   Job job_;
   Grid grid_;
   Noise noise_;
