@@ -64,6 +64,14 @@ matmill::Scalar parse_scalar(std::string_view flag, std::string_view text) {
   return std::complex(real, imag);
 }
 
+double parse_number(std::string_view flag, std::string_view text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size())
+    refuse(flag, text, "a number or nan");
+  return value;
+}
+
 std::uint64_t parse_size(std::string_view flag, std::string_view text) {
   std::string_view rest = text;
   const double count = take_number(rest);
@@ -89,6 +97,13 @@ matmill::Precision parse_precision(std::string_view flag, std::string_view text)
   const std::optional<Precision> precision = mm::parse_precision(text);
   if (!precision) refuse(flag, text, "auto, strict or tf32");
   return static_cast<matmill::Precision>(*precision);
+}
+
+matmill::Normalize parse_normalize(std::string_view flag, std::string_view text) {
+  if (text == "center") return matmill::Normalize::center;
+  if (text == "cosine") return matmill::Normalize::cosine;
+  if (text != "correlation") refuse(flag, text, "center, cosine or correlation");
+  return matmill::Normalize::correlation;
 }
 
 }  // namespace mm::cli

@@ -15,16 +15,17 @@ struct Style {
   bool quiet = false;
 };
 
-// For both multiply and verify.
+// For multiply, gram and verify.
 struct ProductCommand {
   std::string a;
-  std::string b;
+  std::optional<std::string> b;  // None for a Gram matrix.
   std::optional<std::string> c;  // multiply's output, or the result that verify checks.
   std::optional<std::string> add;
   bool transpose_a = false;
   bool transpose_b = false;
   bool conjugate_a = false;
   bool conjugate_b = false;
+  bool verifies_gram = false;  // The operand in B's place is then the result.
   bool dry_run = false;
   matmill::MultiplyOptions options;
   Style style;
@@ -43,7 +44,7 @@ struct InfoCommand {
 };
 
 void multiply(const ProductCommand& command);
-void verify(const ProductCommand& command);
+void verify(const ProductCommand& given);
 void convert(const ConvertCommand& command);
 void info(const InfoCommand& command);
 [[noreturn]] void run_program(std::vector<std::string> words);

@@ -56,17 +56,21 @@ void add_quiet(CLI::App& app, Style& style) {
   app.add_flag("--quiet", style.quiet, "Print no progress and no summary");
 }
 
-// What multiply and verify share.
-void add_product_options(CLI::App& app, ProductCommand& command) {
+void add_b(CLI::App& app, ProductCommand& command) {
+  add_text(app, "B", "", command.b, "Likewise")->required();
+  app.add_flag("--transpose-b", command.transpose_b, "Use the transpose of B");
+  app.add_flag("--conjugate-b", command.conjugate_b, "Use the complex conjugate of B");
+}
+
+// What multiply, gram and verify share.
+void add_product_options(CLI::App& app, ProductCommand& command, bool has_b) {
   matmill::MultiplyOptions& options = command.options;
   add_text(app, "A", "", command.a,
            "FILE[:NAME][:OPTIONS], rows:GLOB, cols:GLOB, random:RxC[:SEED] or normal:RxC[:SEED]")
       ->required();
-  add_text(app, "B", "", command.b, "Likewise")->required();
   app.add_flag("--transpose-a", command.transpose_a, "Use the transpose of A");
-  app.add_flag("--transpose-b", command.transpose_b, "Use the transpose of B");
   app.add_flag("--conjugate-a", command.conjugate_a, "Use the complex conjugate of A");
-  app.add_flag("--conjugate-b", command.conjugate_b, "Use the complex conjugate of B");
+  if (has_b) add_b(app, command);
   add_parsed(app, "--alpha", "X", options.alpha, parse_scalar, "Scales A * B (default 1)");
   add_text(app, "--add", "C0", command.add, "A matrix to add to the product");
   add_parsed(app, "--beta", "X", options.beta, parse_scalar, "Scales C0 (default 1)")
@@ -75,6 +79,12 @@ void add_product_options(CLI::App& app, ProductCommand& command) {
              "Convert A and B to f64, f32, f16, bf16, e4m3, e5m2, i8, c64 or c128");
   add_parsed(app, "--precision", "P", options.precision, parse_precision,
              "auto (default), strict or tf32");
+  add_parsed(app, "--normalize", "HOW", options.normalize, parse_normalize,
+             "center, cosine or correlation, for each row of A and column of B");
+  app.add_flag("--standardize-features", options.standardize_features,
+               "Give each column of gram's A mean 0 and variance 1");
+  add_parsed(app, "--missing", "VALUE", options.missing, parse_number,
+             "Put the column's mean in the cells of gram's A that hold VALUE, which may be nan");
   add_host_memory(app, options.host_memory);
   add_json(app, command.style);
   add_quiet(app, command.style);
@@ -93,11 +103,11 @@ std::pair<CLI::App&, Command&> add_job(CLI::App& parent, const std::string& name
   return {*app, *command};
 }
 
-void add_multiply(CLI::App& parent) {
-  auto [app, command] = add_job(parent, "multiply", "Compute alpha * A * B + beta * C0", multiply);
+void add_multiply(CLI::App& parent, const std::string& name, const std::string& help) {
+  auto [app, command] = add_job(parent, name, help, multiply);
   add_text(app, "-o,--output", "C", command.c,
            "The result's file (default: print it, or checksums if it is large)");
-  add_product_options(app, command);
+  add_product_options(app, command, name == "multiply");
   add_parsed(app, "--out-type", "T", command.options.out_type, parse_type,
              "The result's type (default: the inputs'; bf16 for fp8, and i32 or i64 for i8)");
   add_text(app, "--device", "D", command.options.device,
@@ -112,8 +122,11 @@ void add_multiply(CLI::App& parent) {
 
 void add_verify(CLI::App& parent) {
   auto [app, command] = add_job(parent, "verify", "Check that C is the product of A and B", verify);
-  add_product_options(app, command);
-  add_text(app, "C", "", command.c, "The result to check")->required();
+  add_product_options(app, command, true);
+  CLI::Option* c = add_text(app, "C", "", command.c, "The result to check");
+  app.add_flag("--gram", command.verifies_gram,
+               "Check a Gram matrix; the operands are then A and C")
+      ->excludes(c, "--transpose-b", "--conjugate-b");
   add_parsed(app, "--out-type", "T", command.options.out_type, parse_type,
              "The type that C was rounded to (default: its own)");
 }
@@ -158,7 +171,8 @@ void run(int argc, char** argv) {
   CLI::App app("Multiplies matrices of any size, on a GPU if there is one.", "matmill");
   app.set_version_flag("--version", fmt::format("matmill {}", matmill::version()));
   app.require_subcommand(0, 1);
-  add_multiply(app);
+  add_multiply(app, "multiply", "Compute alpha * A * B + beta * C0");
+  add_multiply(app, "gram", "The same, with A's transpose as B, in half the time");
   add_verify(app);
   add_convert(app);
   bench::add_command(app);

@@ -1,9 +1,10 @@
-// matmill multiply and matmill verify.
+// matmill multiply, gram and verify.
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <cmath>
+#include <sstream>
 #include <vector>
 
 #include "cli/commands.hpp"
@@ -12,6 +13,7 @@
 #include "cli/output.hpp"
 #include "cli/progress.hpp"
 #include "core/convert.hpp"
+#include "core/error.hpp"
 
 namespace mm::cli {
 namespace {
@@ -24,12 +26,23 @@ enum Seed : std::uint64_t { seed_a = 1, seed_b, seed_add };
 struct Product {
   explicit Product(const ProductCommand& command)
       : a(open(command, command.a, seed_a, command.transpose_a)),
-        b(open(command, command.b, seed_b, command.transpose_b)),
         options(command.options),
         display(options.progress, command.style) {
+    if (command.b) b = open(command, *command.b, seed_b, command.transpose_b);
     if (command.add) options.add = open(command, *command.add, seed_add, false);
     if (command.conjugate_a) a = a.conjugated();
-    if (command.conjugate_b) b = b.conjugated();
+    if (command.conjugate_b) b = b.value().conjugated();
+  }
+
+  matmill::Report run(const matmill::Sink& c) {
+    matmill::Report report =
+        b ? matmill::multiply(a, *b, c, options) : matmill::gram(a, c, options);
+    display.erase();
+    std::istringstream warnings(report.warnings);
+    for (std::string line; std::getline(warnings, line);) {
+      fmt::print(stderr, "matmill: warning: {}\n", line);
+    }
+    return report;
   }
 
   static matmill::Source open(const ProductCommand& command, const std::string& operand, Seed seed,
@@ -39,7 +52,7 @@ struct Product {
   }
 
   matmill::Source a;
-  matmill::Source b;
+  std::optional<matmill::Source> b;
   matmill::MultiplyOptions options;
   ProgressDisplay display;
 };
@@ -55,9 +68,7 @@ matmill::Report multiply_and_print(Product& product) {
                 View::row_major(const_cast<void*>(block.data), c.type, block.rows, block.cols,
                                 block.row_stride));
   };
-  matmill::Report report = matmill::multiply(product.a, product.b,
-                                             matmill::custom_sink({write, begin}), product.options);
-  product.display.erase();
+  matmill::Report report = product.run(matmill::custom_sink({write, begin}));
   print_matrix(c);
   return report;
 }
@@ -68,12 +79,13 @@ void print_block(const matmill::BlockSum& block) {
              block.sum.imag() == 0 ? "" : fmt::format("{:+}i", block.sum.imag()));
 }
 
-// Blocks that earlier runs finished do not count.
-double tflops(const matmill::Report& report) {
+// Blocks that earlier runs finished do not count, nor do those that a Gram matrix mirrors.
+double tflops(const matmill::Report& report, bool gram) {
   const double resumed = static_cast<double>(report.blocks_resumed) /
                          static_cast<double>(std::max<std::int64_t>(report.blocks, 1));
   const double each = is_complex(static_cast<Type>(report.type)) ? 8e-12 : 2e-12;
-  return each * (1 - resumed) * static_cast<double>(report.m) * static_cast<double>(report.n) *
+  const auto n = static_cast<double>(report.n);
+  return each * (1 - resumed) * static_cast<double>(report.m) * (gram ? (n + 1) / 2 : n) *
          static_cast<double>(report.k) / report.seconds;
 }
 
@@ -89,11 +101,11 @@ Json job_json(const matmill::Report& report) {
           {"detectable_error", report.verified ? Json(report.detectable_error) : Json()}};
 }
 
-Json multiply_json(const matmill::Report& report) {
+Json multiply_json(const matmill::Report& report, bool gram) {
   Json object = job_json(report);
   object.update(Json{{"device", report.device},
                      {"kernel", report.kernel},
-                     {"tflops", tflops(report)},
+                     {"tflops", tflops(report, gram)},
                      {"blocks", report.blocks},
                      {"blocks_resumed", report.blocks_resumed},
                      {"uploaded_bytes", report.uploaded_bytes},
@@ -111,7 +123,8 @@ std::string verdict_text(const matmill::Report& report) {
                      report.detectable_error);
 }
 
-void print_summary(const matmill::Report& report, const std::optional<std::string>& path) {
+void print_summary(const matmill::Report& report, const ProductCommand& command) {
+  const std::optional<std::string>& path = command.c;
   const auto line = [](std::string_view label, const std::string& text) {
     fmt::print(stderr, "{:<8}{}\n", label, text);
   };
@@ -124,8 +137,8 @@ void print_summary(const matmill::Report& report, const std::optional<std::strin
   if (report.blocks_resumed > 0) {
     line("resumed", fmt::format("{} of them had been finished earlier", report.blocks_resumed));
   }
-  line("time",
-       fmt::format("{:.3f} s, {:.3g} TFLOP/s over the whole job", report.seconds, tflops(report)));
+  line("time", fmt::format("{:.3f} s, {:.3g} TFLOP/s over the whole job", report.seconds,
+                           tflops(report, !command.b)));
   line("memory", fmt::format("{} on the host{}", size_text(report.host_bytes_peak),
                              report.gpu_bytes_peak == 0
                                  ? ""
@@ -139,10 +152,12 @@ void multiply(const ProductCommand& command) {
   Product product(command);
   if (command.dry_run) {
     const matmill::Sink sink = command.c ? matmill::create(*command.c) : matmill::checksum(nullptr);
-    return print_forecast(dry_run(product.a, product.b, sink, product.options), command.style);
+    return print_forecast(product.b ? dry_run(product.a, *product.b, sink, product.options)
+                                    : dry_run_gram(product.a, sink, product.options),
+                          command.style);
   }
   const bool small = (product.a.axes() == 1 || product.a.rows() <= largest_printed) &&
-                     (product.b.axes() == 1 || product.b.cols() <= largest_printed);
+                     (!product.b || product.b->axes() == 1 || product.b->cols() <= largest_printed);
   std::complex<double> sum = 0;
   const auto add_block = [&](const matmill::BlockSum& block) {
     sum += block.sum;
@@ -150,28 +165,33 @@ void multiply(const ProductCommand& command) {
     product.display.erase();
     print_block(block);
   };
-  const matmill::Report report = !command.c && small && !command.style.json
-                                     ? multiply_and_print(product)
-                                     : matmill::multiply(product.a, product.b,
-                                                         command.c ? matmill::create(*command.c)
-                                                                   : matmill::checksum(add_block),
-                                                         product.options);
-  product.display.erase();
+  const matmill::Report report =
+      !command.c && small && !command.style.json
+          ? multiply_and_print(product)
+          : product.run(command.c ? matmill::create(*command.c) : matmill::checksum(add_block));
   if (command.style.json) {
-    Json object = multiply_json(report);
+    Json object = multiply_json(report, !command.b);
     if (!command.c) object["sum"] = sum.real();
     if (!command.c && is_complex(static_cast<Type>(report.type))) object["sum_imag"] = sum.imag();
     print_json(object);
   } else if (!command.style.quiet) {
     std::fflush(stdout);  // Keeps the result ahead of the summary in a shared log.
-    print_summary(report, command.c);
+    print_summary(report, command);
   }
 }
 
-void verify(const ProductCommand& command) {
+void verify(const ProductCommand& given) {
+  ProductCommand command = given;
+  if (command.verifies_gram) command.c = std::exchange(command.b, std::nullopt);
+  if (!command.c) {
+    fail(MATMILL_INVALID_ARGUMENT,
+         "C is required, unless --gram is given; see matmill verify --help");
+  }
   Product product(command);
-  const matmill::Report report = matmill::verify(
-      product.a, product.b, open_operand(command.c.value(), command.style), product.options);
+  const matmill::Source c = open_operand(*command.c, command.style);
+  const matmill::Report report = product.b
+                                     ? matmill::verify(product.a, *product.b, c, product.options)
+                                     : verify_gram(product.a, c, product.options);
   product.display.erase();
   if (command.style.json) {
     print_json(job_json(report));

@@ -7,6 +7,7 @@ matmill_layer(stream
   crew.cpp
   executor.cpp
   feed.cpp
+  flats.cpp
   follower.cpp
   forecast.cpp
   leader.cpp

@@ -23,7 +23,8 @@ struct Finished {
 struct Tally {
   double fraction = 0;
   double operations = 0;
-  std::int64_t uploaded_bytes = 0;  // Once it is over.
+  std::int64_t uploaded_bytes = 0;  // These two, once it is over.
+  Flats flats{};
   bool over = false;
 };
 

@@ -80,7 +80,7 @@ class Executor {
         flops_, {}, [](const auto& kernel_and_flops) { return kernel_and_flops.second; });
     // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): each key views a whole C string.
     return {busiest->first.data(), in_.bytes_moved() + pinned_in_.bytes_moved(),
-            normalizer_.warnings(out_)};
+            normalizer_.flats(out_)};
   }
 
  private:
@@ -224,7 +224,7 @@ class Executor {
     store.transfer.wait(meanwhile_);
     store.formed->synchronize();
     if (store.finishes) {
-      writer_.finish_block(store.finishes->c);
+      for (const Window& face : plan_.faces_of(store.finishes->c)) writer_.finish_block(face);
       supply_.finished(store.finishes->block);
     }
     stores_.pop_front();

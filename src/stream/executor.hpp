@@ -2,11 +2,11 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 
 #include "core/device.hpp"
 #include "io/direct.hpp"
 #include "io/sink.hpp"
+#include "stream/flats.hpp"
 #include "stream/job.hpp"
 #include "stream/plan.hpp"
 #include "stream/products.hpp"
@@ -44,13 +44,13 @@ Staging plan_staging(const Plan& plan, int threads, std::int64_t allowance);
 struct Execution {
   const char* kernel = no_kernel;  // The one that did most of the work.
   std::int64_t uploaded_bytes = 0;
-  std::string warnings{};  // Of the vectors that it met.
+  Flats flats{};
 };
 
 // Allocates plan.device_bytes() on the device and the staging and the plan's cache on the host,
 // and nothing else of any size. It gives the writer every block from `first_block` on, but does not
-// commit. A mirror image is written before its block is finished, and is not finished itself.
-// However it ends, no thread or queue is still at work afterwards.
+// commit. A block's faces are finished one after another, once all are written. However it ends, no
+// thread or queue is still at work afterwards.
 Execution execute(const Job& job, const Plan& plan, const Staging& staging, Device& device,
                   const SinkInfo& sink, Writer& writer, const Progress& progress,
                   std::int64_t first_block = 0);

@@ -38,9 +38,9 @@ inline bool makes_unit_vectors(Normalize normalize) {
 inline Type rescaled_type(Type input) { return size_of(input) < 4 ? Type::f32 : input; }
 
 struct Job {
-  SourcePtr a;       // m x k.
-  SourcePtr b;       // k x n.
-  SourcePtr addend;  // m x n; null exactly when beta is 0.
+  SourcePtr a{};       // m x k.
+  SourcePtr b{};       // k x n.
+  SourcePtr addend{};  // m x n; null exactly when beta is 0.
   Scalar alpha = 1;
   Scalar beta = 0;
   Type type = Type::f32;      // A and B are rounded to this as they are read.

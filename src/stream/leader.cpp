@@ -56,7 +56,7 @@ class Leader {
     if (next_block_ != schedule_.plan.blocks()) {
       fail(MATMILL_INTERNAL_ERROR, "no device finished block {}", next_block_);
     }
-    return {crew_.kernel(), total_.uploaded_bytes};
+    return {crew_.kernel(), total_.uploaded_bytes, total_.flats};
   }
 
  private:
@@ -138,6 +138,7 @@ class Leader {
     const Tally before = std::exchange(tallies_[rank], tally);
     total_.fraction += tally.fraction - before.fraction;
     total_.uploaded_bytes += tally.uploaded_bytes - before.uploaded_bytes;
+    total_.flats.add(tally.flats);
     progress_.count(tally.operations - before.operations);
     if (tally.over && !before.over) --working_;
   }

@@ -15,8 +15,7 @@ namespace {
 // The part of the progress range that the product takes when a check follows it.
 constexpr double product_share = 0.75;
 
-// Tells a verifier of each piece and the checkpoints of each block. Either may be null. To the
-// sink, a mirror image is a block too.
+// Tells a verifier of each piece and the checkpoints of each block. Either may be null.
 class WatchedWriter final : public Writer {
  public:
   WatchedWriter(const Plan& plan, Writer& writer, Verifier* verifier, Checkpoints* checkpoints)
@@ -27,8 +26,9 @@ class WatchedWriter final : public Writer {
     writer_.write(piece, row, col);
   }
   void finish_block(const Window& block) override {
-    for (const Window& face : plan_.faces_of(block)) writer_.finish_block(face);
-    if (checkpoints_ != nullptr) checkpoints_->add_block();
+    writer_.finish_block(block);
+    const bool mirror_image = plan_.work.mirrors && block.row > block.col;
+    if (checkpoints_ != nullptr && !mirror_image) checkpoints_->add_block();
   }
   void commit() override {
     if (checkpoints_ != nullptr) checkpoints_->stop();
@@ -134,7 +134,7 @@ Outcome multiply(const Job& job, const Sink& sink, const Team& team, const Setti
                      : lead(job, schedule, team, sink.info(), watched, *writer, product);
     outcome.warnings += idle_warning(job, schedule, device.info());
     outcome.kernel = execution.kernel;
-    outcome.warnings = execution.warnings;
+    outcome.warnings += execution.flats.warnings(job.normalize);
     outcome.uploaded_bytes = static_cast<std::uint64_t>(execution.uploaded_bytes);
     if (verifier) {
       const Progress check = progress.phase(product_share, 1);

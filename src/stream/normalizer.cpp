@@ -1,9 +1,6 @@
 #include "stream/normalizer.hpp"
 
-#include <fmt/ranges.h>
-
 #include <mutex>
-#include <set>
 #include <utility>
 
 #include "core/blend.hpp"
@@ -18,38 +15,23 @@ Goal goal_of(Normalize normalize) {
                                           : Goal::correlation;
 }
 
-// Counts the marks in a row of bytes, and keeps the first few places.
-class Marks final : public Writer {
- public:
+// Takes a row of bytes, one for each of A's vectors and then for each of B's.
+struct FlatsWriter final : Writer {
+  explicit FlatsWriter(std::int64_t rows) : rows_of_a(rows) {}
+
   void write(const View& piece, std::int64_t /*row*/, std::int64_t col) override {
-    const std::scoped_lock lock(mutex_);
-    for (std::int64_t i = 0; i < piece.cols; ++i) {
-      if (static_cast<const std::int8_t*>(piece.data)[i] == 0) continue;
-      ++count_;
-      places_.insert(col + i);
-      if (places_.size() > most_named) places_.erase(std::prev(places_.end()));
+    const std::scoped_lock lock(mutex);
+    for (std::int64_t at = col; at < col + piece.cols; ++at) {
+      if (static_cast<const std::int8_t*>(piece.data)[at - col] == 0) continue;
+      at < rows_of_a ? flats.add(Axis::rows, at) : flats.add(Axis::cols, at - rows_of_a);
     }
   }
   void finish_block(const Window& /*block*/) override {}
   void commit() override {}
 
-  [[nodiscard]] std::string warning(std::string_view line, char matrix, Normalize normalize) const {
-    if (count_ == 0) return {};
-    const bool one = count_ == 1;
-    const bool cosine = normalize == Normalize::cosine;
-    const std::int64_t more = count_ - std::ssize(places_);
-    return fmt::format("{}{} {}{} of {} {} {}, so {} {}s are NaN\n", line, one ? "" : "s",
-                       fmt::join(places_, ", "), more > 0 ? fmt::format(" and {} more", more) : "",
-                       matrix, one ? "is" : "are", cosine ? "zero" : "constant",
-                       one ? "its" : "their", name(normalize));
-  }
-
- private:
-  static constexpr std::size_t most_named = 10;
-
-  std::mutex mutex_;
-  std::set<std::int64_t> places_;
-  std::int64_t count_ = 0;
+  std::int64_t rows_of_a;
+  std::mutex mutex;
+  Flats flats;
 };
 
 }  // namespace
@@ -187,16 +169,12 @@ Reading Normalizer::reading_of(const View& panel, const Moments* features) const
           .missing = job_.missing.value_or(0)};
 }
 
-std::string Normalizer::warnings(Link& out) {
+Flats Normalizer::flats(Link& out) {
   if (flat_.empty()) return {};
-  const auto warning = [&](const Side& side, std::string_view line, char matrix) {
-    const View bytes = View::row_major(side.flat, Type::i8, 1, side.vectors, flat_.row_stride);
-    Marks marks;
-    // The link's threads write to `marks`, so this wait is not one that a cancel can end.
-    out.download(bytes, {0, 0, 1, side.vectors}, marks, products_.record()).wait([] {});
-    return marks.warning(line, matrix, job_.normalize);
-  };
-  return warning(a_, "row", 'A') + (plan_.work.gram ? "" : warning(b_, "column", 'B'));
+  // The link's threads use the writer, so this wait is not one that a cancel can end.
+  FlatsWriter writer(plan_.work.m);
+  out.download(flat_, {0, 0, 1, flat_.cols}, writer, products_.record()).wait([] {});
+  return writer.flats;
 }
 
 }  // namespace mm

@@ -5,10 +5,10 @@
 #pragma once
 
 #include <functional>
-#include <string>
 
 #include "core/moments.hpp"
 #include "stream/feed.hpp"
+#include "stream/flats.hpp"
 #include "stream/job.hpp"
 
 namespace mm {
@@ -25,8 +25,8 @@ class Normalizer {
   View rescaled_a(const View& panel, const Window& window);
   View rescaled_b(const View& panel, const Window& window);
 
-  // Comes last. Names those of the vectors it has measured that cannot have a length of 1.
-  std::string warnings(Link& out);
+  // Comes last. They are among the vectors that it has measured.
+  Flats flats(Link& out);
 
  private:
   // A, or the transpose of B. Panels and windows here are turned so that their rows are vectors.

@@ -9,11 +9,10 @@
 #include <random>
 #include <utility>
 
-#include "gpu/gpu.hpp"
+#include "stream/device_test.hpp"
 #include "stream/model.hpp"
 #include "stream/multiply.hpp"
 #include "stream/pinning.hpp"
-#include "stream/simulated_device.hpp"
 #include "stream/thrown.hpp"
 #include "support/trial.hpp"
 
@@ -101,19 +100,8 @@ struct SpySource final : Source {
   }
 };
 
-class ExecutorTest : public testing::TestWithParam<std::string> {
+class ExecutorTest : public DeviceTest {
  protected:
-  void SetUp() override {
-    try {
-      device_ = GetParam() == "gpu"   ? open_gpu(0)
-                : GetParam() == "cpu" ? open_cpu()
-                                      : std::make_shared<SimulatedDevice>();
-    } catch (const Error& error) {
-      if (GetParam() != "gpu" || error.status() != MATMILL_NO_DEVICE) throw;
-      GTEST_SKIP() << error.what();
-    }
-  }
-
   Execution run(const Job& job, const SinkInfo& sink, Writer& writer, const Cut& cut,
                 const Progress& progress = Progress()) {
     Plan plan{workload_of(job, sink, device_->info()),
@@ -158,7 +146,6 @@ class ExecutorTest : public testing::TestWithParam<std::string> {
                                << cut.result_buffers << " results, resident " << cut.resident;
   }
 
-  std::shared_ptr<Device> device_;
   std::shared_ptr<SpySource> a_ = std::make_shared<SpySource>(40, 24);
   std::shared_ptr<SpySource> b_ = std::make_shared<SpySource>(24, 30);
   Job spied_{.a = a_, .b = b_, .addend = nullptr};

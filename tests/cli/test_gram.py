@@ -1,0 +1,190 @@
+"""matmill gram, and the options that centre and scale, against NumPy."""
+
+import re
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from test_resume import stop_after_a_checkpoint
+
+RANDOM = np.random.default_rng(1)
+
+
+def tight(device, size="400kB"):
+    return f"--device {device} {'--host-memory' if device == 'cpu' else '--gpu-memory'} {size}"
+
+
+def result(matmill, job):
+    matmill(f"{job} -o c.npy")
+    return np.load("c.npy")
+
+
+def standardized(values, missing):
+    values = np.where(values == missing, np.nan, values.astype(np.float64))
+    values = np.where(np.isnan(values), np.nanmean(values, 0), values)
+    deviation = values.std(0)
+    return (values - values.mean(0)) / np.where(deviation > 0, deviation, np.inf)
+
+
+def test_a_small_result_is_printed(matmill):
+    np.save("a.npy", np.array([[1, 2, 3], [4, 5, 6]], np.float32))
+    assert matmill("gram a.npy").stdout.split() == ["14", "32", "32", "77"]
+    assert matmill("gram a.npy --transpose-a").stdout.split()[:3] == ["17", "22", "27"]
+
+
+@pytest.mark.parametrize("flags", ["f32", "f32 --transpose-a", "f64", "f16", "i8", "c64"])
+def test_a_halved_block_is_right_and_exactly_symmetric(matmill, device, flags):
+    shape = "900x1000" if device == "cpu" else "3300x4200"
+    c = result(matmill, f"gram normal:{shape} --type {flags} --device {device} --verify")
+    np.testing.assert_array_equal(c, c.conj().T)
+
+
+def test_every_block_and_its_mirror_image_is_summed_and_stored(matmill, device):
+    a = RANDOM.integers(-9, 9, (500, 90)).astype(np.float32)
+    addend = RANDOM.integers(-9, 9, (500, 500)).astype(np.float32)
+    np.savez("in.npz", a=a, addend=addend)
+    job = f"gram in.npz:a --add in.npz:addend {tight(device)}"
+    [report] = matmill.json(job)
+    assert report["blocks"] > 2
+    assert report["sum"] == (a @ a.T + addend).sum(dtype=np.float64)
+    np.testing.assert_array_equal(result(matmill, job), a @ a.T + addend)
+
+
+def test_shared_among_devices(matmill):
+    a = RANDOM.normal(size=(500, 90))
+    a[[3, 499]] = 0
+    np.save("a.npy", a)
+    done = matmill("gram a.npy --normalize cosine --device cpu,cpu --host-memory 3MB -o c.npy")
+    assert "rows 3, 499 of A are zero" in done.stderr
+    matmill("verify --gram a.npy c.npy --normalize cosine")
+
+
+@pytest.mark.parametrize(("dtype", "mean", "error"), [("f4", 1e5, 2e-6), ("f8", 1e12, 1e-14)])
+@pytest.mark.parametrize("size", ["400kB", "100MB"])
+def test_a_large_mean_does_not_cancel(matmill, device, dtype, mean, error, size):
+    a = (RANDOM.normal(size=(150, 2000)) + mean).astype(dtype)
+    a[1] = a[0]
+    np.save("a.npy", a)
+    c = result(matmill, f"gram a.npy --normalize correlation {tight(device, size)}")
+    assert c.dtype == dtype
+    np.testing.assert_allclose(c, np.corrcoef(a - np.float64(mean)), rtol=0, atol=error)
+    assert np.all(c.diagonal() == 1)
+    assert np.abs(c).max() == 1
+    matmill("verify --gram a.npy c.npy --normalize correlation")
+
+
+def test_covariance_of_columns(matmill, device):
+    a = RANDOM.normal(5, 2, (3001, 7))
+    np.save("a.npy", a)
+    job = f"gram a.npy --transpose-a --normalize center --alpha {1 / 3000} --device {device}"
+    np.testing.assert_allclose(result(matmill, job), np.cov(a.T), atol=1e-13)
+
+
+def test_a_constant_row_is_nan_and_is_named(matmill, device):
+    a = RANDOM.normal(size=(30, 1001))
+    a[7] = 0.1
+    np.save("a.npy", a)
+    job = f"gram a.npy --normalize correlation --device {device} --verify --quiet -o c.npy"
+    warning = "matmill: warning: row 7 of A is constant, so its correlations are NaN\n"
+    assert matmill(job).stderr == warning
+    flat = np.arange(30) == 7
+    np.testing.assert_array_equal(np.isnan(np.load("c.npy")), flat | flat[:, None])
+    np.save("a.npy", np.ones((30, 4)))
+    assert "rows 0, 1, 2, 3, 4, 5, 6, 7, 8, 9 and more of A" in matmill(job).stderr
+
+
+def test_queries_against_a_corpus_of_any_scale(matmill, device):
+    queries = RANDOM.normal(size=(5, 64)).astype(np.float16)
+    corpus = (RANDOM.normal(size=(900, 64)) * 2.0 ** RANDOM.integers(-90, 90, (900, 1))).astype(
+        "f4"
+    )
+    corpus[801] = 0
+    np.savez("in.npz", queries=queries, corpus=corpus)
+    job = f"multiply in.npz:queries in.npz:corpus --transpose-b --normalize cosine {tight(device)}"
+    assert "column 801 of B is zero" in matmill(f"{job} -o c.npy").stderr
+    with np.errstate(invalid="ignore"):
+        x, y = (v / np.linalg.norm(v.astype("f8"), axis=1)[:, None] for v in (queries, corpus))
+    np.testing.assert_allclose(np.load("c.npy"), x @ y.T, atol=1e-6)
+
+
+@pytest.mark.parametrize("size", ["600kB", "100MB"])
+def test_kinship_from_int8_genotypes(matmill, device, size):
+    genotypes = RANDOM.integers(0, 3, (300, 2000), np.int8)
+    genotypes[:, 5] = 1
+    genotypes[RANDOM.random(genotypes.shape) < 0.05] = -9
+    np.save("g.npy", genotypes)
+    flags = "--standardize-features --missing -9 --alpha 0.0005"
+    c = result(matmill, f"gram g.npy {flags} {tight(device, size)}")
+    z = standardized(genotypes, -9)
+    assert c.dtype == np.float32
+    np.testing.assert_allclose(c, z @ z.T / 2000, atol=3e-6)
+    matmill(f"verify --gram g.npy c.npy {flags}")
+    c[200, 3] += 1e-3
+    np.save("c.npy", c)
+    matmill.refuses(f"verify --gram g.npy c.npy {flags}", "row 200", status=3)
+
+
+def test_few_rows_are_read_once(matmill, device):
+    np.save("g.npy", RANDOM.integers(0, 3, (20, 200_000), np.int8))
+    job = f"gram g.npy --standardize-features {tight(device, '2MB')}"
+    [forecast] = matmill.json(f"{job} --dry-run")
+    [report] = matmill.json(job)
+    assert forecast["panel_depth"] < 200_000
+    assert forecast["read_bytes"] == report["uploaded_bytes"] == 20 * 200_000
+
+
+def test_missing_cells_get_their_columns_mean(matmill):
+    Path("a.csv").write_text("1,NA,NA\n3,4,NA\nNA,8,NA\n")
+    filled = np.array([[1, 6, 0], [3, 4, 0], [2, 8, 0]])
+    np.testing.assert_array_equal(result(matmill, "gram a.csv --missing nan"), filled @ filled.T)
+    np.save("a.npy", np.array([[1], [-999.9], [3]], np.float32))
+    assert result(matmill, "gram a.npy --missing -999.9 --type f64 --verify")[1, 1] == 4
+
+
+def test_alpha_0_reads_nothing(matmill):
+    np.save("a.npy", np.zeros((3, 4), np.int8))
+    np.save("c0.npy", np.arange(9.0).reshape(3, 3))
+    c = result(matmill, "gram a.npy --normalize cosine --alpha 0 --add c0.npy --out-type f64")
+    np.testing.assert_array_equal(c, np.load("c0.npy"))
+
+
+@pytest.mark.parametrize(
+    ("job", "message"),
+    [
+        ("gram a.npy a.npy", "not expected"),
+        ("gram a.npy --normalize l2", "center, cosine or correlation"),
+        ("gram a.npy --missing none", "a number or nan"),
+        ("gram a.npy --missing 255", "no entry of i8 can have that value"),
+        ("gram a.npy --normalize center --out-type i32", "use f32"),
+        ("multiply a.npy a.npy --standardize-features", "gram's input"),
+        ("multiply a.npy a.npy --missing 0", "gram's input"),
+        ("verify a.npy a.npy", "C is required"),
+        ("verify --gram a.npy a.npy a.npy", "excludes"),
+    ],
+)
+def test_refusals(matmill, job, message):
+    np.save("a.npy", np.ones((3, 3), np.int8))
+    matmill.refuses(job, message)
+
+
+def test_a_stopped_job_continues_only_with_the_same_options(matmill, device):
+    plain = f"gram normal:800x400 {tight(device, '250kB')} -o c.npy"
+    job = f"{plain} --normalize correlation"
+    unbroken = result(matmill, job.replace("-o c.npy", ""))
+    stop_after_a_checkpoint(matmill, job, signal.SIGKILL)
+    matmill.refuses(plain, "normalize was correlation and is now unset")
+    [report] = matmill.json(f"{job.replace('--host-memory 250kB', '')} --verify")
+    assert 0 < report["blocks_resumed"] < report["blocks"]
+    np.testing.assert_array_equal(np.load("c.npy"), unbroken)
+
+
+@pytest.mark.parametrize("page", ["correlation.md", "kinship.md"])
+def test_the_commands_of_a_how_to_page_run(matmill, page):
+    np.save("expression.npy", RANDOM.normal(size=(50, 40)))
+    for name in "genotypes.npy", "chr1.npy", "chr2.npy":
+        np.save(name, RANDOM.integers(-1, 3, (30, 60), np.int8))
+    text = (Path(__file__).parents[2] / "docs" / page).read_text()
+    for command in re.findall(r"(?m)^matmill ((?:gram|verify) .*)", text):
+        matmill(command)
+    assert Path(re.search(r" -o (\S+)", text)[1]).exists()
