@@ -14,7 +14,8 @@ namespace mm::blas {
   F(sink_memory)                \
   F(sink_custom)                \
   F(sink_destroy)               \
-  F(multiply)
+  F(multiply)                   \
+  F(gram)
 
 struct Library {
 #define MM_MEMBER(name) decltype(&matmill_##name) name;  // NOLINT(bugprone-macro-parentheses)

@@ -7,8 +7,8 @@
 namespace mm::blas {
 namespace {
 
-// A triangle is covered by strips of this many columns, each of which uploads its rows of A again.
-// A narrower strip would wait on the link for longer than it saves on the diagonal.
+// A triangle is covered by strips of this many columns, each a square on the diagonal and a
+// rectangle. A narrower strip would upload A more often, and a wider one download more in vain.
 constexpr std::int64_t strip_cols = 16384;
 
 struct Window {
@@ -101,6 +101,7 @@ matmill_status open_sink(const Library& matmill, Merger& merger, matmill_sink** 
 
 void form(const Library& matmill, const Call& call, const char* device, const Window& window,
           Outcome& outcome) {
+  if (window.rows == 0 || window.cols == 0 || outcome.status != MATMILL_OK) return;
   const std::int64_t k = equals(call.alpha, 0) ? 0 : call.k;
   const matmill_view a_view = view_of(call, call.a, {window.row, 0, window.rows, k});
   const matmill_view b_view = view_of(call, call.b, {0, window.col, k, window.cols});
@@ -119,7 +120,13 @@ void form(const Library& matmill, const Call& call, const char* device, const Wi
   status = matmill.source_memory(&a_view, &a);
   if (status == MATMILL_OK) status = matmill.source_memory(&b_view, &b);
   if (status == MATMILL_OK) status = open_sink(matmill, merger, &c);
-  if (status == MATMILL_OK) status = matmill.multiply(a, b, c, &options, &report);
+  // A complex syrk does not conjugate, and so is no Gram matrix.
+  const bool gram = call.part != Part::whole && window.row == window.col &&
+                    (call.routine == Routine::herk || !call.is_complex());
+  if (status == MATMILL_OK) {
+    status =
+        gram ? matmill.gram(a, c, &options, &report) : matmill.multiply(a, b, c, &options, &report);
+  }
   matmill.sink_destroy(c);
   matmill.source_destroy(b);
   matmill.source_destroy(a);
@@ -133,11 +140,12 @@ void form(const Library& matmill, const Call& call, const char* device, const Wi
 
 Outcome product(const Library& matmill, const Call& call, const char* device) {
   Outcome outcome;
-  const std::int64_t width = call.part == Part::whole ? call.n : strip_cols;
-  for (std::int64_t col = 0; col < call.n && outcome.status == MATMILL_OK; col += width) {
-    const std::int64_t cols = std::min(width, call.n - col);
-    const std::int64_t top = call.part == Part::lower ? col : 0;
-    const std::int64_t bottom = call.part == Part::upper ? col + cols : call.m;
+  if (call.part == Part::whole) form(matmill, call, device, {0, 0, call.m, call.n}, outcome);
+  for (std::int64_t col = 0; call.part != Part::whole && col < call.n; col += strip_cols) {
+    const std::int64_t cols = std::min(strip_cols, call.n - col);
+    const std::int64_t top = call.part == Part::lower ? col + cols : 0;
+    const std::int64_t bottom = call.part == Part::lower ? call.m : col;
+    form(matmill, call, device, {col, col, cols, cols}, outcome);
     form(matmill, call, device, {top, col, bottom - top, cols}, outcome);
   }
   return outcome;
