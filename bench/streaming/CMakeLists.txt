@@ -1,4 +1,4 @@
-add_executable(matmill-streaming data.cpp disk.cpp jobs.cpp main.cpp watch.cpp)
+add_executable(matmill-streaming data.cpp disk.cpp gram.cpp jobs.cpp main.cpp watch.cpp)
 target_include_directories(matmill-streaming PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(matmill-streaming
   PRIVATE matmill_bench CLI11::CLI11 nlohmann_json::nlohmann_json)

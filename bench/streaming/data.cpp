@@ -29,14 +29,14 @@ void for_each_run(Index count, const std::function<void(Index first, Index lengt
               [&](Index i) { task(i * run_length, std::min(run_length, count - i * run_length)); });
 }
 
+}  // namespace
+
 std::vector<Index> spread_over(Index length) {
   const Index count = std::min(length, grid_side);
   std::vector<Index> places(count);
   for (Index i = 1; i < count; ++i) places[i] = (length - 1) * i / (count - 1);
   return places;
 }
-
-}  // namespace
 
 // Each run has a key, so that the inner loop is 32-bit arithmetic that vectorises.
 void fill_uniform(float* values, Index count, std::uint32_t seed, Index first) {

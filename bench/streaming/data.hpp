@@ -28,6 +28,9 @@ using Entry = std::function<float(Index row, Index col)>;
 
 Entry uniform_matrix(std::uint32_t seed, Index cols);
 
+// The few places along one side of a result where it is checked, both ends among them.
+std::vector<Index> spread_over(Index length);
+
 // A grid of entries of an m x n result, its corners among them.
 class Samples {
  public:

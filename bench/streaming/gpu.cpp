@@ -1,12 +1,14 @@
 #include "bench/streaming/gpu.hpp"
 
 #include <cublasXt.h>
+#include <cublas_v2.h>
 #include <dlfcn.h>
 
 #include <string>
 
 #include "core/error.hpp"
 #include "kernels/cuda.hpp"
+#include "kernels/passes.hpp"
 
 namespace mm::bench {
 namespace {
@@ -24,11 +26,12 @@ void* symbol(const char* name) {
   return address;
 }
 
-#define MM_XT(name) reinterpret_cast<decltype(&cublasXt##name)>(symbol("cublasXt" #name))
+#define MM_CUBLAS(name) reinterpret_cast<decltype(&cublas##name)>(symbol("cublas" #name))
+#define MM_XT(name) MM_CUBLAS(Xt##name)
 
 void check(cublasStatus_t status, const char* action) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
-  fail(MATMILL_DEVICE_ERROR, "cuBLASXt could not {}: status {}", action, static_cast<int>(status));
+  fail(MATMILL_DEVICE_ERROR, "cuBLAS could not {}: status {}", action, static_cast<int>(status));
 }
 
 void select(int gpu) { check_cuda(cudaSetDevice(gpu), "select the GPU"); }
@@ -48,6 +51,45 @@ std::shared_ptr<void> pin_floats(int gpu, float* values, Index count) {
   check_cuda(cudaHostRegister(values, count * sizeof(float), cudaHostRegisterPortable),
              "pin a matrix");
   return {values, Destroyer<cudaHostUnregister>{}};
+}
+
+std::shared_ptr<void> allocate_on_gpu(int gpu, const View& shape) {
+  select(gpu);
+  void* memory = nullptr;
+  check_cuda(cudaMalloc(&memory, shape.rows * shape.cols * size_of(shape.type)),
+             "allocate a matrix");
+  return {memory, Destroyer<cudaFree>{}};
+}
+
+void generate_on_gpu(int gpu, const View& matrix, const Generator& generator) {
+  select(gpu);
+  launch_generate(matrix, generator, 0, 0, nullptr);
+  check_cuda(cudaDeviceSynchronize(), "generate a matrix");
+}
+
+void copy_from_gpu(int gpu, void* dst, const void* src, std::size_t bytes) {
+  select(gpu);
+  check_cuda(cudaMemcpy(dst, src, bytes, cudaMemcpyDeviceToHost), "read a matrix");
+}
+
+// It is column-major, so it is given the transpose of A, and fills the lower triangle.
+std::function<void()> open_syrk(int gpu, const View& a, const View& c) {
+  select(gpu);
+  cublasHandle_t created = nullptr;
+  check(MM_CUBLAS(Create_v2)(&created), "start");
+  const std::shared_ptr<cublasContext> handle(created, MM_CUBLAS(Destroy_v2));
+  return [=] {
+    const auto n = static_cast<int>(a.rows);
+    const auto k = static_cast<int>(a.cols);
+    const auto run = [&]<class Real>(auto syrk, Real one) {
+      const Real zero = 0;
+      return syrk(handle.get(), CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_T, n, k, &one,
+                  static_cast<const Real*>(a.data), k, &zero, static_cast<Real*>(c.data), n);
+    };
+    check(a.type == Type::f32 ? run(MM_CUBLAS(Ssyrk_v2), 1.0F) : run(MM_CUBLAS(Dsyrk_v2), 1.0),
+          "multiply");
+    check_cuda(cudaDeviceSynchronize(), "complete syrk");
+  };
 }
 
 XtProduct open_cublasxt(int gpu, int block) {

@@ -1,4 +1,4 @@
-// The whole jobs that matmill-streaming measures. All are f32, and each result is checked.
+// The whole jobs that matmill-streaming measures. Each result is checked.
 #pragma once
 
 #include <matmill/matmill.hpp>
@@ -25,7 +25,7 @@ class Jobs {
   // No job in RAM will have a larger side than `ram_side`.
   Jobs(Setup setup, Index ram_side);
 
-  // Each takes the side of its matrices, or for `tall` the rows of A.
+  // Each takes the side of its matrices, or for `tall` and a Gram matrix the rows of A.
   Json generated(Index side);
   Json summed(Index side);
   Json pageable(Index side) { return in_ram(side, false); }
@@ -35,6 +35,8 @@ class Jobs {
   Json prepare(Index side);
   Json disk(Index side);
   Json tall(Index rows);
+  Json gram_f32(Index rows);
+  Json gram_f64(Index rows);
 
  private:
   Json multiply(const matmill::Source& a, const matmill::Source& b, const matmill::Sink& c,

@@ -21,7 +21,7 @@ struct Kind {
   const char* summary;
 };
 
-constexpr std::array<Kind, 9> kinds{{
+constexpr std::array<Kind, 11> kinds{{
     {"generated", &Jobs::generated, 100000, false, "A and B generated, C summed"},
     {"summed", &Jobs::summed, 100000, true, "A and B in pageable RAM, C summed"},
     {"pageable", &Jobs::pageable, 65536, true, "all three in pageable RAM"},
@@ -31,6 +31,8 @@ constexpr std::array<Kind, 9> kinds{{
     {"prepare", &Jobs::prepare, 65536, false, "writes a.npy and b.npy for the next two"},
     {"disk", &Jobs::disk, 65536, false, ".npy to .npy, against reading and writing once"},
     {"tall", &Jobs::tall, 4'000'000, false, "SIZE x 1024 from disk, times 1024 x 64"},
+    {"gram", &Jobs::gram_f32, 16384, false, "SIZE x 2 SIZE on the device, against cuBLAS syrk"},
+    {"gram-f64", &Jobs::gram_f64, 16384, false, "the same in f64; both have the default budget"},
 }};
 
 // The kind that a word names, with the size that it is to have.
@@ -79,7 +81,7 @@ int run_all(const std::vector<Kind>& list, const Setup& setup) {
 }
 
 int run(int argc, char** argv) {
-  CLI::App app("Time whole f32 jobs, check them, and measure their memory from outside");
+  CLI::App app("Time whole jobs, check them, and measure their memory from outside");
   std::string footer = "Jobs, with their default sizes:";
   for (const Kind& kind : kinds) {
     footer += fmt::format("\n  {:17} {:7}  {}", kind.name, kind.size, kind.summary);

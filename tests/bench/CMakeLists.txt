@@ -5,6 +5,6 @@ target_compile_definitions(bench_test PRIVATE SUITE="${PROJECT_SOURCE_DIR}/bench
 add_test(NAME streaming_bench COMMAND sh -c [[
 files=$(mktemp -d -p .) && trap 'rm -r "$files"' EXIT &&
 "$0" --device cpu --scale 0.005 --host-memory 600kB --directory "$files" \
-  prepare generated summed pageable tall disk > "$files/lines" &&
-test "$(grep -c '"error":[0-9]' "$files/lines")" = 5
+  prepare generated summed pageable tall disk gram gram-f64 > "$files/lines" &&
+test "$(grep -c '"error":[0-9]' "$files/lines")" = 7
 ]] $<TARGET_FILE:matmill-streaming>)
