@@ -63,11 +63,11 @@ class Source:
 
 def multiply(
     a: Source,
-    b: Source,
+    b: Source | None,
     add: Source | None,
     target: View | bytes,
     settings: Settings,
     progress: Callable[[float], object] | None,
     /,
 ) -> dict[str, Any]:
-    """Returns the report, or the forecast of a dry run."""
+    """Returns the report, or the forecast of a dry run. Without `b`, it is a Gram matrix."""

@@ -140,11 +140,15 @@ def sources(operands: Sequence[Operand], views: Sequence[View]) -> list[_core.So
 
 
 def multiply(
-    inputs: Sequence[_core.Source], target: View | bytes, settings: Settings, show: Show | None
+    inputs: Sequence[_core.Source],
+    gram: bool,
+    target: View | bytes,
+    settings: Settings,
+    show: Show | None,
 ) -> dict[str, Any]:
-    """`inputs` are A, B and any addend."""
+    """`inputs` are A, B and any addend. A Gram matrix makes no use of B."""
     a, b, *add = inputs
-    report = _core.multiply(a, b, add[0] if add else None, target, settings, show)
+    report = _core.multiply(a, None if gram else b, add[0] if add else None, target, settings, show)
     if not settings.dry_run:
         text = "%(m)d x %(n)d x %(k)d %(type)s on %(device)s with %(kernel)s in %(seconds).3g s"
         logger.info(text, report)

@@ -1,13 +1,14 @@
-"""matmill.matmul: the shapes of numpy.matmul, over gemm and multiply."""
+"""matmill.matmul and matmill.gram: the shapes of numpy.matmul, over gemm and multiply."""
 
 import math
 import sys
+import warnings
 from typing import TYPE_CHECKING, Any
 
 from matmill import _core, _job
 from matmill._array import MOST_HOST_WORK, Array
 from matmill._core import quick_matmul
-from matmill._layout import Batches, Layout, Shape, batch_shape, swapped
+from matmill._layout import Batches, Layout, Shape, View, batch_shape, swapped
 from matmill._matrix import PATH_TYPES, Matrix, Stored, written
 from matmill._options import DEFAULT_BETA, Options, encoded_path, read_options
 from matmill._types import common_type, gemm_writes, usual_output
@@ -45,6 +46,7 @@ def matmul(
         type: round both inputs to this type.
         out_type: the same as out_dtype.
         precision: "auto", "strict" or "tf32".
+        normalize: "center", "cosine" or "correlation", for each row of a and column of b.
         device: "auto", "cpu", a GPU's index, a list of them, or "all".
         gpu_memory, host_memory: budgets, in bytes or as text such as "3GB".
         verify: check the result, and raise VerificationError if it is wrong.
@@ -57,7 +59,29 @@ def matmul(
         result = quick_matmul(a, b, out, alpha, beta)
         if result is not None:
             return result
-    return _Product(a, b, out, out_dtype, alpha, beta, options).run()
+    return _Product([a, b], out, out_dtype, alpha, beta, options).run()
+
+
+def gram(
+    a: Any,
+    *,
+    out: Any = None,
+    out_dtype: Any = None,
+    alpha: complex = 1,
+    beta: complex = DEFAULT_BETA,
+    **options: "Unpack[Options]",
+) -> Any:
+    """Returns alpha * a @ a.mT.conj() + beta * out, in half the work of matmul.
+
+    The product is exactly symmetric, or Hermitian. The call blocks, even for an array on a GPU.
+    It takes matmul's options, but for transpose_b, and also:
+
+        standardize_features: give each column of a mean 0 and variance 1.
+        missing: entries with this value, which may be NaN, get their column's mean.
+    """
+    if "transpose_b" in options:
+        raise TypeError("'transpose_b' is no option of gram; see help(matmill.gram)")
+    return _Product([a], out, out_dtype, alpha, beta, options).run()
 
 
 class _Product:
@@ -65,8 +89,7 @@ class _Product:
 
     def __init__(
         self,
-        a: Any,
-        b: Any,
+        factors: list[Any],
         out: Any,
         out_dtype: Any,
         alpha: complex,
@@ -75,13 +98,17 @@ class _Product:
     ) -> None:
         self.settings = read_options(out_dtype, alpha, beta, options)
         self.out = out
+        self.gram = len(factors) == 1
+        self.warnings: list[str] = []
         # These are the command line's default seeds.
-        self.a, self.b = _job.to_operand(a, 1), _job.to_operand(b, 2)
+        self.a = _job.to_operand(factors[0], 1)
+        self.b = self.a if self.gram else _job.to_operand(factors[1], 2)
         add = options.get("add")
         self.add = None if add is None else _job.to_operand(add, 3)
         self.path = encoded_path(out) if isinstance(out, PATH_TYPES) else None
         self.given = None if out is None or self.path is not None else _job.to_output(out)
-        self.turn_a, self.turn_b = options.get("transpose_a"), options.get("transpose_b")
+        self.turn_a = options.get("transpose_a")
+        self.turn_b = not self.turn_a if self.gram else options.get("transpose_b")
 
         left = swapped(self.a.shape) if self.turn_a else self.a.shape
         right = swapped(self.b.shape) if self.turn_b else self.b.shape
@@ -90,7 +117,7 @@ class _Product:
         self.m, self.n, self.k = math.prod(rows), math.prod(cols), left[-1]
         self.shape = (*self.batch, *rows, *cols)
         self._check_result()
-        _job.check_files_differ([a, b, add], [self.a, self.b, self.add], out)
+        _job.check_files_differ([*factors, add], [self.a, self.b, self.add], out)
 
     def _check_result(self) -> None:
         given, settings = self.given, self.settings
@@ -118,6 +145,12 @@ class _Product:
         )
 
     def run(self) -> Any:
+        result = self._result()
+        for warning in dict.fromkeys(self.warnings):
+            warnings.warn(warning, RuntimeWarning, stacklevel=3)
+        return result
+
+    def _result(self) -> Any:
         settings = self.settings
         type = settings.type or common_type(self.a.type, self.b.type)
         if self.path is None:
@@ -142,6 +175,8 @@ class _Product:
 
     def _out_type(self, type: str) -> str:
         settings = self.settings
+        if type == "i8" and settings.rescales:
+            return settings.out_type or "f32"
         addend = self.add.type if self.add and settings.beta != 0 else None
         if addend and settings.beta.real % 1 != 0:
             addend = "f32"
@@ -150,6 +185,8 @@ class _Product:
     def _suits_gemm(self, type: str, c: Array) -> bool:
         s = self.settings
         if self.add or s.gpu_memory or s.host_memory or s.verify or s.dry_run:
+            return False
+        if self.gram or s.rescales:
             return False
         if not all(isinstance(x, Array) and x.gpu == c.gpu for x in (self.a, self.b)):
             return False
@@ -196,7 +233,7 @@ class _Product:
         operands = [x.streamable() for x in (self.a, self.b, self.add) if x]
         a, b, *add = operands
         layouts = self._layouts(a, b, c, *add)
-        batches = Batches(layouts, not isinstance(a, Stored), 1)
+        batches = Batches(layouts, not (self.gram or isinstance(a, Stored)), 1)
         if self.settings.dry_run and len(batches) != 1:
             raise ValueError(f"a dry run plans one product, but these shapes make {len(batches)}")
         for operand, layout in zip(operands, (*layouts[:2], *layouts[3:]), strict=True):
@@ -209,7 +246,14 @@ class _Product:
             for done, (view_a, view_b, view_c, *view_add) in enumerate(batches):
                 sources = _job.sources(operands, [view_a, view_b, *view_add])
                 part = _job.part_of(show, done, len(batches))
-                report = _job.multiply(sources, view_c, self.settings, part)
+                report = self._multiply(sources, view_c, part)
+        return report
+
+    def _multiply(
+        self, sources: list[_core.Source], target: View | bytes, show: _job.Show | None
+    ) -> dict[str, Any]:
+        report = _job.multiply(sources, self.gram, target, self.settings, show)
+        self.warnings += report.get("warnings", "").splitlines()
         return report
 
     def _into_file(self, path: bytes) -> Matrix | dict[str, Any]:
@@ -217,7 +261,7 @@ class _Product:
         views = [layout.view() for layout in self._layouts(*operands)]
         _job.wait_for(operands)
         with _job.showing(self.settings.progress) as show:
-            report = _job.multiply(_job.sources(operands, views), path, self.settings, show)
+            report = self._multiply(_job.sources(operands, views), path, show)
         if self.settings.dry_run:
             return report
         return written(path, self.shape, report["out_type"], self.m, self.n)

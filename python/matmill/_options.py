@@ -17,6 +17,9 @@ class Options(TypedDict, total=False):
     type: Any
     out_type: Any
     precision: Literal["auto", "strict", "tf32"]
+    normalize: Literal["center", "cosine", "correlation"] | None
+    standardize_features: bool
+    missing: float | None
     device: str | int | Sequence[str | int]
     gpu_memory: str | float | None
     host_memory: str | float | None
@@ -34,6 +37,7 @@ class _Default(int):
 DEFAULT_BETA = _Default(0)
 
 _PRECISIONS = ("auto", "strict", "tf32")  # In the order of their codes.
+_NORMALIZE = (None, "center", "cosine", "correlation")  # Likewise.
 _UNITS = {"": 1, "b": 1}
 for _power, _prefix in enumerate("kmgt", 1):
     _UNITS |= {f"{_prefix}b": 1000**_power, f"{_prefix}ib": 1024**_power}
@@ -46,6 +50,9 @@ class Settings:
     type: str | None
     out_type: str | None
     precision: int
+    normalize: int
+    standardize_features: bool
+    missing: float | None
     device: str
     gpu_memory: int  # 0 is the default, as in the library.
     host_memory: int
@@ -54,6 +61,10 @@ class Settings:
     from_scratch: bool
     progress: bool | Callable[[float], object] | None
     stream: int | None
+
+    @property
+    def rescales(self) -> bool:
+        return bool(self.normalize) or self.standardize_features or self.missing is not None
 
 
 def read_options(out_dtype: Any, alpha: complex, beta: complex, options: Options) -> Settings:
@@ -68,12 +79,18 @@ def read_options(out_dtype: Any, alpha: complex, beta: complex, options: Options
     precision = options.get("precision", "auto")
     if precision not in _PRECISIONS:
         raise ValueError(f"precision is {precision!r}, but must be 'auto', 'strict' or 'tf32'")
+    normalize, missing = options.get("normalize"), options.get("missing")
+    if normalize not in _NORMALIZE:
+        raise ValueError(f"normalize is {normalize!r}, but must be one of {_NORMALIZE}")
     return Settings(
         alpha=complex(alpha),
         beta=complex(beta),
         type=_type("type", options.get("type")),
         out_type=out_type or other_name,
         precision=_PRECISIONS.index(precision),
+        normalize=_NORMALIZE.index(normalize),
+        standardize_features=bool(options.get("standardize_features")),
+        missing=None if missing is None else float(missing),
         device=_device(options.get("device", "auto")),
         gpu_memory=_size("gpu_memory", options.get("gpu_memory")),
         host_memory=_size("host_memory", options.get("host_memory")),

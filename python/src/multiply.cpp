@@ -152,11 +152,12 @@ nb::dict to_dict(const Report& report) {
   return fields;
 }
 
-nb::dict foresee(const Source& a, const Source& b, const Sink& c,
+nb::dict foresee(const Source& a, const std::optional<Source>& b, const Sink& c,
                  const matmill_multiply_options& options) {
   auto forecast = sized<matmill_forecast>();
   check(released([&] {
-    return matmill_dry_run(a.handle.get(), b.handle.get(), c.get(), &options, &forecast);
+    return b ? matmill_dry_run(a.handle.get(), b->handle.get(), c.get(), &options, &forecast)
+             : matmill_dry_run_gram(a.handle.get(), c.get(), &options, &forecast);
   }));
   nb::dict fields = to_dict(forecast);
   fields["block_rows"] = forecast.block_rows;
@@ -171,8 +172,8 @@ nb::dict foresee(const Source& a, const Source& b, const Sink& c,
   return fields;
 }
 
-// `given` is a matmill._options.Settings.
-nb::dict multiply(const Source& a, const Source& b, const std::optional<Source>& add,
+// `given` is a matmill._options.Settings. Without `b`, it is a Gram matrix.
+nb::dict multiply(const Source& a, const std::optional<Source>& b, const std::optional<Source>& add,
                   nb::handle target, nb::handle given, const nb::object& progress) {
   const auto type = [&](const char* name) {
     return type_named(nb::cast<std::optional<std::string_view>>(given.attr(name)));
@@ -193,6 +194,10 @@ nb::dict multiply(const Source& a, const Source& b, const std::optional<Source>&
   options.gpu_memory = nb::cast<std::uint64_t>(given.attr("gpu_memory"));
   options.host_memory = nb::cast<std::uint64_t>(given.attr("host_memory"));
   options.from_scratch = flag("from_scratch");
+  options.normalize = nb::cast<matmill_normalize>(given.attr("normalize"));
+  options.standardize_features = flag("standardize_features");
+  const auto missing = nb::cast<std::optional<double>>(given.attr("missing"));
+  options.missing = missing ? &*missing : nullptr;
 
   const Sink c = make_sink(target);
   if (flag("dry_run") != 0) return foresee(a, b, c, options);
@@ -200,15 +205,18 @@ nb::dict multiply(const Source& a, const Source& b, const std::optional<Source>&
   Watch watch{{progress, nullptr}};
   watch.attach_to(options);
   auto report = sized<matmill_report>();
-  const matmill_status status = released(
-      [&] { return matmill_multiply(a.handle.get(), b.handle.get(), c.get(), &options, &report); });
+  const matmill_status status = released([&] {
+    return b ? matmill_multiply(a.handle.get(), b->handle.get(), c.get(), &options, &report)
+             : matmill_gram(a.handle.get(), c.get(), &options, &report);
+  });
   watch.rethrow();
-  for (const Source* source : {&a, &b, add ? &*add : &a}) {
+  for (const Source* source : {&a, b ? &*b : &a, add ? &*add : &a}) {
     if (source->reader) source->reader->rethrow();
   }
   check(status);
   nb::dict fields = to_dict(report);
   fields["seconds"] = report.seconds;
+  fields["warnings"] = text(report.warnings);
   fields["verified"] = report.verified != 0;
   fields["detectable_error"] =
       report.verified != 0 ? nb::cast(report.detectable_error) : nb::none();
@@ -238,7 +246,7 @@ void bind_multiply(nb::module_& module) {
       .def("transposed", transposed)
       .def("describe", describe)
       .def("copy_to", copy);
-  module.def("multiply", multiply, arg(), arg(), arg().none(), arg(), arg(), arg().none());
+  module.def("multiply", multiply, arg(), arg().none(), arg().none(), arg(), arg(), arg().none());
 }
 
 }  // namespace mm::python
