@@ -59,7 +59,8 @@ TEST(HopperPlan, CoversKAccuratelyWithinTheLimit) {
       for (int part = 0; part < plan.schedule.parts; ++part) {
         const int count = plan.schedule.k_tiles_in(part);
         ASSERT_GT(count, 0);
-        ASSERT_LE((variant.shape.drains ? plan.run_k_tiles : count) * variant.shape.tile_k(),
+        ASSERT_LE((variant.shape.drains || variant.shape.parks ? plan.run_k_tiles : count) *
+                      variant.shape.tile_k(),
                   longest_tensor_sum(problem.type()));
         k_tiles += count;
       }
@@ -151,6 +152,12 @@ TEST(Choices, AreExplainedWithTheirRivals) {
   EXPECT_TRUE(text.starts_with("matmill: 4096 x 4096 x 4096, f32 to f32: split-")) << text;
   EXPECT_NE(text.find("a second pass"), std::string::npos) << text;
   EXPECT_NE(text.find("matmill:   not "), std::string::npos) << text;
+}
+
+TEST(HopperChoice, ParksSumsOnlyWhereKNeedsIt) {
+  EXPECT_EQ(chosen(described(Type::f16, 20000, 12000, 40000)), "hopper-256x192-parked");
+  EXPECT_NE(chosen(described(Type::f16, 20000, 12000, 16000)), "hopper-256x192-parked");
+  EXPECT_NE(chosen(described(Type::bf16, 20000, 12000, 40000)), "hopper-256x192-parked");
 }
 
 TEST(HopperChoice, DrainsOnlyForAResultThatStaysF32) {

@@ -67,7 +67,9 @@ double product_cycles(const Shape& shape, const Plan& plan, const Problem& probl
       overlapped({schedule.part_k_tiles * multiplying, schedule.part_k_tiles * loading, sending},
                  rates.hopper_overlap);
   const int waves = ceil_div(schedule.count, plan.clusters);
-  const double computing = waves * tile + (waves - 1) * between;
+  // Sums go to the L2 cache and back while the tensor cores wait.
+  const double parking = shape.parks ? (plan.runs() - 1) * 8 * area / rates.cache_bytes : 0;
+  const double computing = waves * (tile + parking) + (waves - 1) * between;
 
   const double partial = partial_sectors(dst, shape.whole_rows ? shape.tile_n
                                               : by_lanes       ? 32

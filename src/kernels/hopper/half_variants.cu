@@ -11,6 +11,7 @@ MM_SHAPE(Half224, .tile_m = 128, .tile_n = 224, .stages = 4);
 MM_SHAPE(Half256, .tile_m = 128, .tile_n = 256, .stages = 4);
 MM_SHAPE(HalfRows, .tile_m = 128, .tile_n = 256, .stages = 3, .chunks = 5, .whole_rows = true);
 MM_SHAPE(HalfLarge, .tile_m = 256, .tile_n = 192, .stages = 3);
+MM_SHAPE(HalfParked, .tile_m = 256, .tile_n = 192, .stages = 3, .parks = true);
 MM_SHAPE(HalfDrained, .tile_m = 128, .tile_n = 192, .stages = 5, .chunks = 1, .drains = true);
 
 std::span<const Variant> half_variants() {
@@ -23,6 +24,8 @@ std::span<const Variant> half_variants() {
       variant<Half256>("hopper-128x256", "TMA and wgmma, storing one tile during the next"),
       variant<HalfRows>("hopper-128x256-rows", "TMA and wgmma, for a short k and an unaligned C"),
       variant<HalfLarge>("hopper-256x192", "TMA and wgmma, moving the fewest bytes"),
+      variant<HalfParked>("hopper-256x192-parked",
+                          "TMA and wgmma, for a large C and a very long k"),
       variant<HalfDrained>("hopper-128x192-drained",
                            "TMA and wgmma, for f32 output or a very long k"),
   };

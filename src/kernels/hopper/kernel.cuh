@@ -73,6 +73,8 @@ __device__ __forceinline__ void consume(const Params& params, ptx::SharedAddress
       multiply_in_turns(ring, turns, row, count, sums, meanwhile);
     } else if constexpr (C::shape.drains) {
       multiply_in_runs(ring, row, count, params.run_k_tiles, sums, meanwhile);
+    } else if constexpr (C::shape.parks) {
+      multiply_parking(ring, row, count, params.run_k_tiles, params.parking, sums, meanwhile);
     } else {
       multiply(ring, row, count, sums, meanwhile);
     }

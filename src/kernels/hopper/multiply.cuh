@@ -73,6 +73,47 @@ __device__ __forceinline__ void multiply_in_runs(Ring<C>& ring, int row, int cou
   }
 }
 
+// The same for runs so long that there is no need to keep registers for their total. It waits at
+// `parking`, which is the block's own.
+template <class C, class Meanwhile>
+__device__ __forceinline__ void multiply_parking(Ring<C>& ring, int row, int count, int run,
+                                                 float* parking, Sums<C>& sums,
+                                                 Meanwhile&& meanwhile) {
+  constexpr int quads = Sums<C>::count / 4;
+  constexpr int at_once = 6;
+  auto* const mine = reinterpret_cast<float4*>(parking) +
+                     blockIdx.x * (C::slabs * quads * 128 * consumers) +
+                     threadIdx.x % (128 * consumers);
+#pragma unroll 1
+  for (bool parked = false;; parked = true) {
+    const int length = min(count, run);
+    count -= length;
+    multiply(ring, row, length, sums, [&](int left) { meanwhile(count + left); });
+#pragma unroll
+    for (int first = 0; first < C::slabs * quads; first += at_once) {
+      // A vote ends the compiler's view of the branch, so it cannot start more loads and spill.
+      if (!__any_sync(~0U, parked)) continue;
+#pragma unroll
+      for (int i = first; i < first + at_once; ++i) {
+        const float4 old = mine[i * 128 * consumers];
+        float* four = sums.value[i / quads] + i % quads * 4;
+        four[0] += old.x;
+        four[1] += old.y;
+        four[2] += old.z;
+        four[3] += old.w;
+      }
+    }
+    if (count == 0) return;
+#pragma unroll
+    for (int i = 0; i < C::slabs * quads; ++i) {
+      const float* four = sums.value[i / quads] + i % quads * 4;
+      mine[i * 128 * consumers] = {four[0], four[1], four[2], four[3]};
+    }
+    sums = {};
+    sums.pin();
+  }
+}
+
 // Makes the two consumers start their batches of wgmmas in turn. Left alone they can fall into
 // step, finish together, and leave the tensor cores idle while both add, which costs over a tenth.
 class Turns {

@@ -47,6 +47,7 @@ Params describe_loads(const Shape& shape, const Plan& plan, const Problem& probl
   params.stage_bytes[1] = shape.b(plan.b.major).bytes();
   params.run_k_tiles = plan.run_k_tiles;
   params.problem = problem;
+  params.parking = plan.parking;
   params.cut = plan.cut;
   return params;
 }

@@ -56,7 +56,8 @@ std::vector<Tactic> tactics(const Shape& shape, const Problem& problem, const Gp
   const std::int64_t down = ceil_div(problem.m(), shape.tile_m);
   const std::int64_t across = ceil_div(problem.n(), shape.tile_n);
   const auto k_tiles = static_cast<int>(ceil_div(problem.k(), shape.tile_k()));
-  const int fewest = shape.drains ? 1 : ceil_div(k_tiles, longest_run(shape.input, problem));
+  const int fewest =
+      shape.drains || shape.parks ? 1 : ceil_div(k_tiles, longest_run(shape.input, problem));
   for (const Cluster cluster : {Cluster{1, 1}, Cluster{2, 1}, Cluster{1, 2}, Cluster{2, 2}}) {
     const std::int64_t patches =
         ceil_div(down, cluster.m) * ceil_div(across, cluster.n) * problem.batch();
@@ -120,6 +121,10 @@ Plan make_plan(const Shape& shape, const Problem& problem, const Gpu& gpu, const
                    ceil_div(k_tiles, tactic.parts)};
   plan.clusters = std::min(slots, plan.schedule.count);
   plan.run_k_tiles = longest_run(shape.input, problem);
+  if (shape.parks && plan.runs() > 1) {
+    const std::int64_t blocks = std::int64_t{plan.clusters} * plan.cluster.size();
+    plan.parking = static_cast<float*>(arena.take(blocks * shape.tile_m * shape.tile_n * 4));
+  }
   plan.offer = {nullptr, 0, arena.used(), tactic};
   return plan;
 }

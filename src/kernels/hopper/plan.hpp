@@ -22,6 +22,9 @@ struct Plan {
   Cluster cluster;
   int clusters;
   int run_k_tiles;  // The most that tensor cores may sum in one go.
+  float* parking;
+
+  [[nodiscard]] int runs() const { return ceil_div(schedule.part_k_tiles, run_k_tiles); }
 };
 
 // The problem, or its transpose if that makes A the operand that the variant can turn. The other

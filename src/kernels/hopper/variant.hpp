@@ -26,7 +26,7 @@ struct Params {
   Cluster cluster;
   Form form;
   int stage_bytes[2];  // Of A and of B.
-  int run_k_tiles;     // Between drains.
+  int run_k_tiles;     // Between drains, or parkings.
   int tma_cols;        // A chunk that ends by this column can be stored through TMA.
   int term_count;
   bool narrow_dst;           // Whether its elements have 16 bits.
@@ -34,6 +34,7 @@ struct Params {
   bool dst_by_column_pairs;  // Whether two neighbours in a column can be written as one.
   Problem problem;           // If a pass finishes the product, its dst is the partial sums.
   Term terms[2];
+  float* parking;  // A tile for each block, if k has several runs.
   split::Cut cut;  // For Input::pieces.
 };
 
