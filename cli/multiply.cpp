@@ -47,7 +47,8 @@ struct Product {
 
   static matmill::Source open(const ProductCommand& command, const std::string& operand, Seed seed,
                               bool transpose) {
-    const matmill::Source source = open_operand(operand, command.style, {.seed = seed});
+    const matmill::Source source =
+        open_operand(operand, command.style, {seed, command.options.host_memory});
     return transpose ? source.transposed() : source;
   }
 
@@ -188,7 +189,7 @@ void verify(const ProductCommand& given) {
          "C is required, unless --gram is given; see matmill verify --help");
   }
   Product product(command);
-  const matmill::Source c = open_operand(*command.c, command.style);
+  const matmill::Source c = Product::open(command, *command.c, seed_a, false);
   const matmill::Report report = product.b
                                      ? matmill::verify(product.a, *product.b, c, product.options)
                                      : verify_gram(product.a, c, product.options);

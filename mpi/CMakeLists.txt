@@ -18,3 +18,4 @@ target_link_libraries(matmill_mpi_c INTERFACE MPI::MPI_C)
 target_compile_definitions(matmill_mpi_c INTERFACE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 
 add_subdirectory(launch)
+add_subdirectory(summa)

@@ -101,10 +101,11 @@ class _Product:
         self.gram = len(factors) == 1
         self.warnings: list[str] = []
         # These are the command line's default seeds.
-        self.a = _job.to_operand(factors[0], 1)
-        self.b = self.a if self.gram else _job.to_operand(factors[1], 2)
+        budget = self.settings.host_memory
+        self.a = _job.to_operand(factors[0], 1, budget)
+        self.b = self.a if self.gram else _job.to_operand(factors[1], 2, budget)
         add = options.get("add")
-        self.add = None if add is None else _job.to_operand(add, 3)
+        self.add = None if add is None else _job.to_operand(add, 3, budget)
         self.path = encoded_path(out) if isinstance(out, PATH_TYPES) else None
         self.given = None if out is None or self.path is not None else _job.to_output(out)
         self.turn_a = options.get("transpose_a")

@@ -1,7 +1,9 @@
 add_library(matmill SHARED
   arithmetic.cpp
+  base.cpp
   boundary.cpp
   context.cpp
+  copies.cpp
   custom.cpp
   gemm.cpp
   multiply.cpp

@@ -4,6 +4,7 @@
 
 #include "api/arithmetic.hpp"
 #include "api/boundary.hpp"
+#include "api/copies.hpp"
 #include "api/operand.hpp"
 #include "core/checked.hpp"
 #include "core/validate.hpp"
@@ -35,11 +36,13 @@ SourcePtr factor(const matmill_source* given, std::string_view name, bool left) 
   return with_rows(source, left ? 1 : info.rows * info.cols);
 }
 
-// Inputs that must be unpacked are, while that can still be cancelled and has claimed no output.
-void prepare(std::initializer_list<SourcePtr> sources, const Progress& progress) {
-  for (const SourcePtr& source : sources) {
-    if (source) source->prepare([&] { progress.report(0); });
-  }
+Poll poll_of(const Progress& progress) {
+  return [&] { progress.report(0); };
+}
+
+Settings with_host(Settings settings, std::uint64_t host_memory) {
+  settings.host_memory = host_memory;
+  return settings;
 }
 
 // Text cannot say that it holds a vector, so where the result is one, a row or a column will do.
@@ -171,14 +174,22 @@ std::uint64_t saturated(double bytes) {
   return bytes < 0x1p64 ? static_cast<std::uint64_t>(bytes) : UINT64_MAX;
 }
 
+// A Gram matrix has only one factor to unpack.
+SourcePtr own_b(const Job& job) { return job.gram ? nullptr : job.b; }
+
 matmill_status run_job(const Factors& factors, matmill_sink* c,
                        const matmill_multiply_options* options, matmill_report* report) {
   return guarded([&] {
     const matmill_multiply_options given = read_options(options, report);
     const Progress progress = progress_of(given);
     const auto [sink, job, roster, settings] = checked_call(factors, c, given);
-    prepare({job.a, job.b, job.addend}, progress);
-    const Outcome outcome = multiply(job, sink, roster.team(), settings, progress);
+    Outcome outcome;
+    const std::uint64_t copies = beside_copies(
+        {job.a, own_b(job), job.addend}, given.host_memory, poll_of(progress),
+        [&](std::uint64_t rest) {
+          outcome = multiply(job, sink, roster.team(), with_host(settings, rest), progress);
+        });
+    outcome.host_bytes_peak += copies;
     fill_report(report, job, outcome, settings.verify, roster.name(), roster.reason, progress);
   });
 }
@@ -188,7 +199,13 @@ matmill_status forecast_job(const Factors& factors, const matmill_sink* c,
   return guarded([&] {
     const auto [sink, job, roster, settings] =
         checked_call(factors, c, read_struct(options, "options"));
-    const auto [plan, outcome, expected] = dry_run(job, sink, roster.team(), settings);
+    DryRun run;
+    const std::uint64_t copies = beside_copies(
+        {job.a, own_b(job), job.addend}, settings.host_memory, nullptr, [&](std::uint64_t rest) {
+          run = dry_run(job, sink, roster.team(), with_host(settings, rest));
+        });
+    run.outcome.host_bytes_peak += copies;
+    const auto& [plan, outcome, expected] = run;
     write_struct(forecast,
                  {.struct_size = 0,
                   .m = job.m(),
@@ -224,8 +241,11 @@ matmill_status verify_job(const Factors& factors, const matmill_source* c,
     const Progress progress = progress_of(given);
     const Job job = checked_job(factors, given, std::nullopt, &required(c, "C").source->info());
     const SourcePtr result = in_result_shape(job, c->source, "C");
-    prepare({job.a, job.b, job.addend, result}, progress);
-    const Outcome outcome = verify_result(job, *result, given.host_memory, progress);
+    Outcome outcome;
+    const std::uint64_t copies = beside_copies(
+        {job.a, own_b(job), job.addend, result}, given.host_memory, poll_of(progress),
+        [&](std::uint64_t rest) { outcome = verify_result(job, *result, rest, progress); });
+    outcome.host_bytes_peak += copies;
     fill_report(report, job, outcome, true, "cpu", "checks run on the host", progress);
   });
 }
@@ -278,10 +298,11 @@ matmill_status matmill_convert(const matmill_source* from, matmill_sink* to,
         type_or(given.type, type_of(sink.info()).value_or(source.info().type), "the output's type");
     sink.check_distinct_from(source);
     const Progress progress = progress_of(given);
-    prepare({from->source}, progress);
     const Destination destination{
         .path = sink.info().name, .axes = source.info().axes, .poll = [&] { progress.report(1); }};
     const SinkPtr file = sink.info().file ? file_sink(destination) : nullptr;
-    copy_matrix(source, file ? *file : sink, type, given.host_memory, progress);
+    beside_copies({from->source}, given.host_memory, poll_of(progress), [&](std::uint64_t rest) {
+      copy_matrix(source, file ? *file : sink, type, rest, progress);
+    });
   });
 }
