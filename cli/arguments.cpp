@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "core/pick.hpp"
 #include "core/type.hpp"
 
 namespace mm::cli {
@@ -69,6 +70,22 @@ double parse_number(std::string_view flag, std::string_view text) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc() || end != text.data() + text.size())
     refuse(flag, text, "a number or nan");
+  return value;
+}
+
+std::int64_t parse_top_k(std::string_view flag, std::string_view text) {
+  std::string_view rest = text;
+  const double count = take_number(rest);
+  if (!rest.empty() || count != std::trunc(count) || count < 1 || count > most_top_k) {
+    refuse(flag, text, fmt::format("a whole number from 1 to {}", most_top_k));
+  }
+  return static_cast<std::int64_t>(count);
+}
+
+double parse_threshold(std::string_view flag, std::string_view text) {
+  std::string_view rest = text;
+  const double value = take_number(rest);
+  if (!rest.empty() || std::isnan(value)) refuse(flag, text, "a number, such as 0.95");
   return value;
 }
 

@@ -13,6 +13,9 @@ matmill::Scalar parse_scalar(std::string_view flag, std::string_view text);
 // A real number, which may be nan or inf.
 double parse_number(std::string_view flag, std::string_view text);
 
+std::int64_t parse_top_k(std::string_view flag, std::string_view text);
+double parse_threshold(std::string_view flag, std::string_view text);
+
 // Bytes, with a unit such as GB (10^9) or GiB (2^30) or with none.
 std::uint64_t parse_size(std::string_view flag, std::string_view text);
 

@@ -110,6 +110,11 @@ void add_multiply(CLI::App& parent, const std::string& name, const std::string& 
   add_product_options(app, command, name == "multiply");
   add_parsed(app, "--out-type", "T", command.options.out_type, parse_type,
              "The result's type (default: the inputs'; bf16 for fp8, and i32 or i64 for i8)");
+  add_parsed(app, "--top-k", "K", command.options.top_k, parse_top_k,
+             "Keep only each row's K largest entries, in a .npz or .csv");
+  add_parsed(app, "--threshold", "X", command.options.threshold, parse_threshold,
+             "Keep only the entries at or above X, likewise");
+  app.add_flag("--absolute", command.options.absolute, "Make those two select by magnitude");
   add_text(app, "--device", "D", command.options.device,
            "auto (default), cpu, a GPU's index, a list such as 0,1, or all");
   add_parsed(app, "--gpu-memory", "SIZE", command.options.gpu_memory, parse_size,

@@ -9,6 +9,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/dry_run.hpp"
+#include "cli/entries.hpp"
 #include "cli/operand.hpp"
 #include "cli/output.hpp"
 #include "cli/progress.hpp"
@@ -59,6 +60,11 @@ struct Product {
 };
 
 matmill::Report multiply_and_print(Product& product) {
+  if (selects(product.options)) {
+    return print_entries(product.a, product.b ? *product.b : product.a.transposed(),
+                         product.options, product.display,
+                         [&](const matmill::Sink& sink) { return product.run(sink); });
+  }
   std::vector<std::complex<double>> storage(largest_printed * largest_printed);
   View c;
   const auto begin = [&](std::int64_t rows, std::int64_t cols, matmill::Type type) {
@@ -80,13 +86,15 @@ void print_block(const matmill::BlockSum& block) {
              block.sum.imag() == 0 ? "" : fmt::format("{:+}i", block.sum.imag()));
 }
 
+bool is_halved(const ProductCommand& command) { return !command.b && command.options.top_k == 0; }
+
 // Blocks that earlier runs finished do not count, nor do those that a Gram matrix mirrors.
-double tflops(const matmill::Report& report, bool gram) {
+double tflops(const matmill::Report& report, bool halved) {
   const double resumed = static_cast<double>(report.blocks_resumed) /
                          static_cast<double>(std::max<std::int64_t>(report.blocks, 1));
   const double each = is_complex(static_cast<Type>(report.type)) ? 8e-12 : 2e-12;
   const auto n = static_cast<double>(report.n);
-  return each * (1 - resumed) * static_cast<double>(report.m) * (gram ? (n + 1) / 2 : n) *
+  return each * (1 - resumed) * static_cast<double>(report.m) * (halved ? (n + 1) / 2 : n) *
          static_cast<double>(report.k) / report.seconds;
 }
 
@@ -102,11 +110,11 @@ Json job_json(const matmill::Report& report) {
           {"detectable_error", report.verified ? Json(report.detectable_error) : Json()}};
 }
 
-Json multiply_json(const matmill::Report& report, bool gram) {
+Json multiply_json(const matmill::Report& report, bool halved) {
   Json object = job_json(report);
   object.update(Json{{"device", report.device},
                      {"kernel", report.kernel},
-                     {"tflops", tflops(report, gram)},
+                     {"tflops", tflops(report, halved)},
                      {"blocks", report.blocks},
                      {"blocks_resumed", report.blocks_resumed},
                      {"uploaded_bytes", report.uploaded_bytes},
@@ -129,8 +137,12 @@ void print_summary(const matmill::Report& report, const ProductCommand& command)
   const auto line = [](std::string_view label, const std::string& text) {
     fmt::print(stderr, "{:<8}{}\n", label, text);
   };
+  const std::string part =
+      command.options.threshold  ? fmt::format("{} entries of ", report.selected)
+      : selects(command.options) ? fmt::format("the top {} in each row of ", command.options.top_k)
+                                 : "";
   line("result",
-       fmt::format("{} x {} {}{}, from {} inputs with k = {}", report.m, report.n,
+       fmt::format("{}{} x {} {}{}, from {} inputs with k = {}", part, report.m, report.n,
                    name(report.out_type), path ? " in " + *path : "", name(report.type), report.k));
   line("device", fmt::format("{}; {}", report.device, report.device_reason));
   line("kernel", fmt::format("{}, in {} block{}", report.kernel, report.blocks,
@@ -139,26 +151,19 @@ void print_summary(const matmill::Report& report, const ProductCommand& command)
     line("resumed", fmt::format("{} of them had been finished earlier", report.blocks_resumed));
   }
   line("time", fmt::format("{:.3f} s, {:.3g} TFLOP/s over the whole job", report.seconds,
-                           tflops(report, !command.b)));
+                           tflops(report, is_halved(command))));
   line("memory", fmt::format("{} on the host{}", size_text(report.host_bytes_peak),
                              report.gpu_bytes_peak == 0
                                  ? ""
                                  : ", " + size_text(report.gpu_bytes_peak) + " on the GPU"));
-  if (report.verified) line("verify", verdict_text(report));
+  if (report.verified)
+    line("verify", verdict_text(report) + (part.empty() ? "" : " in the sampled rows"));
 }
 
 }  // namespace
 
 void multiply(const ProductCommand& command) {
   Product product(command);
-  if (command.dry_run) {
-    const matmill::Sink sink = command.c ? matmill::create(*command.c) : matmill::checksum(nullptr);
-    return print_forecast(product.b ? dry_run(product.a, *product.b, sink, product.options)
-                                    : dry_run_gram(product.a, sink, product.options),
-                          command.style);
-  }
-  const bool small = (product.a.axes() == 1 || product.a.rows() <= largest_printed) &&
-                     (!product.b || product.b->axes() == 1 || product.b->cols() <= largest_printed);
   std::complex<double> sum = 0;
   const auto add_block = [&](const matmill::BlockSum& block) {
     sum += block.sum;
@@ -166,12 +171,21 @@ void multiply(const ProductCommand& command) {
     product.display.erase();
     print_block(block);
   };
-  const matmill::Report report =
-      !command.c && small && !command.style.json
-          ? multiply_and_print(product)
-          : product.run(command.c ? matmill::create(*command.c) : matmill::checksum(add_block));
+  const matmill::Sink sink = command.c                  ? matmill::create(*command.c)
+                             : selects(command.options) ? summed_entries(sum)
+                                                        : matmill::checksum(add_block);
+  if (command.dry_run) {
+    return print_forecast(product.b ? dry_run(product.a, *product.b, sink, product.options)
+                                    : dry_run_gram(product.a, sink, product.options),
+                          command.style);
+  }
+  const bool small = (product.a.axes() == 1 || product.a.rows() <= largest_printed) &&
+                     (!product.b || product.b->axes() == 1 || product.b->cols() <= largest_printed);
+  const bool prints = !command.c && !command.style.json && (small || selects(command.options));
+  const matmill::Report report = prints ? multiply_and_print(product) : product.run(sink);
   if (command.style.json) {
-    Json object = multiply_json(report, !command.b);
+    Json object = multiply_json(report, is_halved(command));
+    if (selects(command.options)) object["selected"] = report.selected;
     if (!command.c) object["sum"] = sum.real();
     if (!command.c && is_complex(static_cast<Type>(report.type))) object["sum_imag"] = sum.imag();
     print_json(object);

@@ -14,5 +14,6 @@
 #include <matmill/c/custom.h>
 #include <matmill/c/gemm.h>
 #include <matmill/c/multiply.h>
+#include <matmill/c/select.h>
 
 #endif

@@ -7,4 +7,5 @@
 #include <matmill/cpp/gemm.hpp>
 #include <matmill/cpp/multiply.hpp>
 #include <matmill/cpp/operand.hpp>
+#include <matmill/cpp/select.hpp>
 #include <matmill/cpp/view.hpp>

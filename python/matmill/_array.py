@@ -40,6 +40,10 @@ class Array:
         """A new array of the same library, on the same device."""
         raise NotImplementedError
 
+    def adopt(self, array: NDArray[Any]) -> Any:
+        """An ndarray's entries in an array of the same library and device, if it can make one."""
+        return array
+
     def as_output(self) -> "Array":
         """Itself if the library can write it, or else a copy for assign() to bring back."""
         if not self.readable:

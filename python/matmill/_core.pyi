@@ -2,6 +2,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from matmill._job import Target
 from matmill._layout import View
 from matmill._options import Settings
 
@@ -65,7 +66,7 @@ def multiply(
     a: Source,
     b: Source | None,
     add: Source | None,
-    target: View | bytes,
+    target: Target,
     settings: Settings,
     progress: Callable[[float], object] | None,
     /,

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from matmill import _core
 from matmill._array import (
@@ -122,6 +123,11 @@ class TorchArray(Array):
         dtype = getattr(_torch(), DTYPE_NAMES[type])
         return TorchArray(_torch().empty(shape, dtype=dtype, device=self.value.device))
 
+    def adopt(self, array: NDArray[Any]) -> Any:
+        # from_numpy does not know ml_dtypes.
+        bits = _torch().from_numpy(array.view(f"i{array.itemsize}"))
+        return bits.view(getattr(_torch(), array.dtype.name)).to(self.value.device)
+
     def assign(self, result: Array) -> None:
         _torch().autograd.graph.increment_version(self.value)
 
@@ -161,6 +167,10 @@ class CupyArray(Array):
     def empty(self, shape: Shape, type: str) -> Array:
         with self.value.device:
             return CupyArray(self._cupy.empty(shape, numpy_dtype(type)))
+
+    def adopt(self, array: NDArray[Any]) -> Any:
+        with self.value.device:
+            return self._cupy.asarray(array)
 
     def stream(self) -> int:
         with self.value.device:
@@ -217,6 +227,13 @@ class JaxArray(Array):
         (device,) = self.value.devices()
         with self._jax.default_device(device):
             return JaxArray(self._jax.numpy.zeros(shape or 1, self._dtype(type)).reshape(shape))
+
+    def adopt(self, array: NDArray[Any]) -> Any:
+        """Unless JAX has 64 bits, integers that fit are narrowed, as its own indices are."""
+        if array.dtype != np.int64 or np.abs(array).max(initial=0) >= 2**31:
+            self._dtype(stored_type(array.dtype) or "f64")
+        (device,) = self.value.devices()
+        return self._jax.device_put(array, device)
 
     def as_output(self) -> Array:
         raise TypeError("out is a JAX array, and those cannot be changed; use add=")

@@ -16,6 +16,8 @@ from matmill._options import Settings
 
 Operand: TypeAlias = Array | Stored
 Show: TypeAlias = Callable[[float], object]
+# A matrix, a path, top_k's values and indices, or what takes the bytes of rows, columns and values.
+Target: TypeAlias = View | bytes | list[View] | Callable[[bytes, bytes, bytes], None]
 
 _NUMPY = NumpyArray(0.0)
 
@@ -142,7 +144,7 @@ def sources(operands: Sequence[Operand], views: Sequence[View]) -> list[_core.So
 def multiply(
     inputs: Sequence[_core.Source],
     gram: bool,
-    target: View | bytes,
+    target: Target,
     settings: Settings,
     show: Show | None,
 ) -> dict[str, Any]:

@@ -5,10 +5,10 @@ import sys
 import warnings
 from typing import TYPE_CHECKING, Any
 
-from matmill import _core, _job
+from matmill import _core, _job, _select
 from matmill._array import MOST_HOST_WORK, Array
 from matmill._core import quick_matmul
-from matmill._layout import Batches, Layout, Shape, View, batch_shape, swapped
+from matmill._layout import Batches, Layout, Shape, batch_shape, swapped
 from matmill._matrix import PATH_TYPES, Matrix, Stored, written
 from matmill._options import DEFAULT_BETA, Options, encoded_path, read_options
 from matmill._types import common_type, gemm_writes, usual_output
@@ -47,6 +47,9 @@ def matmul(
         out_type: the same as out_dtype.
         precision: "auto", "strict" or "tf32".
         normalize: "center", "cosine" or "correlation", for each row of a and column of b.
+        top_k: return only each row's largest entries, as (values, indices).
+        threshold: return only the entries at or above this, as (rows, cols, values).
+        absolute: make those two select by magnitude.
         device: "auto", "cpu", a GPU's index, a list of them, or "all".
         gpu_memory, host_memory: budgets, in bytes or as text such as "3GB".
         verify: check the result, and raise VerificationError if it is wrong.
@@ -107,7 +110,9 @@ class _Product:
         add = options.get("add")
         self.add = None if add is None else _job.to_operand(add, 3, budget)
         self.path = encoded_path(out) if isinstance(out, PATH_TYPES) else None
-        self.given = None if out is None or self.path is not None else _job.to_output(out)
+        in_memory = out is not None and self.path is None
+        self.given = _job.to_output(out) if in_memory and not self.settings.selects else None
+        self.pair = _select.pair_of(out, self.settings) if in_memory and not self.given else []
         self.turn_a = options.get("transpose_a")
         self.turn_b = not self.turn_a if self.gram else options.get("transpose_b")
 
@@ -130,9 +135,12 @@ class _Product:
                 raise ValueError(f"{name} has shape {array.shape}, but a @ b has {self.shape}")
         if self.path is not None and self.batch:
             raise ValueError(f"a @ b has shape {self.shape}, but a file holds one matrix")
+        if settings.selects and self.batch:
+            raise ValueError(f"a @ b has shape {self.shape}, but selection takes one matrix")
+        given = self.pair[0] if self.pair else given
         if given and settings.out_type not in (None, given.type):
             raise ValueError(f"out is {given.type}, but out_dtype is {settings.out_type}")
-        if settings.beta != 0 and not given and not self.add:
+        if settings.beta != 0 and not self.given and not self.add:
             raise ValueError("beta is not 0, but there is nothing to add; pass add= or out=ARRAY")
 
     def _extends_batch(self, shape: Shape) -> bool:
@@ -154,11 +162,14 @@ class _Product:
     def _result(self) -> Any:
         settings = self.settings
         type = settings.type or common_type(self.a.type, self.b.type)
-        if self.path is None:
+        if self.path is None and not settings.selects:
             settings.out_type = self.given.type if self.given else self._out_type(type)
-        arrays = [x for x in (self.given, self.a, self.b, self.add) if isinstance(x, Array)]
+        operands = self.given, *self.pair, self.a, self.b, self.add
+        arrays = [x for x in operands if isinstance(x, Array)]
         model = _job.model_for_result(arrays)
         with _job.using(arrays, settings.stream):
+            if settings.selects:
+                return self._select(type, model)
             if self.path is not None:
                 return self._into_file(self.path)
             assert settings.out_type is not None
@@ -251,18 +262,39 @@ class _Product:
         return report
 
     def _multiply(
-        self, sources: list[_core.Source], target: View | bytes, show: _job.Show | None
+        self, sources: list[_core.Source], target: _job.Target, show: _job.Show | None
     ) -> dict[str, Any]:
         report = _job.multiply(sources, self.gram, target, self.settings, show)
         self.warnings += report.get("warnings", "").splitlines()
         return report
 
-    def _into_file(self, path: bytes) -> Matrix | dict[str, Any]:
+    def _into(self, target: _job.Target) -> dict[str, Any]:
+        """Runs the one product of a call whose result is no array of a @ b's shape."""
         operands = [x.streamable() for x in (self.a, self.b, self.add) if x]
-        views = [layout.view() for layout in self._layouts(*operands)]
+        layouts = self._layouts(*operands)
+        # The top k of a matrix times a vector is taken over that whole product, as one row.
+        if self.settings.top_k and len(self.a.shape) > len(self.b.shape):
+            operands[:2], layouts[:2] = operands[1::-1], layouts[1::-1]
+            layouts = [layout.transposed() for layout in layouts]
         _job.wait_for(operands)
         with _job.showing(self.settings.progress) as show:
-            report = self._multiply(_job.sources(operands, views), path, show)
+            sources = _job.sources(operands, [layout.view() for layout in layouts])
+            return self._multiply(sources, target, show)
+
+    def _into_file(self, path: bytes) -> Matrix | dict[str, Any]:
+        report = self._into(path)
         if self.settings.dry_run:
             return report
         return written(path, self.shape, report["out_type"], self.m, self.n)
+
+    def _select(self, type: str, model: Array) -> Any:
+        settings = self.settings
+        if self.path is not None:
+            report, result = self._into(self.path), None
+        elif settings.top_k:
+            shape = (*self.shape[:-1], settings.top_k)
+            type = settings.out_type or _select.value_type(self._out_type(type))
+            report, result = _select.top_k(self._into, shape, type, model, self.pair)
+        else:
+            report, result = _select.matches(self._into, model)
+        return report if settings.dry_run else result

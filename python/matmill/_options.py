@@ -20,6 +20,9 @@ class Options(TypedDict, total=False):
     normalize: Literal["center", "cosine", "correlation"] | None
     standardize_features: bool
     missing: float | None
+    top_k: int | None
+    threshold: float | None
+    absolute: bool
     device: str | int | Sequence[str | int]
     gpu_memory: str | float | None
     host_memory: str | float | None
@@ -53,6 +56,9 @@ class Settings:
     normalize: int
     standardize_features: bool
     missing: float | None
+    top_k: int  # 0 is none, as in the library.
+    threshold: float | None
+    absolute: bool
     device: str
     gpu_memory: int  # 0 is the default, as in the library.
     host_memory: int
@@ -65,6 +71,10 @@ class Settings:
     @property
     def rescales(self) -> bool:
         return bool(self.normalize) or self.standardize_features or self.missing is not None
+
+    @property
+    def selects(self) -> bool:
+        return bool(self.top_k) or self.threshold is not None or self.absolute
 
 
 def read_options(out_dtype: Any, alpha: complex, beta: complex, options: Options) -> Settings:
@@ -82,6 +92,9 @@ def read_options(out_dtype: Any, alpha: complex, beta: complex, options: Options
     normalize, missing = options.get("normalize"), options.get("missing")
     if normalize not in _NORMALIZE:
         raise ValueError(f"normalize is {normalize!r}, but must be one of {_NORMALIZE}")
+    top_k, threshold = options.get("top_k"), options.get("threshold")
+    if top_k is not None and not 1 <= operator.index(top_k) <= 1024:
+        raise ValueError(f"top_k is {top_k}, but must be from 1 to 1024")
     return Settings(
         alpha=complex(alpha),
         beta=complex(beta),
@@ -91,6 +104,9 @@ def read_options(out_dtype: Any, alpha: complex, beta: complex, options: Options
         normalize=_NORMALIZE.index(normalize),
         standardize_features=bool(options.get("standardize_features")),
         missing=None if missing is None else float(missing),
+        top_k=int(top_k or 0),
+        threshold=None if threshold is None else float(threshold),
+        absolute=bool(options.get("absolute")),
         device=_device(options.get("device", "auto")),
         gpu_memory=_size("gpu_memory", options.get("gpu_memory")),
         host_memory=_size("host_memory", options.get("host_memory")),

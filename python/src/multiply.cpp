@@ -101,11 +101,28 @@ nb::tuple describe(const Source& source) {
                         text(info.notes));
 }
 
-// From a view or a path.
-Sink make_sink(nb::handle target) {
+std::int32_t pass_entries(const matmill_entries* entries, void* user) {
+  auto& callback = *static_cast<Callback*>(user);
+  return callback.run([&] {
+    const auto count = static_cast<std::size_t>(entries->count);
+    callback.function(nb::bytes(entries->rows, count * sizeof(std::int64_t)),
+                      nb::bytes(entries->cols, count * sizeof(std::int64_t)),
+                      nb::bytes(entries->values, count * matmill_type_size(entries->type)));
+  });
+}
+
+// From a matmill._job.Target, which `holder` has as its function.
+Sink make_sink(Callback& holder) {
+  const nb::object& target = holder.function;
   matmill_sink* handle = nullptr;
   if (nb::isinstance<nb::bytes>(target)) {
     check(matmill_sink_create(nb::borrow<nb::bytes>(target).c_str(), &handle));
+  } else if (nb::isinstance<nb::callable>(target)) {
+    check(matmill_sink_entries(pass_entries, &holder, &handle));
+  } else if (nb::isinstance<nb::list>(target)) {
+    const matmill_view values = to_view(nb::cast<nb::tuple>(target[0]));
+    const matmill_view indices = to_view(nb::cast<nb::tuple>(target[1]));
+    check(matmill_sink_top_k(&values, &indices, &handle));
   } else {
     const matmill_view view = to_view(nb::cast<nb::tuple>(target));
     check(matmill_sink_memory(&view, &handle));
@@ -198,8 +215,13 @@ nb::dict multiply(const Source& a, const std::optional<Source>& b, const std::op
   options.standardize_features = flag("standardize_features");
   const auto missing = nb::cast<std::optional<double>>(given.attr("missing"));
   options.missing = missing ? &*missing : nullptr;
+  options.top_k = nb::cast<std::int64_t>(given.attr("top_k"));
+  const auto threshold = nb::cast<std::optional<double>>(given.attr("threshold"));
+  options.threshold = threshold ? &*threshold : nullptr;
+  options.absolute = flag("absolute");
 
-  const Sink c = make_sink(target);
+  Callback output{nb::borrow(target), nullptr};
+  const Sink c = make_sink(output);
   if (flag("dry_run") != 0) return foresee(a, b, c, options);
 
   Watch watch{{progress, nullptr}};
@@ -210,6 +232,7 @@ nb::dict multiply(const Source& a, const std::optional<Source>& b, const std::op
              : matmill_gram(a.handle.get(), c.get(), &options, &report);
   });
   watch.rethrow();
+  output.rethrow();
   for (const Source* source : {&a, b ? &*b : &a, add ? &*add : &a}) {
     if (source->reader) source->reader->rethrow();
   }
@@ -217,6 +240,7 @@ nb::dict multiply(const Source& a, const std::optional<Source>& b, const std::op
   nb::dict fields = to_dict(report);
   fields["seconds"] = report.seconds;
   fields["warnings"] = text(report.warnings);
+  fields["selected"] = report.selected;
   fields["verified"] = report.verified != 0;
   fields["detectable_error"] =
       report.verified != 0 ? nb::cast(report.detectable_error) : nb::none();
@@ -224,7 +248,8 @@ nb::dict multiply(const Source& a, const std::optional<Source>& b, const std::op
 }
 
 void copy(const Source& source, nb::handle target) {
-  const Sink sink = make_sink(target);
+  Callback output{nb::borrow(target), nullptr};
+  const Sink sink = make_sink(output);
   auto options = sized<matmill_convert_options>();
   Watch watch{{nb::none(), nullptr}};
   watch.attach_to(options);

@@ -7,7 +7,8 @@ add_library(matmill SHARED
   custom.cpp
   gemm.cpp
   multiply.cpp
-  operand.cpp)
+  operand.cpp
+  selection.cpp)
 add_library(matmill::matmill ALIAS matmill)
 target_include_directories(matmill PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

@@ -35,6 +35,21 @@ void check_result_type(Type input, Type output) {
   if (!convertible) check_output_type(input, output);
 }
 
+// Entries are selected by their whole sums, which an integer result must not wrap. Their values
+// stay in that type too, unless another is asked for.
+void select_from_sums(Job& job, const matmill_multiply_options& options, bool type_is_named) {
+  if (is_complex(job.type)) {
+    fail(MATMILL_UNSUPPORTED, "top_k and threshold need real entries, but A and B are {}",
+         name(job.type));
+  }
+  const Type sums = !is_integer(job.out_type)                 ? finish_type(job.type, job.out_type)
+                    : usual_output(job, options) == Type::i32 ? Type::i32
+                                                              : Type::i64;
+  job.rough_sums = is_16_bit(job.product_type()) && job.out_type == job.type;
+  job.value_type = type_is_named ? job.out_type : sums;
+  job.out_type = sums;
+}
+
 // The host looks at each entry as it converts it, but a GPU does not.
 void check_reading(const SourceInfo& source, std::string_view role, Type type) {
   if (!source.gpu || source.type == type) return;
@@ -114,6 +129,9 @@ void set_arithmetic(Job& job, const matmill_multiply_options& options, std::opti
          name(job.out_type));
   }
   check_result_type(job.product_type(), job.out_type);
+  if (job.selects()) {
+    select_from_sums(job, options, stored || options.out_type != MATMILL_TYPE_DEFAULT);
+  }
   job.precision = checked_precision(options.precision, job.product_type());
   job.alpha = checked_scalar(options.alpha, "alpha", job.out_type, 1);
   job.beta = checked_scalar(options.beta, "beta", job.out_type, options.add != nullptr ? 1 : 0);

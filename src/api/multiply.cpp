@@ -6,11 +6,13 @@
 #include "api/boundary.hpp"
 #include "api/copies.hpp"
 #include "api/operand.hpp"
+#include "api/selection.hpp"
 #include "core/checked.hpp"
 #include "core/validate.hpp"
 #include "io/output_file.hpp"
 #include "stream/copy.hpp"
 #include "stream/roster.hpp"
+#include "stream/select/collector.hpp"
 
 using namespace mm;
 
@@ -61,18 +63,15 @@ struct Factors {
   std::optional<const matmill_source*> b{};
 };
 
-void set_selection(Job& job, const matmill_multiply_options& options) {
-  job.top_k = options.top_k;
-  if (options.threshold != nullptr) job.threshold = *options.threshold;
-  job.absolute = options.absolute != 0;
-  if (job.top_k != 0 || job.threshold || job.absolute) {
-    fail(MATMILL_UNSUPPORTED, "top_k, threshold and absolute are not supported");
-  }
+std::optional<Type> type_of(const SinkInfo& sink) {
+  if (sink.top_k) return sink.top_k->values.type;
+  return sink.memory ? std::optional(sink.memory->type) : std::nullopt;
 }
 
-// `own` is what the output holds now, if beta can multiply that. `result` is one to be verified.
+// The result is for `sink`, whose own contents beta can multiply, or is `result`, to be verified.
 Job checked_job(const Factors& factors, const matmill_multiply_options& options,
-                const std::optional<View>& own, const SourceInfo* result) {
+                const SinkInfo* sink, const SourceInfo* result) {
+  const std::optional<View> own = sink != nullptr ? sink->memory : std::nullopt;
   Job job;
   job.gram = !factors.b;
   job.a = factor(factors.a, "A", true);
@@ -91,14 +90,8 @@ Job checked_job(const Factors& factors, const matmill_multiply_options& options,
   job.type = input_type(job, options);
   set_normalization(job, options);
   set_arithmetic(job, options,
-                 own                 ? own->type
-                 : result != nullptr ? rounded_type(*result, job.product_type())
-                                     : std::nullopt);
+                 sink != nullptr ? type_of(*sink) : rounded_type(*result, job.product_type()));
   return job;
-}
-
-std::optional<Type> type_of(const SinkInfo& sink) {
-  return sink.memory ? std::optional(sink.memory->type) : std::nullopt;
 }
 
 void check_distinct(const Sink& sink, const Job& job, const matmill_source* add) {
@@ -127,7 +120,7 @@ void fill_report(matmill_report* report, const Job& job, const Outcome& outcome,
                 .n = job.n(),
                 .k = job.k(),
                 .type = static_cast<matmill_type>(job.type),
-                .out_type = static_cast<matmill_type>(job.out_type),
+                .out_type = static_cast<matmill_type>(job.stored_type()),
                 .device = kept<0>(std::move(device)),
                 .device_reason = kept<1>(std::move(reason)),
                 .kernel = outcome.kernel,
@@ -139,7 +132,8 @@ void fill_report(matmill_report* report, const Job& job, const Outcome& outcome,
                 .host_bytes_peak = outcome.host_bytes_peak,
                 .verified = verified ? 1 : 0,
                 .detectable_error = outcome.detectable_error,
-                .warnings = kept<2>(outcome.warnings)},
+                .warnings = kept<2>(outcome.warnings),
+                .selected = outcome.selected},
                "report");
 }
 
@@ -161,7 +155,8 @@ struct Call {
 Call checked_call(const Factors& factors, const matmill_sink* c,
                   const matmill_multiply_options& given) {
   const Sink& sink = *required(c, "C").sink;
-  const Job job = checked_job(factors, given, sink.info().memory, nullptr);
+  const Job job = checked_job(factors, given, &sink.info(), nullptr);
+  check_sink(job, sink);
   check_distinct(sink, job, given.add);
   const char* device = given.device != nullptr ? given.device : "auto";
   return {sink,
@@ -212,7 +207,7 @@ matmill_status forecast_job(const Factors& factors, const matmill_sink* c,
                   .n = job.n(),
                   .k = job.k(),
                   .type = static_cast<matmill_type>(job.type),
-                  .out_type = static_cast<matmill_type>(job.out_type),
+                  .out_type = static_cast<matmill_type>(job.stored_type()),
                   .device = kept<0>(roster.name()),
                   .device_reason = kept<1>(roster.reason),
                   .kernel = outcome.kernel,
@@ -239,7 +234,11 @@ matmill_status verify_job(const Factors& factors, const matmill_source* c,
   return guarded([&] {
     const matmill_multiply_options given = read_options(options, report);
     const Progress progress = progress_of(given);
-    const Job job = checked_job(factors, given, std::nullopt, &required(c, "C").source->info());
+    const Job job = checked_job(factors, given, nullptr, &required(c, "C").source->info());
+    if (job.selects()) {
+      fail(MATMILL_UNSUPPORTED,
+           "a stored top_k or threshold result cannot be checked; verify it as it is produced");
+    }
     const SourcePtr result = in_result_shape(job, c->source, "C");
     Outcome outcome;
     const std::uint64_t copies = beside_copies(

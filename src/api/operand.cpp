@@ -3,6 +3,7 @@
 #include "api/boundary.hpp"
 #include "api/copies.hpp"
 #include "core/validate.hpp"
+#include "io/entries.hpp"
 
 using namespace mm;
 
@@ -14,6 +15,12 @@ View one_matrix(const matmill_view* given, std::string_view name) {
     fail(MATMILL_INVALID_ARGUMENT, "{} must be one matrix, but is a batch of {}", name, view.batch);
   }
   check_pointer(view, name);
+  return view;
+}
+
+View writable_matrix(const matmill_view* given, std::string_view name) {
+  const View view = one_matrix(given, name);
+  check_writable(view, name);
   return view;
 }
 
@@ -87,11 +94,7 @@ matmill_status matmill_sink_create(const char* path, matmill_sink** sink) {
 }
 
 matmill_status matmill_sink_memory(const matmill_view* view, matmill_sink** sink) {
-  return create(sink, "sink", [&] {
-    const View matrix = one_matrix(view, "the sink");
-    check_writable(matrix, "the sink");
-    return memory_sink(matrix);
-  });
+  return create(sink, "sink", [&] { return memory_sink(writable_matrix(view, "the sink")); });
 }
 
 matmill_status matmill_sink_checksum(matmill_block_sum_callback callback, void* user,
@@ -103,6 +106,33 @@ matmill_status matmill_sink_checksum(matmill_block_sum_callback callback, void* 
                                      block.rows,    block.cols, {sum.real(), sum.imag()}};
       callback(&report, user);
     });
+  });
+}
+
+matmill_status matmill_sink_entries(matmill_entries_callback callback, void* user,
+                                    matmill_sink** sink) {
+  return create(sink, "sink", [&] {
+    required(callback, "callback");
+    return callback_sink([=](const Entries& some) {
+      const matmill_entries entries{sizeof entries,
+                                    some.count,
+                                    some.rows,
+                                    some.cols,
+                                    some.values,
+                                    static_cast<matmill_type>(some.type),
+                                    0};
+      if (const std::int32_t code = callback(&entries, user); code != 0) {
+        fail(MATMILL_IO_ERROR, "the sink's callback returned {} for entries of row {}", code,
+             some.rows[0]);
+      }
+    });
+  });
+}
+
+matmill_status matmill_sink_top_k(const matmill_view* values, const matmill_view* indices,
+                                  matmill_sink** sink) {
+  return create(sink, "sink", [&] {
+    return top_k_sink(writable_matrix(values, "values"), writable_matrix(indices, "indices"));
   });
 }
 

@@ -6,6 +6,9 @@ matmill_layer(io
   checksum.cpp
   dense.cpp
   direct.cpp
+  entries_csv.cpp
+  entries_npz.cpp
+  entry_sinks.cpp
   file.cpp
   fixed_point.cpp
   format.cpp
@@ -20,7 +23,8 @@ matmill_layer(io
   shards.cpp
   source.cpp
   temporary.cpp
-  text.cpp)
+  text.cpp
+  zip.cpp)
 target_link_libraries(matmill_io PUBLIC matmill_core PRIVATE matmill_gpu nlohmann_json::nlohmann_json)
 # Otherwise g++ keeps its branches.
 set_source_files_properties(fixed_point.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)

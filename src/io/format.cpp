@@ -9,6 +9,7 @@
 
 #include "core/error.hpp"
 #include "io/array.hpp"
+#include "io/entries.hpp"
 #include "io/module.hpp"
 
 namespace mm {
@@ -117,11 +118,12 @@ std::unique_ptr<Writer> create_hdf5(const Destination& destination, std::int64_t
 
 struct Output {
   std::string_view extension;
-  Create* create;
+  Create* create;  // Null for .npz, which is only for selected entries.
   bool column_major = false;
 };
 
-Output output_of(const std::string& path) {
+Output output_of(const std::string& path, bool for_matrix = true) {
+  if (!for_matrix && extension_of(path) == ".npz") return {".npz", nullptr};
   const std::array outputs{Output{".npy", npy_format.create},
                            Output{".safetensors", safetensors_format.create},
                            Output{".h5", create_hdf5},
@@ -138,16 +140,16 @@ Output output_of(const std::string& path) {
     extensions.push_back(output.extension);
   }
   fail(MATMILL_INVALID_ARGUMENT,
-       "the output '{}' must end in the extension of a format that matmill writes ({})", path,
-       fmt::join(extensions, ", "));
+       "the output '{}' must end in the extension of a format that matmill writes ({}; and "
+       ".npz for top-k or a threshold)",
+       path, fmt::join(extensions, ", "));
 }
 
 class FileSink final : public Sink {
  public:
-  explicit FileSink(Destination destination)
-      : destination_(std::move(destination)), output_(output_of(destination_.path)) {
+  explicit FileSink(Destination destination) : destination_(std::move(destination)) {
     info_.name = destination_.path;
-    info_.column_major = output_.column_major;
+    info_.column_major = output_of(destination_.path, false).column_major;
     info_.file = true;
   }
 
@@ -167,12 +169,11 @@ class FileSink final : public Sink {
 
   [[nodiscard]] std::unique_ptr<Writer> begin(std::int64_t rows, std::int64_t cols,
                                               Type type) const override {
-    return output_.create(destination_, rows, cols, type);
+    return output_of(destination_.path).create(destination_, rows, cols, type);
   }
 
  private:
   Destination destination_;
-  Output output_;
   SinkInfo info_;
 };
 
@@ -200,6 +201,19 @@ SourcePtr partial_source(const std::string& path, std::int64_t rows, std::int64_
   const std::int64_t offset = std::max<std::int64_t>(file.size() - rows * cols * size_of(type), 0);
   return dense_source(std::move(file),
                       {offset, rows, cols, output_of(path).column_major, element_encoding(type)});
+}
+
+void check_matrix_output(const std::string& path) { output_of(path); }
+
+const EntryFormat& entry_format(const std::string& path, const EntriesShape& shape) {
+  const std::string extension = extension_of(path);
+  if (extension != ".npz" && extension != ".csv") {
+    fail(MATMILL_INVALID_ARGUMENT, "the output '{}' must end in .npz or .csv to hold {}", path,
+         shape.top_k > 0 ? "top-k values and indices" : "the entries that pass a threshold");
+  }
+  const EntryFormat& format = extension == ".npz" ? npz_entries : csv_entries;
+  if (format.check != nullptr) format.check(shape, path);
+  return format;
 }
 
 SinkPtr file_sink(const std::string& path) { return file_sink(Destination{path}); }

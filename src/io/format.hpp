@@ -54,6 +54,9 @@ Create create_csv, create_tsv, create_txt, create_matrix_market;
 
 SourcePtr file_source(const std::string& path, const FileOptions& options);
 
+// Throws unless the path's extension is that of a format for a whole matrix.
+void check_matrix_output(const std::string& path);
+
 // What has been written so far of the result that `path` is to be.
 SourcePtr partial_source(const std::string& path, std::int64_t rows, std::int64_t cols, Type type);
 

@@ -111,18 +111,10 @@ class HeaderParser {
   std::string_view path_;
 };
 
-// NumPy has no bf16 or fp8. A record of one opaque field loads there, and its name is the type's.
-std::string descr_of(Type type) {
-  const std::int64_t bytes = size_of(type);
-  if (type == Type::bf16 || is_fp8(type)) return fmt::format("[('{}', '|V{}')]", name(type), bytes);
-  const char kind = is_complex(type) ? 'c' : is_integer(type) ? 'i' : 'f';
-  return fmt::format("'{}{}{}'", bytes == 1 ? '|' : '<', kind, bytes);
-}
-
 // `code` is a descr without its byte order, such as "f4".
 std::optional<Encoding> encoding_of(std::string_view code) {
   for (const Type type : {Type::bf16, Type::e4m3, Type::e5m2}) {
-    if (code == descr_of(type)) return element_encoding(type);
+    if (code == npy_descr(type)) return element_encoding(type);
   }
   if (code == "b1") return parse_encoding("bool");
   for (const int bytes : {1, 2, 4, 8, 16}) {
@@ -168,18 +160,29 @@ SourcePtr open_npy(File file, const FileOptions& options) {
 
 std::unique_ptr<Writer> create_npy(const Destination& destination, std::int64_t rows,
                                    std::int64_t cols, Type type) {
-  const std::vector<std::int64_t> shape = shape_of(destination, rows, cols);
-  const std::string dict = fmt::format("{{'descr': {}, 'fortran_order': False, 'shape': {}, }}",
-                                       descr_of(type), shape_text(shape));
-  const std::int64_t start = std::ssize(magic) + 4;
-  const std::int64_t length = round_up(start + std::ssize(dict) + 1, alignment) - start;
-  std::string header(magic);
-  header += {1, 0, static_cast<char>(length % 256), static_cast<char>(length / 256)};
-  header += fmt::format("{:{}}\n", dict, length - 1);
+  const std::string header = npy_header(npy_descr(type), shape_of(destination, rows, cols));
   return dense_writer(destination, header, rows, cols, type);
 }
 
 }  // namespace
+
+// NumPy has no bf16 or fp8. A record of one opaque field loads there, and its name is the type's.
+std::string npy_descr(Type type) {
+  const std::int64_t bytes = size_of(type);
+  if (type == Type::bf16 || is_fp8(type)) return fmt::format("[('{}', '|V{}')]", name(type), bytes);
+  const char kind = is_complex(type) ? 'c' : is_integer(type) ? 'i' : 'f';
+  return fmt::format("'{}{}{}'", bytes == 1 ? '|' : '<', kind, bytes);
+}
+
+std::string npy_header(std::string_view descr, const std::vector<std::int64_t>& shape) {
+  const std::string dict = fmt::format("{{'descr': {}, 'fortran_order': False, 'shape': {}, }}",
+                                       descr, shape_text(shape));
+  const std::int64_t start = std::ssize(magic) + 4;
+  const std::int64_t length = round_up(start + std::ssize(dict) + 1, alignment) - start;
+  std::string header(magic);
+  header += {1, 0, static_cast<char>(length % 256), static_cast<char>(length / 256)};
+  return header + fmt::format("{:{}}\n", dict, length - 1);
+}
 
 Array read_npy_header(const std::string& name, const NextBytes& next) {
   Array array;

@@ -51,7 +51,13 @@ struct SinkInfo {
   bool column_major = false;  // Which way round writing is fastest.
   bool file = false;          // Then `name` is its path.
   std::optional<View> memory;
-  std::optional<int> gpu;  // Set if `memory` is on a GPU.
+  std::optional<int> gpu;  // Set if `memory` or `top_k` is on a GPU.
+
+  struct TopK {
+    View values;
+    View indices;
+  };
+  std::optional<TopK> top_k{};
 };
 
 class Sink {

@@ -24,6 +24,10 @@ matmill_layer(stream
   resume.cpp
   roster.cpp
   schedule.cpp
+  select/collector.cpp
+  select/row_check.cpp
+  select/selector.cpp
+  select/spool.cpp
   sharing.cpp
   team.cpp)
 set_source_files_properties(resume.cpp PROPERTIES

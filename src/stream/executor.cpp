@@ -16,6 +16,7 @@
 #include "stream/link.hpp"
 #include "stream/normalizer.hpp"
 #include "stream/pinning.hpp"
+#include "stream/select/selector.hpp"
 
 namespace mm {
 namespace {
@@ -43,6 +44,11 @@ class Executor {
         pinned_out_(device),
         result_is_pinned_(!staging.watched &&
                           is_pinned(device, sink.memory, job.out_type, plan.work.c.column_major)) {
+    if (job.selects()) {
+      selector_.emplace(job, plan, sink, device, arena_.get(),
+                        static_cast<char*>(staging_.get()) + staging.in.bytes(),
+                        staging.out.bytes_each, writer);
+    }
     // An addend is loaded into the sums, and one source may serve twice, in two types or orders.
     const auto lies_as = [&](const Source* source, const SourcePtr& user, Type type,
                              const Operand& operand) {
@@ -169,7 +175,9 @@ class Executor {
 
   // Makes the block's result from what its last products left.
   void finish_sums(const Step& step, const StepViews& views) {
-    if (step.diagonal) products_->mirror(plan_.product_writes_result() ? views.result : views.sums);
+    if (step.diagonal && !selector_) {
+      products_->mirror(plan_.product_writes_result() ? views.result : views.sums);
+    }
     if (plan_.scales_at_end()) {
       products_->blend(blend_of(job_, step.c, views.result, views.sums, addend_for(step.c, step)));
     } else if (!plan_.product_writes_result()) {
@@ -196,11 +204,16 @@ class Executor {
 
   void start_store(const Window& face, const View& result) {
     const Operand& c = plan_.work.c;
-    if (c.route == Route::on_device)
+    if (selector_) {
+      selector_->enqueue(*products_, face, result);
+    } else if (c.route == Route::on_device) {
       products_->convert(part_of(sink_.memory.value(), face), result);
+    }
     latest_ = products_->record();
     Transfer transfer;
-    if (c.route == Route::staged) {
+    if (selector_) {
+      transfer = selector_->start_store(latest_);
+    } else if (c.route == Route::staged) {
       transfer = result_is_pinned_ ? pinned_out_.copy(part_of(sink_.memory.value(), face), result,
                                                       c.column_major, latest_)
                                    : out_.download(result, face, writer_, latest_);
@@ -216,7 +229,8 @@ class Executor {
 
   // Faces take the result buffers in turn, so the oldest store has the one that is wanted next.
   void free_a_result_buffer() {
-    if (!stores_.empty() && std::ssize(stores_) == layout_.results.count) finish_oldest_store();
+    const int buffers = selector_ ? layout_.picks.count : layout_.results.count;
+    if (!stores_.empty() && std::ssize(stores_) == buffers) finish_oldest_store();
   }
 
   void finish_oldest_store() {
@@ -234,7 +248,7 @@ class Executor {
   void report() const {
     const auto real = [](std::int64_t count) { return static_cast<double>(count); };
     const Workload& work = plan_.work;
-    const double stores = work.c.route == Route::staged ? real(plan_.blocks()) : 0;
+    const double stores = work.c.route == Route::staged && !selector_ ? real(plan_.blocks()) : 0;
     const double stored =
         real((out_.bytes_moved() + pinned_out_.bytes_moved()) / size_of(work.out_type)) /
         (real(work.m) * real(work.n));
@@ -266,6 +280,7 @@ class Executor {
   PinnedLink pinned_in_;
   PinnedLink pinned_out_;
   bool result_is_pinned_;
+  std::optional<Selector> selector_;
 
   Loader loader_{in_, pinned_in_, *products_};
   Feed a_{*job_.a, plan_.work.a.route, layout_.a, arena_.get(), loader_};
@@ -296,10 +311,12 @@ Staging plan_staging(const Plan& plan, int threads, std::int64_t allowance) {
       {bytes(work.a, plan.block_rows * depth, work.type),
        bytes(work.b, depth * plan.block_cols, work.type),
        work.addend ? bytes(*work.addend, block, addend_type(work.type, work.out_type)) : 0});
-  const int writers = work.to_file ? most_file_writers : most_moving_threads;
+  const int writers = work.selects() ? 1 : work.to_file ? most_file_writers : most_moving_threads;
   const Buffers flat = plan.layout().flat;
-  const std::int64_t largest_out =
-      std::max(bytes(work.c, block, work.out_type), flat.count * flat.bytes_each);
+  const std::int64_t picks = plan.layout().picks.bytes_each;
+  const std::int64_t largest_out = std::max(
+      work.selects() ? bytes(work.c, picks, Type::i8) : bytes(work.c, block, work.out_type),
+      flat.count * flat.bytes_each);
   Staging staging{plan_slots(largest_in, std::min(threads, most_moving_threads), allowance / 2),
                   plan_slots(largest_out, std::min(threads, writers), allowance / 2)};
   // Second slots take time to pin, which only a long job earns back.

@@ -121,7 +121,7 @@ class Follower {
     tally_ = news.tally;
     for (Finished& block : news.finished) {
       finished_.push_back(std::move(block));
-      if (syncs_) syncs_->add_block();
+      if (syncs_) syncs_->add_blocks(1);
     }
   }
 

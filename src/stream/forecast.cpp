@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/pick.hpp"
 #include "stream/cache.hpp"
 #include "stream/model.hpp"
 
@@ -15,7 +16,10 @@ Forecast forecast(const Job& job, const Schedule& schedule, const DeviceInfo& de
   const double left = 1 - real(schedule.blocks_resumed()) / real(plan.blocks());
   const Speeds speeds = speeds_of(device, job.product_type(), job.precision);
   const Estimate time = estimate(plan, speeds);
-  const double result_bytes = real(work.m) * real(work.n) * real(size_of(work.out_type));
+  const double picks = real(work.m) * real(work.top_k);  // A threshold's cannot be foreseen.
+  const double result_bytes = work.selects()
+                                  ? picks * sizeof(Pick)
+                                  : real(work.m) * real(work.n) * real(size_of(work.out_type));
 
   Forecast result{
       .uploaded_bytes = left * time.staged_bytes,
@@ -29,7 +33,8 @@ Forecast forecast(const Job& job, const Schedule& schedule, const DeviceInfo& de
   result.read_bytes *= left;
   if (work.c.route == Route::staged) result.downloaded_bytes = left * result_bytes;
   if (schedule.file) result.written_bytes = left * result_bytes;
-  if (schedule.blocks_resumed() == 0) result.disk_bytes = result.written_bytes;
+  if (schedule.file) result.written_bytes += picks * real(8 + size_of(job.value_type));
+  if (schedule.blocks_resumed() == 0 || work.selects()) result.disk_bytes = result.written_bytes;
 
   if (std::max(time.load_seconds, time.store_seconds) > time.compute_seconds) {
     result.bound = time.load_seconds > time.store_seconds ? "input" : "output";

@@ -53,10 +53,16 @@ struct Job {
   bool standardize_features = false;  // Only for a Gram matrix, as is `missing`.
   std::optional<double> missing{};    // A value of `type`.
 
+  // A job that selects forms C in the type of its sums, which is then `out_type`, and rounds only
+  // the entries that it keeps, to `value_type`.
   std::int64_t top_k = 0;
   std::optional<double> threshold{};
   bool absolute = false;
+  Type value_type = Type::f32;
+  bool rough_sums = false;  // They need only be as accurate as a result of the inputs' type.
 
+  [[nodiscard]] bool selects() const { return top_k > 0 || threshold; }
+  [[nodiscard]] Type stored_type() const { return selects() ? value_type : out_type; }
   [[nodiscard]] std::int64_t m() const { return a->info().rows; }
   [[nodiscard]] std::int64_t n() const { return b->info().cols; }
   [[nodiscard]] std::int64_t k() const { return a->info().cols; }

@@ -33,7 +33,7 @@ class Leader {
       first_workers_.push_back(first_workers_.back() + devices);
     }
     Start start{schedule.plan, schedule.staging, schedule.caching(), {}};
-    if (!schedule.staging.watched) {
+    if (!schedule.staging.watched && !job.selects()) {
       if (const OutputFile* file = sinks_own.file()) start.file = file->invitation();
       start.sums = sums_ != nullptr;
     }
@@ -97,7 +97,9 @@ class Leader {
           const bool column_major = report.get<bool>();
           void* entries = const_cast<char*>(report.text().data());
           if (!sound) break;
-          writer_.write(packed_piece(entries, schedule_.plan.work.out_type, piece, column_major),
+          const Workload& work = schedule_.plan.work;
+          writer_.write(packed_piece(entries, work.selects() ? Type::i64 : work.out_type, piece,
+                                     column_major),
                         piece.row, piece.col);
           break;
         }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/pick.hpp"
 #include "stream/cache.hpp"
 
 namespace mm {
@@ -98,7 +99,7 @@ Scatter scatter_of(const Plan& plan, const Pass& store) {
   const bool by_rows = !work.c.column_major;
   const std::int64_t cuts = by_rows ? plan.blocks_across() : plan.blocks_down();
   const std::int64_t strips = by_rows ? plan.blocks_down() : plan.blocks_across();
-  if (!work.to_file || cuts == 1) return {0, store.window_seconds};
+  if (!work.to_file || work.selects() || cuts == 1) return {0, store.window_seconds};
   // In the file's order, a strip's runs join in the page cache, and go to the disk together,
   // unless there is no room for them there.
   const double lone = real(cuts) * real(by_rows ? work.m : work.n) * lone_run_seconds;
@@ -134,6 +135,19 @@ Effort effort_of(const Plan& plan, const Speeds& speeds) {
                        entries * real(size_of(plan.wide_type())) * (2 * real(plan.panels()) - 1)};
 }
 
+// Selecting reads each block once more. Top-k then visits each row, and sorts some k log(n / k)
+// entries into it in all. With one result buffer, the device waits for the host after each block.
+double selecting_seconds(const Plan& plan, const Speeds& speeds) {
+  const Workload& work = plan.work;
+  if (!work.selects()) return 0;
+  const double k = real(work.top_k);
+  const double merged = k * (real(plan.blocks_across()) + 20 * std::log1p(real(work.n) / (k + 1)));
+  const double row_bytes = real(work.n) * real(size_of(work.out_type)) +
+                           2000 * real(plan.blocks_across()) + 2 * sizeof(Pick) * merged;
+  return real(work.m) * row_bytes * (work.upper ? 0.5 : 1) / speeds.memory_bytes +
+         (plan.result_buffers == 1 ? real(plan.blocks()) * speeds.step_seconds : 0);
+}
+
 }  // namespace
 
 Speeds speeds_of(const DeviceInfo& device, Type type, Precision precision) {
@@ -162,9 +176,10 @@ Speeds speeds_of(const DeviceInfo& device, Type type, Precision precision) {
 
 Workload workload_of(const Job& job, const SinkInfo& sink, const DeviceInfo& device) {
   const bool on_gpu = device.gpu >= 0;
-  // A Gram matrix takes half the time, so copies within a GPU would weigh twice as much.
+  // A Gram matrix takes half the time, so copies within a GPU would weigh twice as much. A
+  // selection would copy B for every strip.
   const auto serves_in_place = [&](const std::optional<View>& memory, std::optional<int> gpu) {
-    return job.gram && gpu && has_aligned_lines(memory.value());
+    return (job.gram || job.selects()) && gpu && memory && has_aligned_lines(*memory);
   };
   const auto factor = [&](const SourceInfo& source) {
     Operand operand = input(source, on_gpu);
@@ -185,11 +200,16 @@ Workload workload_of(const Job& job, const SinkInfo& sink, const DeviceInfo& dev
   if (job.addend) work.addend = input(job.addend->info(), on_gpu);
   if (serves_in_place(sink.memory, sink.gpu)) work.c.route = Route::in_place;
   work.to_file = sink.file;
+  work.top_k = job.top_k;
+  work.threshold = job.threshold.has_value();
+  if (work.selects()) work.c.column_major = false;
   if (work.k == 0) {
     work.type = job.product_type();  // Nothing is read.
     return work;
   }
-  work.gram = work.upper = work.mirrors = job.gram;
+  work.gram = job.gram;
+  work.upper = job.gram && job.top_k == 0;
+  work.mirrors = job.gram && !job.selects();
   work.complex_alpha = job.alpha.imag != 0;
   work.largest_leaf = on_gpu ? largest_gpu_leaf : largest_cpu_leaf;
   work.normalize = job.normalize;
@@ -203,7 +223,7 @@ void allow_for_disk(Workload& work, const Job& job, std::int64_t host_budget,
   const SourceInfo& b = job.b->info();
   const bool fit = a.file_bytes <= host_budget - (a.file == b.file ? 0 : b.file_bytes);
   work.c.from_disk =
-      work.to_file &&
+      work.to_file && !work.selects() &&
       (!fit || real(work.m) * real(work.n) * real(size_of(work.out_type)) > real(host_budget));
   if (fit) return;
   if (a.file) work.a = ordered(from_disk, a.column_major, a.rows, a.cols);
@@ -222,8 +242,9 @@ Estimate estimate(const Plan& plan, const Speeds& speeds) {
   result.step_seconds = products *
                         std::min(real(plan.block_rows) * real(plan.block_cols) / entries, 1.0) *
                         (work.k == 0 ? 1 : real(plan.depth) / real(work.k));
-  result.compute_seconds =
-      products + real(plan.blocks()) * real(plan.panels()) * speeds.step_seconds;
+  result.compute_seconds = products +
+                           real(plan.blocks()) * real(plan.panels()) * speeds.step_seconds +
+                           selecting_seconds(plan, speeds);
 
   // `ends` is what nothing can overlap: the first loads and the last store. `stalls` is what the
   // products must wait for in between, for want of a second buffer.
@@ -263,7 +284,10 @@ Estimate estimate(const Plan& plan, const Speeds& speeds) {
     load(*work.addend, {pass, pass.seconds, 0}, 1, 0, 1);
   }
 
-  const Pass store = block_pass(work.c, work.out_type);
+  // A pick is two i64. Nothing is known of how many a threshold will have.
+  const Pass store = work.selects() ? pass_over(work.c, Type::i64, work.m, 2 * work.top_k,
+                                                plan.block_rows, 2 * work.top_k)
+                                    : block_pass(work.c, work.out_type);
   const Scatter scatter = scatter_of(plan, store);
   result.store_seconds = store.seconds + scatter.seconds;
   ends += load_ends + scatter.tail_seconds;

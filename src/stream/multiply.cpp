@@ -7,6 +7,7 @@
 #include "stream/cache.hpp"
 #include "stream/placement.hpp"
 #include "stream/resume.hpp"
+#include "stream/select/collector.hpp"
 #include "stream/verify/verify.hpp"
 
 namespace mm {
@@ -15,7 +16,8 @@ namespace {
 // The part of the progress range that the product takes when a check follows it.
 constexpr double product_share = 0.75;
 
-// Tells a verifier of each piece and the checkpoints of each block. Either may be null.
+// Tells a verifier of each piece and the checkpoints of each block, or of a selection's strip.
+// Either may be null.
 class WatchedWriter final : public Writer {
  public:
   WatchedWriter(const Plan& plan, Writer& writer, Verifier* verifier, Checkpoints* checkpoints)
@@ -27,8 +29,11 @@ class WatchedWriter final : public Writer {
   }
   void finish_block(const Window& block) override {
     writer_.finish_block(block);
-    const bool mirror_image = plan_.work.mirrors && block.row > block.col;
-    if (checkpoints_ != nullptr && !mirror_image) checkpoints_->add_block();
+    if (plan_.work.mirrors && block.row > block.col) return;
+    ++unrecorded_;
+    if (checkpoints_ != nullptr && (!plan_.work.selects() || plan_.ends_strip(block))) {
+      checkpoints_->add_blocks(std::exchange(unrecorded_, 0));
+    }
   }
   void commit() override {
     if (checkpoints_ != nullptr) checkpoints_->stop();
@@ -40,6 +45,7 @@ class WatchedWriter final : public Writer {
   Writer& writer_;
   Verifier* verifier_;
   Checkpoints* checkpoints_;
+  std::int64_t unrecorded_ = 0;
 };
 
 // Shows the verifier what earlier runs wrote, as the file holds it now.
@@ -78,16 +84,18 @@ Outcome footprint(const Schedule& schedule, const Device& device, const Verifier
     outcome.host_bytes_peak = static_cast<std::uint64_t>(schedule.staging.out.bytes());
   }
   if (verifier != nullptr) outcome.host_bytes_peak += verifier->bytes();
+  if (plan.work.selects()) outcome.host_bytes_peak += schedule.verifier_allowance;
   return outcome;
 }
 
 std::unique_ptr<Verifier> verifier_of(const Job& job, const Settings& settings,
                                       const Schedule& schedule) {
-  return settings.verify ? make_verifier(job, schedule.verifier_allowance) : nullptr;
+  return settings.verify && !job.selects() ? make_verifier(job, schedule.verifier_allowance)
+                                           : nullptr;
 }
 
 std::string idle_warning(const Job& job, const Schedule& schedule, const DeviceInfo& device) {
-  const std::int64_t blocks = schedule.plan.blocks();
+  const std::int64_t blocks = schedule.plan.units();
   const int workers = schedule.company.workers();
   if (blocks >= workers || forecast(job, schedule, device).seconds < 1) return {};
   return fmt::format(
@@ -117,7 +125,10 @@ Outcome multiply(const Job& job, const Sink& sink, const Team& team, const Setti
   const std::unique_ptr<Verifier> verifier = verifier_of(job, settings, schedule);
   const SinkPtr file = schedule.file ? file_sink(*schedule.file) : nullptr;
   const std::unique_ptr<Writer> writer =
-      (file ? *file : sink).begin(job.m(), job.n(), job.out_type);
+      job.selects() ? std::make_unique<Collector>(job, sink, schedule, settings.verify,
+                                                  [&] { progress.repeat(); })
+                    : (file ? *file : sink).begin(job.m(), job.n(), job.out_type);
+  auto* collector = dynamic_cast<Collector*>(writer.get());
   std::unique_ptr<Checkpoints> checkpoints;
   if (file && !schedule.file->journal.facts.empty()) {
     checkpoints = std::make_unique<Checkpoints>(*writer->file(), schedule.blocks_resumed(),
@@ -127,7 +138,7 @@ Outcome multiply(const Job& job, const Sink& sink, const Team& team, const Setti
 
   try {
     Outcome outcome = footprint(schedule, device, verifier.get());
-    const Progress product = progress.phase(0, verifier ? product_share : 1);
+    const Progress product = progress.phase(0, settings.verify ? product_share : 1);
     const Execution execution =
         team.alone() ? execute(job, schedule.plan, schedule.staging, device, sink.info(), watched,
                                product, outcome.blocks_resumed)
@@ -136,13 +147,15 @@ Outcome multiply(const Job& job, const Sink& sink, const Team& team, const Setti
     outcome.kernel = execution.kernel;
     outcome.warnings += execution.flats.warnings(job.normalize);
     outcome.uploaded_bytes = static_cast<std::uint64_t>(execution.uploaded_bytes);
-    if (verifier) {
+    if (settings.verify) {
       const Progress check = progress.phase(product_share, 1);
-      if (outcome.blocks_resumed > 0) observe_resumed(schedule, *verifier, check);
-      outcome.detectable_error = verifier->finish([&](double fraction) { check.report(fraction); });
+      const auto report = [&](double fraction) { check.report(fraction); };
+      if (verifier && outcome.blocks_resumed > 0) observe_resumed(schedule, *verifier, check);
+      outcome.detectable_error = verifier ? verifier->finish(report) : collector->check(report);
     }
     progress.report(1);
     watched.commit();
+    if (collector != nullptr) outcome.selected = collector->selected();
     return outcome;
   } catch (const std::exception& failure) {
     if (!checkpoints) throw;

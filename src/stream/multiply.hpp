@@ -22,6 +22,7 @@ struct Outcome {
   std::uint64_t host_bytes_peak = 0;
   double detectable_error = 0;
   std::string warnings{};
+  std::int64_t selected = 0;
 };
 
 // The sink is not touched unless the budgets allow a plan, nor committed unless all went well. A

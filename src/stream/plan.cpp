@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/moments.hpp"
+#include "core/pick.hpp"
 
 namespace mm {
 namespace {
@@ -36,6 +37,29 @@ std::pair<std::int64_t, std::int64_t> place_in_triangle(std::int64_t index, std:
     (before(middle) <= index ? row : end) = middle;
   }
   return {row, row + index - before(row)};
+}
+
+// Top-k has a list for each row. A threshold has room for one match in 64 entries at a time.
+void add_selection(Layout& layout, const Plan& plan) {
+  const Workload& work = plan.work;
+  const std::int64_t rows = plan.block_rows;
+  const int turns = work.selects() ? plan.result_buffers : 0;
+  const auto picks_at = [](std::int64_t offset, int count, std::int64_t lines, std::int64_t picks) {
+    const View shape = View::row_major(nullptr, Type::i64, lines, 2 * picks, 2 * picks);
+    return Buffers{shape, count, offset, round_up<std::int64_t>(lines * picks * sizeof(Pick), 256)};
+  };
+  if (work.top_k > 0) {
+    const std::int64_t room = list_room(static_cast<int>(work.top_k));
+    layout.picks = picks_at(layout.results.end(), turns, rows, work.top_k);
+    layout.counts = buffers_at(layout.picks.end(), 1, Type::i32, 1, rows, false);
+    layout.lists = picks_at(layout.counts.end(), 1, rows, std::min(room, plan.block_cols));
+  } else {
+    const std::int64_t room = std::clamp<std::int64_t>(rows * plan.block_cols / 64, 256, 1 << 20);
+    layout.picks = picks_at(layout.results.end(), turns, 1, room);
+    layout.counts = buffers_at(layout.picks.end(), turns, Type::i64, 1,
+                               stretches_in(rows, plan.block_cols) + 1, false);
+    layout.lists.offset = layout.counts.end();
+  }
 }
 
 }  // namespace
@@ -143,8 +167,10 @@ Layout Plan::layout() const {
   layout.sums = blocks_of_c(int{own_sums}, wide);
   layout.addend = blocks_of_c(scales_at_end() && work.addend ? faces : 0,
                               addend_type(work.type, work.out_type));
-  layout.results =
-      blocks_of_c(work.c.route == Route::in_place ? 0 : result_buffers + faces - 1, work.out_type);
+  // Top-k has finished with a block before the next product starts, so only its picks take turns.
+  const int results = work.top_k > 0 ? 1 : result_buffers + faces - 1;
+  layout.results = blocks_of_c(work.c.route == Route::in_place ? 0 : results, work.out_type);
+  add_selection(layout, *this);
   return layout;
 }
 

@@ -63,6 +63,13 @@ struct Workload {
 
   // Whether the result stays Hermitian when it meets the scalars and the addend.
   [[nodiscard]] bool is_hermitian() const { return gram && !addend && !complex_alpha; }
+
+  // With either, blocks go row by row and stay on the device, and only what is picked from them
+  // takes the route of `c`. A strip, which is a row of blocks, is then formed whole by one device.
+  std::int64_t top_k = 0;
+  bool threshold = false;
+
+  [[nodiscard]] bool selects() const { return top_k > 0 || threshold; }
 };
 
 struct Step {
@@ -100,7 +107,12 @@ struct Layout {
   Buffers addend;     // None unless the plan scales at the end. Otherwise it goes into the sums.
   Buffers results;    // Blocks and their mirror images take them in turn.
 
-  [[nodiscard]] std::int64_t end() const { return results.end(); }
+  // For a selection: the arrays of Best, or the picks and starts of Matches.
+  Buffers picks;
+  Buffers counts;
+  Buffers lists;
+
+  [[nodiscard]] std::int64_t end() const { return lists.end(); }
 };
 
 // Small enough that a layout's size cannot overflow.
@@ -121,6 +133,13 @@ struct Plan {
     return work.upper ? blocks_down() * (blocks_down() + 1) / 2 : blocks_down() * blocks_across();
   }
   [[nodiscard]] std::int64_t panels() const { return work.k == 0 ? 1 : ceil_div(work.k, depth); }
+
+  // How many parts of the job can be finished, or shared out, on their own.
+  [[nodiscard]] std::int64_t units() const { return work.selects() ? blocks_down() : blocks(); }
+
+  [[nodiscard]] bool ends_strip(const Window& block) const {
+    return block.col + block.cols == work.n;
+  }
 
   // Whether each panel of the operand is loaded once, and serves a run of blocks.
   [[nodiscard]] bool keeps_a() const;

@@ -16,12 +16,13 @@ constexpr std::int64_t least_side = 64;
 // A step cannot be interrupted, so this bounds the wait for progress and for a cancel.
 constexpr double longest_step_seconds = 0.5;
 
-// An interruption loses the block that is under way. Charging for a share of that cuts a long job
-// into more blocks, unless they would cost more than they can save, as when k is all that is large.
+// An interruption loses the block that is under way, or a selection's strip. Charging for a share
+// of that cuts a long job into more blocks, unless they would cost more than they can save, as when
+// k is all that is large.
 double cost_of(const Plan& plan, const Estimate& time) {
   constexpr double harmless_seconds = 10;
   if (!plan.work.to_file || plan.blocks() == 0) return time.seconds;
-  const double block_seconds = time.seconds / static_cast<double>(plan.blocks());
+  const double block_seconds = time.seconds / static_cast<double>(plan.units());
   return time.seconds + std::max(block_seconds - harmless_seconds, 0.0) / 4;
 }
 
@@ -85,7 +86,7 @@ Plan fastest_within(const Workload& work, const Speeds& speeds, std::int64_t bud
         for (const int results : {1, 2}) {
           consider({work, rows, cols, depth, stored_order, results});
           // The order matters only in choosing which operand is kept, on the device or in RAM.
-          if (!work.upper && (depth == work.k || work.cache_bytes > 0))
+          if (!work.upper && !work.selects() && (depth == work.k || work.cache_bytes > 0))
             consider({work, rows, cols, depth, !stored_order, results});
         }
       }

@@ -66,16 +66,17 @@ std::vector<Problem> products_of(const Job& job, const Plan& plan, const Step& s
   const bool finishes = step.last && plan.product_writes_result();
   const bool scales = !plan.scales_at_end();
   const Type type = plan.work.product_type();
-  const Problem whole{.a = views.a,
-                      .b = step.diagonal ? views.a.adjoint() : views.b,
-                      .addend = views.sums,
-                      .dst = finishes ? views.result : views.sums,
-                      .alpha = scales ? job.alpha : 1,
-                      .beta = !step.first ? 1
-                              : scales    ? job.beta
-                                          : 0,
-                      .precision = job.precision,
-                      .rounded_later = !finishes && is_16_bit(type) && job.out_type == type};
+  const Problem whole{
+      .a = views.a,
+      .b = step.diagonal ? views.a.adjoint() : views.b,
+      .addend = views.sums,
+      .dst = finishes ? views.result : views.sums,
+      .alpha = scales ? job.alpha : 1,
+      .beta = !step.first ? 1
+              : scales    ? job.beta
+                          : 0,
+      .precision = job.precision,
+      .rounded_later = job.rough_sums || (!finishes && is_16_bit(type) && job.out_type == type)};
   std::vector<Problem> parts =
       step.diagonal ? upper_parts(whole, plan.leaf_side(whole.n())) : std::vector{whole};
   std::ranges::transform(parts, parts.begin(), normalized);

@@ -25,13 +25,18 @@ class Progress {
 
   // Throws MATMILL_CANCELLED if the callback asks for that.
   void report(double fraction) const {
-    const double whole = from_ + share_ * std::min(fraction, 1.0);
-    if (callback_ && callback_(whole, seconds(), *operations_)) {
-      fail(MATMILL_CANCELLED, "cancelled at {:.0f}%", 100 * whole);
+    done_->whole = from_ + share_ * std::min(fraction, 1.0);
+    repeat();
+  }
+
+  // The same, with the fraction that any phase last reported.
+  void repeat() const {
+    if (callback_ && callback_(done_->whole, seconds(), done_->operations)) {
+      fail(MATMILL_CANCELLED, "cancelled at {:.0f}%", 100 * done_->whole);
     }
   }
 
-  void count(double operations) const { *operations_ += operations; }
+  void count(double operations) const { done_->operations += operations; }
 
   // For a phase that takes the job from one fraction to another.
   [[nodiscard]] Progress phase(double from, double to) const {
@@ -42,8 +47,13 @@ class Progress {
   }
 
  private:
+  struct Done {
+    double whole = 0;
+    double operations = 0;
+  };
+
   Callback callback_;
-  std::shared_ptr<double> operations_ = std::make_shared<double>();  // Shared with its phases.
+  std::shared_ptr<Done> done_ = std::make_shared<Done>();  // Shared with its phases.
   double from_ = 0;
   double share_ = 1;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();

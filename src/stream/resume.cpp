@@ -13,6 +13,14 @@ std::string text_of(Scalar x) {
   return x.imag == 0 ? fmt::format("{}", x.real) : fmt::format("{}{:+}i", x.real, x.imag);
 }
 
+std::string selection_text(const Job& job) {
+  return fmt::format("{} by {} of {}{} sums",
+                     job.threshold ? fmt::format("from {} up", *job.threshold)
+                                   : fmt::format("the top {}", job.top_k),
+                     job.absolute ? "magnitude" : "value", job.rough_sums ? "rough " : "",
+                     name(job.out_type));
+}
+
 }  // namespace
 
 // Budgets are not among them: they matter only through the plan, which the journal carries.
@@ -24,7 +32,7 @@ std::vector<Fact> facts_of(const Job& job, const DeviceInfo& device) {
       {"alpha", text_of(job.alpha)},
       {"beta", text_of(job.beta)},
       {"the type", name(job.type)},
-      {"the output type", name(job.out_type)},
+      {"the output type", name(job.stored_type())},
       {"the precision", name(job.precision)},
       {"the device", fmt::format("{} with {} {}", device.name, device.processors,
                                  device.gpu < 0 ? "threads" : "multiprocessors")},
@@ -34,6 +42,7 @@ std::vector<Fact> facts_of(const Job& job, const DeviceInfo& device) {
   if (job.normalize != Normalize::none) facts.push_back({"normalize", name(job.normalize)});
   if (job.standardize_features) facts.push_back({"standardize-features", "on"});
   if (job.missing) facts.push_back({"the missing value", text_of(*job.missing)});
+  if (job.selects()) facts.push_back({"the selection", selection_text(job)});
   if (std::ranges::any_of(facts, &std::string::empty, &Fact::value)) facts.clear();
   return facts;
 }
@@ -85,7 +94,9 @@ Plan saved_plan(const Workload& work, const Destination& destination) {
   if (plan_text(plan) != journal.plan || least < 1 || most > max_plan_side ||
       (work.upper && (plan.block_rows != plan.block_cols || !plan.row_by_row)) ||
       plan.result_buffers < 1 || plan.result_buffers > 2 || plan.workspace_bytes < 0 ||
-      plan.workspace_bytes > max_plan_side * max_plan_side || journal.blocks > plan.blocks()) {
+      plan.workspace_bytes > max_plan_side * max_plan_side || journal.blocks > plan.blocks() ||
+      (work.selects() &&
+       (!plan.row_by_row || !plan.ends_strip(plan.step(journal.blocks - 1, 0).c)))) {
     fail(MATMILL_INVALID_ARGUMENT,
          "{} records {} blocks of the plan {:?}, which is impossible for this job; start afresh "
          "with --from-scratch",
@@ -124,9 +135,9 @@ void Checkpoints::serve(const std::stop_token& stop, double seconds) {
   }
 }
 
-void Checkpoints::add_block() {
+void Checkpoints::add_blocks(std::int64_t count) {
   const std::scoped_lock lock(mutex_);
-  ++finished_;
+  finished_ += count;
   added_.notify_one();
   if (failure_) std::rethrow_exception(failure_);
 }

@@ -35,8 +35,8 @@ class Checkpoints {
   Checkpoints(const Checkpoints&) = delete;
   Checkpoints& operator=(const Checkpoints&) = delete;
 
-  // One more block has been written. Throws if a checkpoint has failed.
-  void add_block();
+  // More blocks have been written. Throws if a checkpoint has failed.
+  void add_blocks(std::int64_t count);
 
   // Waits for a checkpoint that has begun, and makes no more. Throws if one has failed.
   void stop();

@@ -8,6 +8,7 @@
 #include "stream/placement.hpp"
 #include "stream/planner.hpp"
 #include "stream/resume.hpp"
+#include "stream/select/collector.hpp"
 
 namespace mm {
 namespace {
@@ -25,17 +26,20 @@ void check_verifiable(const Job& job, const SinkInfo& sink) {
 // workload's cache. On the CPU the device's own panels serve as that. A plan that is continued was
 // fitted to a share of what was free then, so it may have whatever is free now. `device` is for
 // each device of the process, and the other shares are for all of them.
-HostShares share_memory(const Job& job, const Device& device, const Settings& settings,
-                        const Company& company, std::int64_t least, bool continued,
-                        Workload& work) {
+HostShares share_memory(const Job& job, const SinkInfo& sink, const Device& device,
+                        const Settings& settings, const Company& company, std::int64_t least,
+                        bool continued, Workload& work) {
   const bool on_gpu = device.info().gpu >= 0;
   const auto budget = [&](const Budget& usual) { return continued ? usual.stretched() : usual; };
   const Budget host = host_budget(
       settings.host_memory, company.host_free ? *company.host_free : host_memory().free_bytes);
   const int devices = company.most_devices();
   const std::int64_t least_on_host = on_gpu ? 0 : least * devices;
-  HostShares shares = share_host(
-      budget(host), settings.verify ? verify_memory(job) : VerifyMemory{}, least_on_host, devices);
+  HostShares shares = share_host(budget(host),
+                                 job.selects()     ? collector_memory(job, sink, settings.verify)
+                                 : settings.verify ? verify_memory(job)
+                                                   : VerifyMemory{},
+                                 least_on_host, devices);
   allow_for_disk(
       work, job, host.bytes,
       std::max<std::int64_t>(host.bytes - shares.staging - shares.verifier - shares.device, 0));
@@ -91,15 +95,16 @@ Schedule make_schedule(const Job& job, const SinkInfo& sink, const Device& devic
   if (schedule.blocks_resumed() > 0) {
     schedule.plan = saved_plan(work, *schedule.file);
     try {
-      shares = share_memory(job, device, settings, company, schedule.plan.device_bytes(), true,
-                            schedule.plan.work);
+      shares = share_memory(job, sink, device, settings, company, schedule.plan.device_bytes(),
+                            true, schedule.plan.work);
     } catch (const Error& error) {
       fail(error.status(),
            "cannot continue {} with its plan: {}; allow that, or start afresh with --from-scratch",
            OutputFile::partial_path(sink.name), error.what());
     }
   } else {
-    shares = share_memory(job, device, settings, company, smallest_device_bytes(work), false, work);
+    shares = share_memory(job, sink, device, settings, company, smallest_device_bytes(work), false,
+                          work);
     const Speeds speeds = speeds_of(device.info(), job.product_type(), job.precision);
     const auto wanted = [&](const Plan& one) { return workspace_wanted(job, one, device); };
     const bool budget_set =

@@ -20,8 +20,8 @@ struct Settings {
 
 struct Schedule {
   Plan plan;
-  Staging staging{};  // Of each device.
-  std::uint64_t verifier_allowance = 0;
+  Staging staging{};                     // Of each device.
+  std::uint64_t verifier_allowance = 0;  // Or a selection's collector's, with its check.
   std::optional<Destination> file{};
   Company company{};
   Dealing dealing{};

@@ -1,6 +1,7 @@
 #include "stream/sharing.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -30,7 +31,8 @@ double shared_seconds(const Plan& plan, const Speeds& speeds, const Company& com
   const Estimate time = estimate(plan, speeds);
   const double blocks = real(plan.blocks());
   const auto share_of = [&](int parts) {
-    return real(ceil_div<std::int64_t>(left, parts)) / blocks;
+    const double units = real(plan.units());
+    return std::ceil(real(left) * (units / blocks) / parts) / units;
   };
   if (company.workers() == 1) return time.seconds * share_of(1);
   const double ends = (time.load_seconds / real(plan.panels()) + time.store_seconds) / blocks;
@@ -43,7 +45,7 @@ double shared_seconds(const Plan& plan, const Speeds& speeds, const Company& com
 Plan make_shared_plan(const Workload& work, const Speeds& speeds, std::int64_t budget,
                       const WorkspaceWanted& workspace_wanted, const Company& company) {
   Plan best = make_plan(work, speeds, budget, workspace_wanted);
-  for (Plan plan = best; plan.blocks() < ample_blocks * company.workers();) {
+  for (Plan plan = best; plan.units() < ample_blocks * company.workers();) {
     budget = plan.device_bytes() / 4 * 3;
     if (budget < smallest_device_bytes(work)) break;
     plan = make_plan(work, speeds, budget, workspace_wanted);
@@ -54,6 +56,7 @@ Plan make_shared_plan(const Workload& work, const Speeds& speeds, std::int64_t b
 
 Dealing dealing_of(const Plan& plan, const Company& company, double a_bytes, double b_bytes) {
   const std::int64_t across = std::max<std::int64_t>(strip_blocks(plan), 1);
+  if (plan.work.selects()) return {1, across, true};
   const double along = plan.row_by_row ? a_bytes : b_bytes;
   const double other = plan.row_by_row ? b_bytes : a_bytes;
   const int processes = company.processes();
@@ -110,7 +113,7 @@ std::optional<BlockRun> Dealer::take(int worker) {
 }
 
 // A lane that is finished, or is far ahead, helps the one that is furthest behind. Runs grow
-// shorter towards the end, so that all finish together.
+// shorter towards the end, so that all finish together, but a selection's are whole strips.
 std::optional<BlockRun> Dealer::deal(std::size_t lane) {
   if (left_ == 0) return std::nullopt;
   while (lanes_[lane].empty() && unqueued_ < plan_.blocks() && queued_runs_ < 2 * workers_count_) {
@@ -123,7 +126,8 @@ std::optional<BlockRun> Dealer::deal(std::size_t lane) {
                                       });
   BlockRun& front = queue.front();
   const std::int64_t most = dealing_.runs ? std::max<std::int64_t>(left_ / workers_count_, 1) : 1;
-  const BlockRun run{front.first, std::min(front.end, front.first + most)};
+  const BlockRun run{front.first,
+                     plan_.work.selects() ? front.end : std::min(front.end, front.first + most)};
   left_ -= run.end - run.first;
   front.first = run.end;
   if (front.first == front.end) {

@@ -148,5 +148,49 @@ TEST(Custom, BadDescriptionsAndErrorCodesAreNamed) {
                      [&] { convert(Source(handle), checksum(nullptr)); }));
 }
 
+TEST(Custom, SelectedEntriesReachMemoryOrACallback) {
+  const std::vector<float> a{1, -1};
+  const std::vector<float> b{3, -5, 3};
+  const Source left = row_major(a.data(), 2, 1);
+  const Source right = row_major(b.data(), 1, 3);
+  std::vector<double> values(4);
+  std::vector<Index> indices(4);
+  const Sink best = top_k_sink(row_major(values.data(), 2, 2), col_major(indices.data(), 2, 2));
+  EXPECT_EQ(multiply(left, right, best, {.top_k = 2}).out_type, Type::f64);
+  EXPECT_EQ(values, (std::vector<double>{3, 3, 5, -3}));
+  EXPECT_EQ(indices, (std::vector<Index>{0, 1, 2, 0}));
+
+  std::vector<float> seen;
+  const Sink matches = entry_sink([&, caller = std::this_thread::get_id()](const Entries& some) {
+    EXPECT_EQ(std::this_thread::get_id(), caller);
+    for (std::size_t i = 0; i < some.rows.size(); ++i) {
+      seen.insert(seen.end(), {static_cast<float>(some.rows[i]), static_cast<float>(some.cols[i]),
+                               static_cast<const float*>(some.values.data)[i]});
+    }
+  });
+  EXPECT_EQ(multiply(left, right, matches, {.threshold = 4, .absolute = true}).selected, 2);
+  EXPECT_EQ(seen, (std::vector<float>{0, 1, -5, 1, 1, 5}));
+  EXPECT_THROW(multiply(left, right, entry_sink([](const Entries&) { throw std::range_error(""); }),
+                        {.top_k = 1}),
+               std::range_error);
+
+  const auto refused = [&](std::string_view text, const Sink& sink,
+                           const MultiplyOptions& options) {
+    return throws(Status::invalid_argument, text, [&] { dry_run(left, right, sink, options); });
+  };
+  EXPECT_TRUE(refused("cannot hold a matrix", matches, {}));
+  EXPECT_TRUE(refused("use a sink for entries", best, {.threshold = 0}));
+  EXPECT_TRUE(refused("the result is 2 x 3", best, {.top_k = 3}));
+  EXPECT_TRUE(refused("top_k is -1", best, {.top_k = -1}));
+  EXPECT_TRUE(refused("is for a whole matrix", row_major(values.data(), 2, 2), {.top_k = 2}));
+  EXPECT_TRUE(refused(
+      "shares elements with an input",
+      top_k_sink(row_major(const_cast<float*>(a.data()), 2, 1), row_major(indices.data(), 2, 1)),
+      {.top_k = 1}));
+  EXPECT_TRUE(throws(Status::invalid_argument, "must be 2 x 1 i64", [&] {
+    top_k_sink(row_major(values.data(), 2, 1), row_major(&values[2], 2, 1));
+  }));
+}
+
 }  // namespace
 }  // namespace matmill

@@ -201,10 +201,10 @@ TEST_F(Resume, TheJobDoesNotWaitForACheckpoint) {
   });
   OutputFile file({path("c.npy")}, 8);
   Checkpoints checkpoints(file, 0, 0);
-  checkpoints.add_block();
+  checkpoints.add_blocks(1);
   entered.get_future().wait();
   file.write("12345678", 8, 0);
-  checkpoints.add_block();
+  checkpoints.add_blocks(1);
   EXPECT_FALSE(OutputFile::unfinished(path("c.npy")));
   released.set_value();
   checkpoints.salvage();

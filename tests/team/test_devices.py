@@ -34,6 +34,16 @@ def test_a_shared_job_is_verified(matmill, operands, device):
     np.testing.assert_allclose(np.load("c.npy"), a.astype(float) @ b, atol=1e-3)
 
 
+@pytest.mark.parametrize("selection", ["--top-k 5", "--threshold 0"])
+def test_a_selection_is_shared_by_strips(matmill, device, selection):
+    flag, size = ("--host-memory", 600) if device == "cpu" else ("--gpu-memory", 200)
+    job = f"gram random:600x100 --type i8 {selection} {flag} {size}kB"
+    alone = matmill(f"{job} --device {device}").stdout
+    assert matmill(f"{job} --device {device},{device}").stdout == alone
+    matmill(f"{job} --device {device},{device} -o many.csv")
+    assert Path("many.csv").read_text() == alone
+
+
 def test_all_means_every_card(matmill, operands, device):
     job = "multiply a.npy b.npy --device all --verify"
     if device != "cpu":

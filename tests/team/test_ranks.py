@@ -44,6 +44,15 @@ def test_other_formats(matmill, ranks, operands, output):
     assert same_bytes(output, f"one-{output}")
 
 
+@pytest.mark.parametrize("selection", ["--top-k 5", "--threshold 9"])
+def test_a_selection_reaches_rank_0(matmill, ranks, operands, selection):
+    job = f"multiply a.npy b.npy --device cpu --host-memory 500kB {selection}"
+    matmill(f"{job} -o one.npz")
+    ranks(3)(f"{job} -o many.npz")
+    assert same_bytes("many.npz", "one.npz")
+    assert ranks(2)(job).stdout == matmill(job).stdout
+
+
 def test_rank_0_alone_prints(matmill, ranks, device, budget):
     job = f"multiply normal:500x300 normal:300x410 --device {device} {budget}"
     one, many = matmill(job), ranks(4)(job)

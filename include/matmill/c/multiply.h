@@ -142,6 +142,7 @@ typedef struct matmill_report {
   int64_t verified;        /* 1 if the result was checked and passed, else 0. */
   double detectable_error; /* The smallest error in any one entry that the check would catch. */
   const char* warnings;    /* Such as a row that has no correlation. Each line ends in a newline. */
+  int64_t selected;        /* The entries that a threshold kept, or m * top_k; else 0. */
 } matmill_report;
 
 /* C = alpha * A * B + beta * add. Blocks until done. `options` and `report` may be NULL. */

@@ -71,7 +71,8 @@ struct Report {
   std::uint64_t host_bytes_peak = 0;
   bool verified = false;
   double detectable_error = 0;  // The smallest error in any one entry that the check would catch.
-  std::string warnings{};  // Such as a row that has no correlation. Each line ends in a newline.
+  std::string warnings{};     // Such as a row that has no correlation. Each line ends in a newline.
+  std::int64_t selected = 0;  // The entries that a threshold kept, or m * top_k.
 };
 
 // Fields that a Report has too mean the same.
@@ -199,7 +200,8 @@ Report run_job(Function function, const Result& result, const MultiplyOptions& o
           .host_bytes_peak = report.host_bytes_peak,
           .verified = report.verified != 0,
           .detectable_error = report.detectable_error,
-          .warnings = report.warnings != nullptr ? report.warnings : ""};
+          .warnings = report.warnings != nullptr ? report.warnings : "",
+          .selected = report.selected};
 }
 
 template <class Function, class... Factors>

@@ -19,6 +19,8 @@ double in_sum_type(double scalar, Type input) {
   return input == Type::f64 ? scalar : static_cast<float>(scalar);
 }
 
+}  // namespace
+
 double summing_error(const Job& job) {
   const auto k = static_cast<double>(job.k());
   // Sums of i8 are exact, and are rounded a few times on their way to the result.
@@ -37,8 +39,6 @@ double summing_error(const Job& job) {
   if (job.precision == Precision::tf32) error += 0x1p-10 + k * 0x1p-27;
   return error;
 }
-
-}  // namespace
 
 // A rounding error is at most the unit roundoff, and 0.42 of it in root mean square. A normal value
 // passes 7 deviations once in 4e11 times. With weights on rows too, the error can be a product of

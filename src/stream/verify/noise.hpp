@@ -28,6 +28,9 @@ struct Noise {
   double deviations;      // A probe may be off by this many standard deviations.
 };
 
+// Noise::summing.
+double summing_error(const Job& job);
+
 // The largest finite value of f64, f32, f16 or bf16.
 double largest(Type type);
 

@@ -1,0 +1,14 @@
+// The options top_k, threshold and absolute.
+#pragma once
+
+#include <matmill/matmill.h>
+
+#include "stream/job.hpp"
+
+namespace mm {
+
+// For a job whose operands are set. Top-k of a matrix times a vector is turned round, so that the
+// result is one row.
+void set_selection(Job& job, const matmill_multiply_options& options);
+
+}  // namespace mm

@@ -1,0 +1,295 @@
+// Whole top-k and threshold jobs on each device, in budgets that cut them up, and their check.
+#include <fstream>
+#include <random>
+#include <sstream>
+
+#include "core/convert.hpp"
+#include "gpu/gpu.hpp"
+#include "stream/multiply.hpp"
+#include "stream/scratch.hpp"
+#include "stream/select/collector.hpp"
+#include "stream/simulated_device.hpp"
+#include "stream/thrown.hpp"
+
+namespace mm::test {
+namespace {
+
+using Index = std::int64_t;
+
+struct Entry {
+  Index row;
+  Index col;
+  double value;
+  bool operator==(const Entry&) const = default;
+};
+using List = std::vector<Entry>;
+
+// Small integers, so that every sum is exact and many are equal.
+struct Product {
+  Product(Index m, Index n, Index k, bool gram = false) : a(m * k), b(n * k) {
+    std::mt19937 random(m);
+    for (auto* matrix : {&a, &b}) {
+      for (float& x : *matrix) x = static_cast<float>(random() % 7) - 3;
+    }
+    if (gram) b = a;
+    job.a = memory_source(View::row_major(a.data(), Type::f32, m, k, k));
+    job.b = memory_source(View::row_major((gram ? a : b).data(), Type::f32, n, k, k).transposed());
+    job.gram = gram;
+  }
+
+  [[nodiscard]] List expected() const {
+    const Index k = job.k();
+    const auto rank = [&](const Entry& x) { return job.absolute ? std::abs(x.value) : x.value; };
+    List all;
+    for (Index i = 0; i < job.m(); ++i) {
+      List row;
+      for (Index j = job.gram && job.threshold ? i : 0; j < job.n(); ++j) {
+        Entry entry{i, j, 0};
+        for (Index l = 0; l < k; ++l) entry.value += a[i * k + l] * b[j * k + l];
+        if ((job.gram && i == j) || (job.threshold && rank(entry) < job.threshold)) continue;
+        row.push_back(entry);
+      }
+      if (job.top_k > 0) {
+        std::ranges::stable_sort(row, std::greater(), rank);
+        row.resize(std::min(std::ssize(row), job.top_k));
+      }
+      all.insert(all.end(), row.begin(), row.end());
+    }
+    return all;
+  }
+
+  std::vector<float> a;
+  std::vector<float> b;
+  Job job;
+};
+
+SinkPtr into(List& list) {
+  return callback_sink([&list](const Entries& entries) {
+    for (Index i = 0; i < entries.count; ++i) {
+      list.push_back(
+          {entries.rows[i], entries.cols[i], static_cast<const float*>(entries.values)[i]});
+    }
+  });
+}
+
+std::string load(const std::string& path) {
+  std::ostringstream bytes;
+  bytes << std::ifstream(path, std::ios::binary).rdbuf();
+  return bytes.str();
+}
+
+class SelectTest : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    try {
+      device_ = GetParam() == "gpu"   ? open_gpu(0)
+                : GetParam() == "cpu" ? open_cpu()
+                                      : std::make_shared<SimulatedDevice>();
+    } catch (const Error& error) {
+      if (GetParam() != "gpu" || error.status() != MATMILL_NO_DEVICE) throw;
+      GTEST_SKIP() << error.what();
+    }
+  }
+
+  // With a plan made by hand, and slots of 16 picks. The collector has `spare` beyond its least.
+  void run(const Job& job, const Sink& sink, Plan plan, std::uint64_t spare = 0) {
+    plan.work = workload_of(job, sink.info(), device_->info());
+    if (sink.info().top_k) plan.work.c.route = Route::on_device;
+    if (plan.work.upper) plan.block_cols = plan.block_rows;
+    plan.workspace_bytes = workspace_wanted(job, plan, *device_);
+    const VerifyMemory memory = collector_memory(job, sink.info(), false);
+    const Schedule schedule{plan, {}, std::min(memory.least + spare, memory.wanted)};
+    Collector collector(job, sink, schedule, false, [] {});
+    execute(job, plan, {{2, 256}, {1, 256}}, *device_, sink.info(), collector, Progress());
+  }
+
+  // Budgets that leave this much for the device's buffers.
+  [[nodiscard]] Settings tight(std::uint64_t bytes) const {
+    if (GetParam() != "cpu") return {.gpu_memory = bytes, .checkpoint_seconds = 0};
+    return {.host_memory = bytes + 400'000, .checkpoint_seconds = 0};
+  }
+
+  std::shared_ptr<Device> device_;
+};
+
+TEST_P(SelectTest, EveryCutGivesTheSameEntriesInTheSameOrder) {
+  for (const bool gram : {false, true}) {
+    Product product(45, gram ? 45 : 70, 9, gram);
+    Job& job = product.job;
+    for (const Index top_k : {0, 1, 7, 100}) {
+      for (const bool absolute : {false, true}) {
+        job.top_k = top_k;
+        job.absolute = absolute;
+        job.threshold = top_k == 0 ? std::optional(absolute ? 1 : 11.5) : std::nullopt;
+        const List expected = product.expected();
+        for (const Plan& plan : {Plan{{}, 45, 70, 9}, Plan{{}, 8, 13, 9, true, 2},
+                                 Plan{{}, 20, 33, 4, true, 1}, Plan{{}, 7, 70, 5, true, 2}}) {
+          List got;
+          run(job, *into(got), plan, absolute ? 3000 : 1 << 30);
+          EXPECT_TRUE(got == expected) << "top " << top_k << " in rows of " << plan.block_rows;
+        }
+      }
+    }
+  }
+}
+
+TEST_P(SelectTest, TheDeviceFillsMatricesInItsOwnMemory) {
+  Product product(45, 3, 9);
+  product.job.top_k = 4;
+  product.job.value_type = Type::f16;
+  const Buffer memory = device_->allocate(4096);
+  const Buffer host = device_->allocate_staging(4096);
+  const auto views = [](void* base) {
+    return SinkInfo::TopK{View::row_major(base, Type::f16, 4, 45, 45).transposed(),
+                          View::row_major(static_cast<char*>(base) + 1024, Type::i64, 45, 4, 5)};
+  };
+  const auto [values, indices] = views(memory.get());
+  run(product.job, *top_k_sink(values, indices), {{}, 8, 2, 9, true, 2});
+  const auto queue = device_->make_queue();
+  queue->copy(View::row_major(host.get(), Type::i8, 1, 4096, 4096),
+              View::row_major(memory.get(), Type::i8, 1, 4096, 4096));
+  queue->record()->synchronize();
+
+  List got;
+  for (Index i = 0; i < 45 * 4; ++i) {
+    Entry entry{i / 4, 0, 0};
+    const SinkInfo::TopK held = views(host.get());
+    convert({&entry.col, Type::i64, 1, 1}, held.indices.block(i / 4, i % 4, 1, 1));
+    convert({&entry.value, Type::f64, 1, 1}, held.values.block(i / 4, i % 4, 1, 1));
+    if (i % 4 < 3) got.push_back(entry);
+    EXPECT_EQ(entry.col == -1 && std::isnan(entry.value), i % 4 == 3);
+  }
+  EXPECT_TRUE(got == product.expected());
+}
+
+TEST_P(SelectTest, NearlyEverythingMatchesInsideTheBudgets) {
+  Product product(300, 400, 5);
+  product.job.threshold = -20;
+  List got;
+  Settings settings = tight(150'000);
+  settings.host_memory = 550'000;
+  const Outcome outcome = multiply(product.job, *into(got), *device_, settings, Progress());
+  EXPECT_TRUE(got == product.expected());
+  EXPECT_EQ(outcome.selected, std::ssize(got));
+  EXPECT_GT(got.size() * sizeof(Pick), 3 * settings.host_memory);
+  EXPECT_LE(outcome.host_bytes_peak, settings.host_memory);
+  EXPECT_LE(outcome.gpu_bytes_peak, settings.gpu_memory);
+}
+
+TEST_P(SelectTest, ACancelledJobContinuesToTheSameBytes) {
+  const ScratchDirectory directory;
+  for (const bool gram : {false, true}) {
+    for (const Index top_k : {0, 3}) {
+      Job job{.a = open_source("normal:700x20", 1), .gram = gram, .top_k = top_k};
+      job.b = gram ? transposed_source(job.a) : open_source("normal:20x500", 2);
+      if (top_k == 0) job.threshold = 3;
+      Settings settings = tight(150'000);
+      const auto go = [&](const std::string& name, double until) {
+        return multiply(
+            job, *file_sink(directory / name), *device_, settings,
+            Progress([=](double fraction, double, double) { return fraction >= until; }));
+      };
+      const Outcome unbroken = go("unbroken.npz", 2);
+      for (const double until : {0.4, 0.75}) {
+        EXPECT_TRUE(throws(MATMILL_CANCELLED, "cancelled", [&] { go("c.npz", until); }));
+      }
+      job.absolute = true;
+      EXPECT_TRUE(throws(MATMILL_INVALID_ARGUMENT, "by magnitude", [&] { go("c.npz", 2); }));
+      job.absolute = false;
+
+      settings.verify = true;
+      settings.host_memory = 0;
+      const Outcome continued = go("c.npz", 2);
+      EXPECT_GT(continued.blocks_resumed, unbroken.blocks / 2);
+      EXPECT_LT(continued.blocks_resumed, unbroken.blocks);
+      EXPECT_EQ(continued.selected, unbroken.selected);
+      EXPECT_TRUE(load(directory / "c.npz") == load(directory / "unbroken.npz"));
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, SelectTest, testing::Values("cpu", "simulated", "gpu"),
+                         [](const auto& test) { return test.param; });
+
+TEST(Select, DamageToAnUnfinishedResultIsFound) {
+  const ScratchDirectory directory;
+  const std::string partial = directory / "c.csv.partial";
+  const Job job{
+      .a = open_source("normal:300x20", 1), .b = open_source("normal:20x300", 2), .top_k = 2};
+  const auto go = [&](bool verify, double until) {
+    multiply(job, *file_sink(directory / "c.csv"), *open_cpu(),
+             {.host_memory = verify ? 0U : 500'000, .verify = verify},
+             Progress([=](double fraction, double, double) { return fraction >= until; }));
+  };
+  const auto stop = [&] { EXPECT_TRUE(throws(MATMILL_CANCELLED, "", [&] { go(false, 0.8); })); };
+  // Overwrites a word of the first pick, which lies where the first strip's one extent says.
+  const auto spoil = [&](Index word, Index bits) {
+    std::fstream file(partial, std::ios::in | std::ios::out | std::ios::binary);
+    Index offset = 0;
+    for (int hop = 0; hop < 2; ++hop) file.seekg(offset).read(reinterpret_cast<char*>(&offset), 8);
+    file.seekp(offset + 8 * word).write(reinterpret_cast<const char*>(&bits), 8);
+  };
+
+  stop();
+  spoil(1, make_pick(0, 99.0).bits);
+  EXPECT_TRUE(throws(MATMILL_VERIFICATION_FAILED, "row 0 has 99 in", [&] { go(true, 2); }));
+  EXPECT_TRUE(directory.empty());
+  stop();
+  spoil(0, 300);
+  EXPECT_TRUE(throws(MATMILL_INVALID_ARGUMENT, "is damaged", [&] { go(false, 2); }));
+  stop();
+  std::filesystem::resize_file(partial, 200);
+  EXPECT_TRUE(throws(MATMILL_INVALID_ARGUMENT, "is damaged", [&] { go(false, 2); }));
+}
+
+double check(const Job& job, const List& entries, bool ample = true) {
+  const VerifyMemory memory = row_check_memory(job);
+  RowCheck checker(job, static_cast<Index>(ample ? memory.wanted : memory.least));
+  for (const Entry& x : entries) checker.observe(x.row, x.col, make_pick(x.col, x.value));
+  return checker.finish([](double) {});
+}
+
+TEST(Select, TheCheckFindsEachKindOfFault) {
+  Product product(200, 200, 300, true);
+  Job& job = product.job;
+  const auto fails = [&](std::string_view text, const std::function<void(List&)>& spoil) {
+    List entries = product.expected();
+    spoil(entries);
+    return throws(MATMILL_VERIFICATION_FAILED, text, [&] { check(job, entries); });
+  };
+
+  job.top_k = 6;
+  const Entry sixth = product.expected().back();
+  job.top_k = 5;
+  const double detectable = check(job, product.expected());
+  EXPECT_GT(detectable, 0);
+  EXPECT_LT(detectable, 0.1);
+  EXPECT_TRUE(fails("row 0 has", [&](List& x) { x[0].value += detectable; }));
+  EXPECT_TRUE(fails("row 199 lacks", [&](List& x) { x.erase(x.end() - 5), x.push_back(sixth); }));
+  EXPECT_TRUE(fails("row 199 lacks", [](List& x) { x.back().col = -1; }));
+  EXPECT_TRUE(fails("twice", [](List& x) { x[1].col = x[0].col, x[0].value += 1; }));
+  // These are found in rows outside the sample too.
+  EXPECT_TRUE(fails("row 7 has column", [](List& x) { std::swap(x[35], x[36]); }));
+  EXPECT_TRUE(fails("row 7 has nan", [](List& x) { x[35].value = NAN; }));
+  EXPECT_TRUE(fails("in column 7, which cannot", [](List& x) { x[35].col = 7; }));
+
+  job.top_k = 0;
+  job.threshold = 60.5;
+  check(job, product.expected());
+  EXPECT_TRUE(fails("row 0 lacks", [](List& x) { x.erase(x.begin()); }));
+  EXPECT_TRUE(fails("cannot be selected", [](List& x) { x.back().value = 60; }));
+  EXPECT_TRUE(fails("cannot be selected", [](List& x) { std::swap(x[9].row, x[9].col); }));
+}
+
+TEST(Select, InItsLeastMemoryTheCheckCoversSomeColumnsOfALongRow) {
+  Product product(2, 5000, 4);
+  product.job.threshold = -5.5;
+  List entries = product.expected();
+  check(product.job, entries, false);
+  entries.erase(entries.end() - 100, entries.end());
+  EXPECT_TRUE(throws(MATMILL_VERIFICATION_FAILED, "row 1 lacks",
+                     [&] { check(product.job, entries, false); }));
+}
+
+}  // namespace
+}  // namespace mm::test
