@@ -95,7 +95,8 @@ class Queue {
   // dst = what the reading's entries become. dst is f32, f64 or, like the panel, complex.
   virtual void rescale(const View& dst, const Reading& reading) = 0;
 
-  // Makes a square matrix, of no 8-bit type, Hermitian. It reads only the upper triangle.
+  // Makes a square matrix, of no 8-bit type, Hermitian. It reads only the upper triangle. On the
+  // diagonal, an imaginary part becomes 0, or NaN if the real part is not finite.
   virtual void mirror(const View& square) = 0;
 
   // As Device::product.

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <functional>
 #include <future>
+#include <limits>
 #include <optional>
 #include <vector>
 
@@ -132,6 +133,11 @@ void blend_tiles(const Blend& blend) {
   });
 }
 
+template <class Real>
+void make_real(Real* parts) {
+  parts[1] = std::isfinite(parts[0]) ? 0 : std::numeric_limits<Real>::quiet_NaN();
+}
+
 }  // namespace
 
 void cpu_survey(const Survey& survey) {
@@ -147,14 +153,13 @@ void cpu_mirror(const View& square) {
                            std::int64_t cols) {
     convert(square.block(row, col, rows, cols), square.adjoint().block(row, col, rows, cols));
   };
-  const std::int64_t part = size_of(real_type(square.type));
   for_each_band(square, [&](std::int64_t top) {
     const std::int64_t rows = std::min(side, square.rows - top);
     reflect(top, 0, rows, top);
     for (std::int64_t row = top; row < top + rows; ++row) {
       reflect(row, top, 1, row - top);
-      if (!is_complex(square.type)) continue;
-      std::fill_n(static_cast<char*>(square.address(row, row)) + part, part, 0);
+      if (square.type == Type::c64) make_real(static_cast<float*>(square.address(row, row)));
+      if (square.type == Type::c128) make_real(static_cast<double*>(square.address(row, row)));
     }
   });
 }

@@ -81,8 +81,9 @@ def test_covariance_of_columns(matmill, device):
     np.testing.assert_allclose(result(matmill, job), np.cov(a.T), atol=1e-13)
 
 
-def test_a_constant_row_is_nan_and_is_named(matmill, device):
-    a = RANDOM.normal(size=(30, 1001))
+@pytest.mark.parametrize("dtype", [np.float64, np.complex64])
+def test_a_constant_row_is_nan_and_is_named(matmill, device, dtype):
+    a = RANDOM.normal(size=(30, 1001)).astype(dtype)
     a[7] = 0.1
     np.save("a.npy", a)
     job = f"gram a.npy --normalize correlation --device {device} --verify --quiet -o c.npy"

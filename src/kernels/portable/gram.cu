@@ -155,7 +155,8 @@ __global__ void __launch_bounds__(threads) mirror(View lines, bool downwards, Ti
       const std::int64_t col = origin.col + fast;
       if (!is_written(row, col)) continue;
       Entry entry = tile[i][fast];
-      if constexpr (is_complex_number<Entry>) entry.imag = row == col ? 0 : -entry.imag;
+      if constexpr (is_complex_number<Entry>)
+        entry.imag = row == col ? entry.real - entry.real : -entry.imag;
       element_at<Entry>(lines, lines.offset(row, col)) = entry;
     }
     __syncthreads();
