@@ -5,6 +5,7 @@
 // spread no digits, and a constant line's spread is exactly 0.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstdint>
 
@@ -35,32 +36,6 @@ MM_HOST_DEVICE Moments merged(const Moments& x, const Moments& y) {
   return {count, x.pivot, x.mean + gap * share,
           x.spread + y.spread + squared(gap) * (x.count * share)};
 }
-
-// Gathers a few entries with no division. Its spread can lose as many roundings as it has entries.
-template <class Value>
-class ShortRun {
- public:
-  static constexpr int longest = 32;
-
-  MM_HOST_DEVICE void add(Value x) {
-    if (count_++ == 0) pivot_ = x;
-    sum_ = sum_ + (x - pivot_);
-    squares_ += squared(x - pivot_);
-  }
-
-  [[nodiscard]] MM_HOST_DEVICE Moments moments() const {
-    if (count_ == 0) return {};
-    const double each = 1.0 / count_;
-    return {static_cast<double>(count_), to_pair(pivot_), to_pair(sum_ * each),
-            squares_ - squared(sum_) * each};
-  }
-
- private:
-  int count_ = 0;
-  Value pivot_{};
-  Value sum_{};
-  double squares_ = 0;
-};
 
 // A panel in a device's memory, with what is known of it so far.
 struct Reading {
@@ -104,9 +79,29 @@ struct Survey {
   std::int64_t length;          // Of a whole line, over all panels.
   std::int8_t* flat = nullptr;  // If not null, gets 1 for each row that cannot have a length of 1.
 
-  template <class Value>
-  MM_HOST_DEVICE void add(ShortRun<Value>& run, Value x, std::int64_t row, std::int64_t col) const {
-    if (reading.features != nullptr || !reading.is_missing(x)) run.add(reading.entry(x, row, col));
+  // Of up to `most` entries of a row, which are `step` apart from column `col` on. They are gone
+  // over twice, so that even an outlier costs the spread no digits.
+  template <class Value, std::size_t most>
+  [[nodiscard]] MM_HOST_DEVICE Moments run(std::array<Value, most> entries, std::int64_t row,
+                                           std::int64_t col, std::int64_t step) const {
+    std::array<bool, most> counts{};
+    int count = 0;
+    Value pivot{};
+    Value sum{};
+    for (std::size_t i = 0; i < most; ++i, col += step) {
+      counts[i] = col < reading.panel.cols &&
+                  (reading.features != nullptr || !reading.is_missing(entries[i]));
+      if (!counts[i]) continue;
+      const Value x = reading.entry(entries[i], row, col);
+      if (count++ == 0) pivot = x;
+      entries[i] = x - pivot;
+      sum = sum + entries[i];
+    }
+    if (count == 0) return {};
+    const Value mean = sum * (1.0 / count);
+    double spread = 0;
+    for (std::size_t i = 0; i < most; ++i) spread += counts[i] ? squared(entries[i] - mean) : 0;
+    return {static_cast<double>(count), to_pair(pivot), to_pair(mean), spread};
   }
 
   // Takes all that this panel has of a row.

@@ -16,7 +16,7 @@
 namespace mm {
 namespace {
 
-constexpr std::int64_t side = ShortRun<double>::longest;
+constexpr std::int64_t side = 32;
 constexpr std::int64_t least_thread_entries = 1 << 18;
 
 template <class Value>
@@ -32,16 +32,18 @@ class Tile {
   }
 
   [[nodiscard]] std::int64_t bottom() const { return top_ + view_.rows; }
-  [[nodiscard]] std::int64_t right() const { return left_ + view_.cols; }
   Value& operator()(std::int64_t row, std::int64_t col) {
-    return entries_[(row - top_) * side + col - left_];
+    return entries_[row - top_][col - left_];
+  }
+  [[nodiscard]] const std::array<Value, side>& line(std::int64_t row) const {
+    return entries_[row - top_];
   }
 
   // Stores change(entry, row, col) at each entry's place in dst.
   template <class Change>
   void store(const View& dst, Change change) {
     for (std::int64_t row = top_; row < bottom(); ++row) {
-      for (std::int64_t col = left_; col < right(); ++col) {
+      for (std::int64_t col = left_; col < left_ + view_.cols; ++col) {
         (*this)(row, col) = change((*this)(row, col), row, col);
       }
     }
@@ -57,7 +59,7 @@ class Tile {
     return matrix.block(top_, left_, view_.rows, view_.cols);
   }
 
-  std::array<Value, side * side> entries_;
+  std::array<std::array<Value, side>, side> entries_;
   std::int64_t top_;
   std::int64_t left_;
   View view_;
@@ -98,11 +100,7 @@ void survey_rows(const Survey& survey) {
     for (std::int64_t left = 0; left < panel.cols; left += side) {
       Tile<Value> tile(panel, top, left);
       for (std::int64_t row = top; row < tile.bottom(); ++row) {
-        ShortRun<Value> run;
-        for (std::int64_t col = left; col < tile.right(); ++col) {
-          survey.add(run, tile(row, col), row, col);
-        }
-        found[row - top] = merged(found[row - top], run.moments());
+        found[row - top] = merged(found[row - top], survey.run(tile.line(row), row, left, 1));
       }
     }
     for (std::int64_t row = top; row < std::min(top + side, panel.rows); ++row) {

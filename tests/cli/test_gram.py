@@ -74,6 +74,19 @@ def test_a_large_mean_does_not_cancel(matmill, device, dtype, mean, error, size)
     matmill("verify --gram a.npy c.npy --normalize correlation")
 
 
+@pytest.mark.parametrize("how", ["cosine", "correlation"])
+def test_an_outlier_in_front_costs_no_digits(matmill, device, how):
+    a = RANDOM.normal(size=(200, 100))
+    a[:, 0] *= 1e4
+    np.save("a.npy", a)
+    c = result(matmill, f"gram a.npy --normalize {how} --device {device} --verify")
+    wide = a.astype(np.longdouble)
+    if how == "correlation":
+        wide -= wide.mean(1, keepdims=True)
+    wide /= np.sqrt((wide**2).sum(1, keepdims=True))
+    assert np.abs(c - wide @ wide.T).max() < 4e-15
+
+
 def test_covariance_of_columns(matmill, device):
     a = RANDOM.normal(5, 2, (3001, 7))
     np.save("a.npy", a)

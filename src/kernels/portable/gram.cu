@@ -8,6 +8,7 @@ namespace mm {
 namespace {
 
 constexpr int threads = 256;
+constexpr int run_length = 8;  // Entries that a surveying thread loads at once.
 constexpr int tile_side = 32;
 constexpr int entries_each = tile_side * tile_side / threads;
 
@@ -59,7 +60,6 @@ template <class Element>
 __global__ void __launch_bounds__(threads, 2) survey_rows(Survey survey, int lanes, Tiling tiling) {
   follow_previous_kernel();
   using Value = decltype(widened(Element{}, false));
-  constexpr int ahead = 8;  // Loads under way at once.
   __shared__ Moments gathered[threads];
   const View& panel = survey.reading.panel;
   const int thread = static_cast<int>(threadIdx.x);
@@ -69,22 +69,14 @@ __global__ void __launch_bounds__(threads, 2) survey_rows(Survey survey, int lan
   tiling.for_each([&](const TileOrigin& origin) {
     const std::int64_t row = origin.row + (along ? thread / lanes : thread % lane_step);
     Moments found{};
-    for (std::int64_t col = lane; row < panel.rows && col < panel.cols;) {
-      ShortRun<Value> run;
-#pragma unroll 1
-      for (int seen = 0; seen < run.longest && col < panel.cols; seen += ahead) {
-        Element held[ahead];
+    for (std::int64_t col = lane; row < panel.rows && col < panel.cols; col += run_length * lanes) {
+      std::array<Value, run_length> entries;
 #pragma unroll
-        for (int i = 0; i < ahead; ++i) {
-          held[i] =
-              element_at<Element>(panel, panel.offset(row, min(col + i * lanes, panel.cols - 1)));
-        }
-#pragma unroll
-        for (int i = 0; i < ahead; ++i, col += lanes) {
-          if (col < panel.cols) survey.add(run, widened(held[i], panel.conjugate), row, col);
-        }
+      for (int i = 0; i < run_length; ++i) {
+        const std::int64_t offset = panel.offset(row, min(col + i * lanes, panel.cols - 1));
+        entries[i] = widened(element_at<Element>(panel, offset), panel.conjugate);
       }
-      found = merged(found, run.moments());
+      found = merged(found, survey.run(entries, row, col, lanes));
     }
     // Each round reads the upper half of the lanes that are left, and writes only the lower.
     gathered[thread] = found;
@@ -176,7 +168,7 @@ int lanes_for(const View& panel) {
   const bool along = panel.runs_along_rows();
   int lanes = along ? 32 : threads / 32;
   while (lanes < threads && panel.rows * lanes < 1024 * threads &&
-         panel.cols >= 2 * lanes * ShortRun<double>::longest) {
+         panel.cols >= 4 * lanes * run_length) {
     lanes *= 2;
   }
   return lanes;
