@@ -69,6 +69,7 @@ class CachedSource final : public Source {
   struct Band {
     std::mutex mutex;
     Window holds;
+    std::int64_t missed = 0;  // Entries, since the band was last of use.
   };
 
   static std::int64_t held_bytes(const Kept& kept) {
@@ -101,19 +102,23 @@ class CachedSource final : public Source {
     return place;
   }
 
-  // Whether a band keeps what it holds, though that lacks this entry.
-  [[nodiscard]] bool stays(const Window& held, std::int64_t row, std::int64_t col) const {
-    if (eviction_ == Eviction::always || held.rows == 0) return false;
-    if (row < held.row || col < held.col) return true;
-    return eviction_ == Eviction::never &&
-           (row >= held.row + held.rows || col >= held.col + held.cols);
+  // Whether a band keeps what it holds, though that lacks the entries from (row, col) on.
+  bool stays(Band& band, std::int64_t row, std::int64_t col, std::int64_t entries) const {
+    const Window& held = band.holds;
+    const bool earlier = row < held.row || col < held.col;
+    const bool later = row >= held.row + held.rows || col >= held.col + held.cols;
+    const bool resists =
+        (earlier && eviction_ != Eviction::always) || (later && eviction_ == Eviction::reluctant);
+    const bool keeps = resists && band.missed < held.rows * held.cols;
+    band.missed = keeps ? band.missed + entries : 0;
+    return keeps;
   }
 
   // `dst` lies within one band of one region.
   void read_band(const View& dst, std::int64_t row, std::int64_t col) const {
     Band& band = band_of(row, col);
     std::unique_lock lock(band.mutex);
-    if (stays(band.holds, row, col)) {
+    if (stays(band, row, col, dst.rows * dst.cols)) {
       lock.unlock();
       return stored_->read(dst, row, col);
     }
@@ -124,7 +129,9 @@ class CachedSource final : public Source {
   // A failure is dropped, since the read is made again when its band is wanted.
   void read_ahead(std::int64_t strip) const {
     const std::scoped_lock starting(mutex_);
-    if (strip <= ahead_) return;
+    // After a survey, a device that works alone starts from the first strip again.
+    const bool starts_again = eviction_ == Eviction::always && strip + 1 < ahead_;
+    if (strip <= ahead_ && !starts_again) return;
     ahead_ = strip;
     const std::int64_t end = std::min((strip + 1) * height_, stored_->info().rows);
     for (std::int64_t row = strip * height_; row < end; row += band_lines_) {
@@ -173,7 +180,7 @@ Caching caching_of(const Plan& plan, const std::optional<SharedOrder>& shared) {
   if (shared) {
     std::int64_t& across = plan.row_by_row ? caching.b.cols : caching.a.rows;
     across = std::min(across, shared->lane);
-    caching.a.eviction = caching.b.eviction = Eviction::never;
+    caching.a.eviction = caching.b.eviction = Eviction::reluctant;
     strip.eviction = Eviction::forwards;
   }
 

@@ -13,8 +13,9 @@
 
 namespace mm {
 
-// Whether a band that is held gives way to another that is wanted. If not, that is read uncached.
-enum class Eviction { always, forwards, never };
+// When a band that is held gives way at once to another that is wanted. Otherwise the other is read
+// uncached, until that has cost as much as fetching it while nobody wanted the first.
+enum class Eviction { always, forwards, reluctant };
 
 struct Kept {
   std::int64_t rows = 0;  // Of a region.

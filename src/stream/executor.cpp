@@ -21,6 +21,22 @@
 namespace mm {
 namespace {
 
+double real(std::int64_t count) { return static_cast<double>(count); }
+
+// For progress, a block's store counts for as much as one of its steps, and so does a panel that is
+// surveyed.
+struct Weights {
+  double surveys;
+  double steps;
+  double stores;
+};
+
+Weights weights_of(const Plan& plan) {
+  const bool stores = plan.work.c.route == Route::staged && !plan.work.selects();
+  return {real(plan.survey_steps()), real(plan.blocks()) * real(plan.panels()),
+          stores ? real(plan.blocks()) : 0};
+}
+
 class Executor {
  public:
   Executor(const Job& job, const Plan& plan, const Staging& staging, Device& device,
@@ -244,18 +260,14 @@ class Executor {
     stores_.pop_front();
   }
 
-  // A block's store counts for as much as one of its steps, and so does a panel that is surveyed.
   void report() const {
-    const auto real = [](std::int64_t count) { return static_cast<double>(count); };
     const Workload& work = plan_.work;
-    const double stores = work.c.route == Route::staged && !selector_ ? real(plan_.blocks()) : 0;
+    const auto [surveys, steps, stores] = weights_of(plan_);
     const double stored =
         real((out_.bytes_moved() + pinned_out_.bytes_moved()) / size_of(work.out_type)) /
         (real(work.m) * real(work.n));
-    const double steps = real(plan_.blocks()) * real(plan_.panels()) + stores;
     const double resumed = real(blocks_resumed_) / real(plan_.blocks());
-    const double surveys = real(plan_.survey_steps());
-    const double left = steps * (1 - resumed);
+    const double left = (steps + stores) * (1 - resumed);
     progress_.report(resumed + (1 - resumed) *
                                    (surveyed_ * surveys + real(steps_done_) + stored * stores) /
                                    (surveys + left));
@@ -342,6 +354,11 @@ Execution execute(const Job& job, const Plan& plan, const Staging& staging, Devi
 Execution execute(const Job& job, const Plan& plan, const Staging& staging, Device& device,
                   const SinkInfo& sink, Writer& writer, const Progress& progress, Supply& supply) {
   return Executor(job, plan, staging, device, sink, writer, progress, supply).run(0);
+}
+
+double survey_share(const Plan& plan) {
+  const auto [surveys, steps, stores] = weights_of(plan);
+  return surveys > 0 ? surveys / (surveys + steps + stores) : 0;
 }
 
 }  // namespace mm

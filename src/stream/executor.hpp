@@ -60,4 +60,7 @@ Execution execute(const Job& job, const Plan& plan, const Staging& staging, Devi
 Execution execute(const Job& job, const Plan& plan, const Staging& staging, Device& device,
                   const SinkInfo& sink, Writer& writer, const Progress& progress, Supply& supply);
 
+// The part of an executor's progress that is its surveys, which each one makes for itself.
+double survey_share(const Plan& plan);
+
 }  // namespace mm

@@ -45,9 +45,7 @@ class Leader {
       for (Backoff backoff; working_ > 0;) {
         hear(crew_.listen(ranks_ != nullptr ? backoff.next() : 25ms));
         if (hear_followers()) backoff.reset();
-        const auto resumed = static_cast<double>(schedule_.blocks_resumed());
-        const auto blocks = static_cast<double>(std::max<std::int64_t>(schedule_.plan.blocks(), 1));
-        progress_.report(resumed / blocks + total_.fraction);
+        progress_.report(fraction());
       }
     } catch (...) {
       stop();
@@ -61,6 +59,17 @@ class Leader {
 
  private:
   [[nodiscard]] int processes() const { return schedule_.company.processes(); }
+
+  [[nodiscard]] double fraction() const {
+    const Plan& plan = schedule_.plan;
+    const std::int64_t left = plan.blocks() - schedule_.blocks_resumed();
+    if (left == 0) return 1;
+    const double share = static_cast<double>(left) / static_cast<double>(plan.blocks());
+    const double surveys = survey_share(plan);
+    const auto busy = static_cast<double>(std::min<std::int64_t>(
+        schedule_.company.workers(), ceil_div(left, plan.blocks() / plan.units())));
+    return 1 - share + share * total_.fraction / (busy * surveys + share * (1 - surveys));
+  }
 
   void hear(News news) {
     for (const int device : news.asking) crew_.give(device, dealer_.take(device));

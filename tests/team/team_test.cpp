@@ -193,6 +193,14 @@ TEST_F(SharedJob, DevicesFinishBlocksInOrderWithinTheirBudgets) {
   EXPECT_LE(shared.gpu_bytes_peak, settings_.gpu_memory);
 }
 
+TEST_F(SharedJob, ProgressAllowsForEachDevicesSurvey) {
+  job_.normalize = Normalize::cosine;
+  run(local(3), Progress([&](double fraction, double, double operations) {
+        EXPECT_TRUE(fraction < 0.95 || operations > 0.8 * 2 * 1500 * 600 * 500) << fraction;
+        return false;
+      }));
+}
+
 TEST_F(SharedJob, DevicesShareWhatTheyReadFromDisk) {
   settings_.host_memory = 4'700'000;  // Less than the two files.
   const Outcome outcome = run(local(3));
@@ -227,6 +235,21 @@ TEST(SharedCache, AnyOrderGetsTheSameEntriesAndNeighbouringStripsAreReadOnce) {
     EXPECT_EQ((plan.row_by_row ? a : b)->bytes_read, a->about.file_bytes) << "case " << i;
     for (Index block = 0; block < 64; ++block) check(block * 37 % 64);
   }
+}
+
+TEST(SharedCache, AStripInUseStaysAndOneThatIsNotGivesWay) {
+  const auto file = std::make_shared<CountedFile>(40, 12, false);
+  const SourcePtr cached = cached_source(
+      file, Type::f32,
+      {.rows = 5, .cols = 12, .lines = 5, .bytes = 240, .eviction = Eviction::forwards});
+  const auto cost_of_passes = [&](const std::vector<Index>& strips) {
+    for (Index panel = 0; panel < 30; ++panel) {
+      for (const Index strip : strips) read_window(*cached, {5 * strip, panel % 3 * 4, 5, 4});
+    }
+    return file->bytes_read.exchange(0) / 240;
+  };
+  EXPECT_EQ(cost_of_passes({7, 6}), 1 + 10);
+  EXPECT_LE(cost_of_passes({0}), 2);
 }
 
 TEST_F(SharedJob, AFailureOrACancelStopsEveryDevice) {

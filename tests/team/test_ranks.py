@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-JOURNAL = Path("c.npy.partial.journal")
 ELSEWHERE = "if [ $RANK != 0 ]; then cd elsewhere; fi"
 
 
@@ -51,6 +50,29 @@ def test_a_selection_reaches_rank_0(matmill, ranks, operands, selection):
     ranks(3)(f"{job} -o many.npz")
     assert same_bytes("many.npz", "one.npz")
     assert ranks(2)(job).stdout == matmill(job).stdout
+
+
+@pytest.mark.parametrize("flags", ["", "--normalize correlation --standardize-features"])
+def test_gram_matrices(matmill, ranks, operands, device, flags):
+    memory = "--host-memory" if device == "cpu" else "--gpu-memory"
+    job = f"gram a.npy {flags} --device {device} {memory} 300kB"
+    [one] = matmill.json(f"{job} -o one.npy")
+    [many] = ranks(4).json(f"{job} -o many.npy")
+    assert many["blocks"] == one["blocks"] > 4
+    assert same_bytes("many.npy", "one.npy")
+    assert ranks(3)(job).stdout == matmill(job).stdout
+
+
+def test_a_warning_covers_the_rows_of_every_rank(matmill, ranks, operands):
+    a, _ = operands
+    a[[3, 250, 499]] = 0
+    np.save("a.npy", a)
+    job = (
+        "multiply a.npy b.npy --normalize cosine --device cpu --host-memory 300kB --quiet -o c.npy"
+    )
+    warning = matmill(job).stderr
+    assert "499" in warning
+    assert ranks(4)(job).stderr == warning
 
 
 def test_rank_0_alone_prints(matmill, ranks, device, budget):
@@ -140,7 +162,7 @@ def test_the_benchmark_runs(matmill, device):
 
 
 def blocks_done():
-    counts = JOURNAL.read_text().split("done: ")[1:] if JOURNAL.exists() else []
+    counts = "".join(map(Path.read_text, Path().glob("*.journal"))).split("done: ")[1:]
     return int(counts[-1]) if counts and counts[-1].endswith("\n") else 0
 
 
@@ -156,7 +178,7 @@ def disturb(launch, job, blocks, act):
     command = launch.command(job)
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE) as mpirun:
         try:
-            while not all(path.exists() for path in [*files, Path("c.npy.partial")]):
+            while not all(path.exists() for path in [*files, Path(f"{job.split()[-1]}.partial")]):
                 assert mpirun.poll() is None
                 time.sleep(0.002)
             pids = [int(path.read_text()) for path in files]
@@ -216,6 +238,16 @@ def test_killed_jobs_continue_with_other_numbers(ranks, long_job):
     kill_the_leader = lambda pids: os.kill(pids[0], signal.SIGKILL)  # noqa: E731
     assert disturb(ranks(2), long_job, first + 1, kill_the_leader)[0] != 0
     check_continued(ranks(6), long_job, first + 1)
+
+
+def test_a_killed_selection_continues_too(matmill, ranks):
+    job = "gram normal:2500x700 --threshold 60 --device cpu --host-memory 500kB --quiet -o"
+    matmill(f"{job} unbroken.npz")
+    kill = lambda pids: os.kill(pids[1], signal.SIGKILL)  # noqa: E731
+    assert disturb(ranks(3), f"{job} c.npz", 1, kill)[0] != 0
+    [report] = ranks(2).json(f"{job} c.npz")
+    assert 0 < report["blocks_resumed"] < report["blocks"]
+    assert same_bytes("c.npz", "unbroken.npz")
 
 
 @pytest.mark.parametrize("device", ["cpu"])

@@ -108,7 +108,7 @@ typedef struct matmill_multiply_options {
   matmill_type out_type;       /* Default: a memory sink's type, else the usual one for `type`. */
   matmill_precision precision;
   int32_t verify;       /* Nonzero checks the result as it is produced. */
-  const char* device;   /* "auto" (the default), "cpu" or a GPU's index. */
+  const char* device;   /* "auto" (the default), "cpu", "all", or GPUs' indices: "0" or "0,1". */
   uint64_t gpu_memory;  /* Most bytes to allocate on the GPU. Default: a share of what is free. */
   uint64_t host_memory; /* Most bytes of host buffers. Default: a share of what is free. */
   matmill_progress_callback progress;

@@ -34,7 +34,7 @@ struct MultiplyOptions {
   Type out_type = Type::automatic;  // Default: a memory sink's type, else `type`.
   Precision precision = Precision::automatic;
   bool verify = false;            // Checks the result as it is produced.
-  std::string device = "auto";    // Or "cpu", or a GPU's index.
+  std::string device = "auto";    // Or "cpu", "all", or GPUs' indices: "0" or "0,1".
   std::uint64_t gpu_memory = 0;   // Most bytes to allocate on the GPU; 0 is a share of the free.
   std::uint64_t host_memory = 0;  // Likewise, for host buffers.
   ProgressCallback progress = nullptr;
