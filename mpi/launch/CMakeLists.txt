@@ -7,8 +7,8 @@ target_link_options(matmill_launch PRIVATE
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/api/exports.map)
 add_dependencies(matmill_cli matmill_launch)
 
-# MPI must be the launcher's own, so it is found where it was built, and is never bundled.
+# MPI must be the launcher's own, so it is never bundled.
 if(MATMILL_INSTALL)
-  set_target_properties(matmill_launch PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  set_target_properties(matmill_launch PROPERTIES INSTALL_RPATH "$ORIGIN/matmill")
   install(TARGETS matmill_launch LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT mpi)
 endif()
