@@ -139,6 +139,17 @@ struct Sieve {
   std::int64_t col = 0;
   bool absolute = false;
   Omit omit = Omit::nothing;
+  bool bounded = false;  // The sums are cosines, and any that rounding took past 1 count as 1.
+
+  // What a sum counts as.
+  template <class T>
+  [[nodiscard]] MM_HOST_DEVICE T entry(T sum) const {
+    if constexpr (std::is_integral_v<T>) {
+      return sum;
+    } else {
+      return bounded && std::fabs(sum) > 1 ? std::copysign(T{1}, sum) : sum;
+    }
+  }
 
   template <class T>
   [[nodiscard]] MM_HOST_DEVICE const T* line(std::int64_t i) const {

@@ -34,12 +34,13 @@ void sift(const Sieve& block, std::int64_t i, std::int64_t begin, std::int64_t e
           const Rank<T>& floor, const Take& take) {
   constexpr std::int64_t group = 64;
   const T* line = block.line<T>(i);
+  const auto passes = [&](T sum) { return rank_of(block.entry(sum), block.absolute) >= floor; };
   for (; begin < end; begin += group) {
     const std::int64_t stop = std::min(begin + group, end);
     int passed = 0;  // Few do, and this loop vectorises.
-    for (std::int64_t j = begin; j < stop; ++j) passed += rank_of(line[j], block.absolute) >= floor;
+    for (std::int64_t j = begin; j < stop; ++j) passed += passes(line[j]);
     for (std::int64_t j = begin; passed > 0 && j < stop; ++j) {
-      if (rank_of(line[j], block.absolute) >= floor && block.offers(i, j)) take(j, line[j]);
+      if (passes(line[j]) && block.offers(i, j)) take(j, block.entry(line[j]));
     }
   }
 }

@@ -213,6 +213,8 @@ Workload workload_of(const Job& job, const SinkInfo& sink, const DeviceInfo& dev
   work.complex_alpha = job.alpha.imag != 0;
   work.largest_leaf = on_gpu ? largest_gpu_leaf : largest_cpu_leaf;
   work.normalize = job.normalize;
+  work.sieve_bounds =
+      job.selects() && makes_unit_vectors(job.normalize) && job.alpha == 1 && !job.addend;
   work.measures_features = job.measures_features();
   return work;
 }

@@ -105,7 +105,8 @@ std::vector<Window> Plan::faces_of(const Window& block) const {
 
 bool Plan::scales_at_end() const {
   return (work.product_type() == Type::i8 && !is_integer(work.out_type) && panels() > 1) ||
-         makes_unit_vectors(work.normalize) || (work.upper && !work.is_hermitian());
+         (makes_unit_vectors(work.normalize) && !work.sieve_bounds) ||
+         (work.upper && !work.is_hermitian());
 }
 
 Type Plan::wide_type() const {

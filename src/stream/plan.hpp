@@ -68,6 +68,7 @@ struct Workload {
   // takes the route of `c`. A strip, which is a row of blocks, is then formed whole by one device.
   std::int64_t top_k = 0;
   bool threshold = false;
+  bool sieve_bounds = false;  // Cosines are bounded as they are picked, which saves a pass.
 
   [[nodiscard]] bool selects() const { return top_k > 0 || threshold; }
 };

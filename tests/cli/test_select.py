@@ -183,7 +183,10 @@ def test_cosines_of_queries_against_shards(matmill, flags):
     best = pandas.read_csv(io.StringIO(matmill(f"{job} --top-k 1").stdout))
     assert_array_equal(best.col, 40 * best.row)
     assert_allclose(best.value, np.ones(30), atol=1e-6)
-    assert best.value.max() <= 1
+    assert best.value.max() == 1
+    doubled = pandas.read_csv(io.StringIO(matmill(f"{job} --alpha 2 --threshold 1.9").stdout))
+    assert_array_equal(doubled.col, best.col)
+    assert doubled.value.max() == 2
 
 
 def test_a_flat_row_has_no_neighbours(matmill, flags):

@@ -119,7 +119,7 @@ __device__ void absorb_row(const Sieve& block, std::int64_t i, const Row<T>& row
 #pragma unroll
     for (int each = 0; each < merged_each; ++each) {
       const std::int64_t j = first + each * blockDim.x;
-      values[each] = j < block.sums.cols ? line[j] : T{};
+      values[each] = j < block.sums.cols ? block.entry(line[j]) : T{};
     }
     if (threadIdx.x == 0) passed = 0;
     __syncthreads();

@@ -58,6 +58,12 @@ class Segment {
       const std::int64_t j = col_of(i * per_load);
       held_[i] = j < block.sums.cols ? *reinterpret_cast<const Load*>(line + j) : Load{};
     }
+    if (!block.bounded) return;
+#pragma unroll
+    for (Load& load : held_) {
+#pragma unroll
+      for (T& value : load.values) value = block.entry(value);
+    }
   }
 
   // The mask of those that are offered and pass the floor.
@@ -82,7 +88,7 @@ class Segment {
   __device__ void for_each(unsigned mask, std::int64_t origin, const Take& take) const {
     for (; mask != 0; mask &= mask - 1) {
       const std::int64_t j = col_of(__ffs(static_cast<int>(mask)) - 1);
-      take(make_pick(origin + j, block_.line<T>(row_)[j]));
+      take(make_pick(origin + j, block_.entry(block_.line<T>(row_)[j])));
     }
   }
 

@@ -21,6 +21,7 @@ Selector::Selector(const Job& job, const Plan& plan, const SinkInfo& sink, Devic
       sink_(sink),
       layout_(plan.layout()),
       on_device_(plan.work.c.route == Route::on_device),
+      bounded_(plan.work.sieve_bounds),
       arena_(arena),
       slot_(slot),
       slot_picks_(slot_bytes / std::int64_t{sizeof(Pick)}),
@@ -31,7 +32,7 @@ void Selector::enqueue(Queue& products, const Window& block, const View& sums) {
   const Omit omit = !job_.gram       ? Omit::nothing
                     : job_.threshold ? Omit::diagonal_and_below
                                      : Omit::diagonal;
-  block_ = {sums, block.row, block.col, job_.absolute, omit};
+  block_ = {sums, block.row, block.col, job_.absolute, omit, bounded_};
   if (job_.threshold) return products.list_matches(block_, matches(), 0);
 
   const auto k = static_cast<int>(job_.top_k);

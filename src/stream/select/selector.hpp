@@ -45,6 +45,7 @@ class Selector {
   const SinkInfo& sink_;
   Layout layout_;
   bool on_device_;  // The sink is in the device's memory.
+  bool bounded_;
   void* arena_;
   void* slot_;
   std::int64_t slot_picks_;
