@@ -1,15 +1,11 @@
 // Each device's queue chooses from a block what a plain sort of its rows would.
 #include "core/pick.hpp"
 
-#include <gtest/gtest.h>
-
 #include <algorithm>
 #include <array>
 #include <random>
 
-#include "core/error.hpp"
-#include "cpu/cpu.hpp"
-#include "gpu/gpu.hpp"
+#include "stream/device_test.hpp"
 
 namespace mm::test {
 namespace {
@@ -35,6 +31,8 @@ struct Strip {
       return static_cast<Index>(random() % count) - count / 2;
     };
     for (Index j = 0; j < cols; ++j) {
+      const Index stair = j / 300;
+      const Index saw = j / 700 * 1000 - j % 700;
       const std::array<T, rows> column{T(among(1 << 20)) / T(3),
                                        T(among(5)),
                                        T(j),
@@ -42,10 +40,10 @@ struct Strip {
                                        T(7),
                                        odd[random() % odd.size()],
                                        j % 1000 == 3 ? T(1) : odd[0],
-                                       T(j / 700 * 1000 - j % 700),
+                                       T(saw),
                                        T(among(1000) + (j > 2000 && j < 2400 ? 5000 : 0)),
                                        -top,
-                                       T(j / 300)};
+                                       T(stair)};
       for (Index i = 0; i < rows; ++i) entries[i * cols + j] = column[i];
     }
   }
@@ -68,16 +66,11 @@ struct Strip {
   std::vector<T> entries;
 };
 
-class PickTest : public testing::TestWithParam<std::string> {
+class PickTest : public DeviceTest {
  protected:
   void SetUp() override {
-    try {
-      device_ = GetParam() == "gpu" ? open_gpu(0) : open_cpu();
-    } catch (const Error& error) {
-      if (GetParam() != "gpu" || error.status() != MATMILL_NO_DEVICE) throw;
-      GTEST_SKIP() << error.what();
-    }
-    queue_ = device_->make_queue();
+    DeviceTest::SetUp();
+    if (device_) queue_ = device_->make_queue();
   }
 
   template <class T>
@@ -183,7 +176,6 @@ class PickTest : public testing::TestWithParam<std::string> {
 
   static constexpr Pick dirt{77, 0x7fe0000000000000};
 
-  std::shared_ptr<Device> device_;
   std::vector<Buffer> buffers_;
   std::unique_ptr<Queue> queue_;
 };

@@ -4,11 +4,10 @@
 #include <sstream>
 
 #include "core/convert.hpp"
-#include "gpu/gpu.hpp"
+#include "stream/device_test.hpp"
 #include "stream/multiply.hpp"
 #include "stream/scratch.hpp"
 #include "stream/select/collector.hpp"
-#include "stream/simulated_device.hpp"
 #include "stream/thrown.hpp"
 
 namespace mm::test {
@@ -78,20 +77,9 @@ std::string load(const std::string& path) {
   return bytes.str();
 }
 
-class SelectTest : public testing::TestWithParam<std::string> {
+class SelectTest : public DeviceTest {
  protected:
-  void SetUp() override {
-    try {
-      device_ = GetParam() == "gpu"   ? open_gpu(0)
-                : GetParam() == "cpu" ? open_cpu()
-                                      : std::make_shared<SimulatedDevice>();
-    } catch (const Error& error) {
-      if (GetParam() != "gpu" || error.status() != MATMILL_NO_DEVICE) throw;
-      GTEST_SKIP() << error.what();
-    }
-  }
-
-  // With a plan made by hand, and slots of 16 picks. The collector has `spare` beyond its least.
+  // With a plan of its own, and slots of 16 picks. The collector has `spare` beyond its least.
   void run(const Job& job, const Sink& sink, Plan plan, std::uint64_t spare = 0) {
     plan.work = workload_of(job, sink.info(), device_->info());
     if (sink.info().top_k) plan.work.c.route = Route::on_device;
@@ -108,8 +96,6 @@ class SelectTest : public testing::TestWithParam<std::string> {
     if (GetParam() != "cpu") return {.gpu_memory = bytes, .checkpoint_seconds = 0};
     return {.host_memory = bytes + 400'000, .checkpoint_seconds = 0};
   }
-
-  std::shared_ptr<Device> device_;
 };
 
 TEST_P(SelectTest, EveryCutGivesTheSameEntriesInTheSameOrder) {
