@@ -43,6 +43,18 @@ def test_other_formats(matmill, ranks, operands, output):
     assert same_bytes(output, f"one-{output}")
 
 
+def test_a_gram_matrix_has_its_mirror_images_and_every_warning(matmill, ranks, operands):
+    a, _ = operands
+    job = "gram a.npy --device cpu --host-memory 400kB"
+    assert ranks(3)(job).stdout == matmill(job).stdout
+    a[[1, 499]] = 0
+    np.save("a.npy", a)
+    job += " --normalize cosine -o"
+    matmill(f"{job} one.npy")
+    assert ranks(3)(f"{job} many.npy").stderr.count("rows 1, 499 of A are zero") == 1
+    assert same_bytes("many.npy", "one.npy")
+
+
 @pytest.mark.parametrize("selection", ["--top-k 5", "--threshold 9"])
 def test_a_selection_reaches_rank_0(matmill, ranks, operands, selection):
     job = f"multiply a.npy b.npy --device cpu --host-memory 500kB {selection}"
