@@ -1,5 +1,5 @@
 /* libmatmill with its CPU device posing as an H100. It links the real library, which supplies the
- * other functions. FAIL=before or FAIL=after makes each multiply fail before or after its work,
+ * other functions. FAIL=before or FAIL=after makes each job fail before or after its work,
  * and FAIL=midway makes the "GPU" fail once it has given a custom sink the middle of a block. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -48,14 +48,28 @@ matmill_status matmill_sink_custom(const matmill_custom_sink* custom, matmill_si
   return real(&changed, sink);
 }
 
-matmill_status matmill_multiply(const matmill_source* a, const matmill_source* b, matmill_sink* c,
-                                const matmill_multiply_options* options, matmill_report* report) {
+/* With no B, it is a Gram matrix. */
+static matmill_status run_job(const matmill_source* a, const matmill_source* b, matmill_sink* c,
+                              const matmill_multiply_options* options, matmill_report* report) {
   on_gpu = strcmp(options->device, "cpu") != 0;
   if (fails("before")) return MATMILL_DEVICE_ERROR;
-  __typeof__(matmill_multiply)* real = NULL;
-  *(void**)&real = dlsym(RTLD_NEXT, "matmill_multiply");
+  __typeof__(matmill_multiply)* multiply = NULL;
+  __typeof__(matmill_gram)* gram = NULL;
+  *(void**)&multiply = dlsym(RTLD_NEXT, "matmill_multiply");
+  *(void**)&gram = dlsym(RTLD_NEXT, "matmill_gram");
   matmill_multiply_options on_cpu = *options;
   on_cpu.device = "cpu";
-  const matmill_status status = real(a, b, c, &on_cpu, report);
+  const matmill_status status =
+      b != NULL ? multiply(a, b, c, &on_cpu, report) : gram(a, c, &on_cpu, report);
   return fails("after") ? MATMILL_DEVICE_ERROR : status;
+}
+
+matmill_status matmill_multiply(const matmill_source* a, const matmill_source* b, matmill_sink* c,
+                                const matmill_multiply_options* options, matmill_report* report) {
+  return run_job(a, b, c, options, report);
+}
+
+matmill_status matmill_gram(const matmill_source* a, matmill_sink* c,
+                            const matmill_multiply_options* options, matmill_report* report) {
+  return run_job(a, NULL, c, options, report);
 }
