@@ -12,7 +12,7 @@
 set -euo pipefail
 
 goal=${1:-}
-deps=$(cd "$(dirname "$0")/.." && pwd)/.deps
+deps=$(realpath -m "$(dirname "$0")/../.deps")
 prefix=$deps/conda
 programs=${MATMILL_PROGRAMS:-$deps/programs}
 
