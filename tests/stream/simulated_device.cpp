@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include <cstring>
+#include <algorithm>
 #include <exception>
 
 #include "core/convert.hpp"
@@ -212,7 +212,7 @@ std::unique_ptr<Queue> SimulatedDevice::make_queue() { return std::make_unique<L
 
 Buffer SimulatedDevice::take(Pool& pool, std::size_t bytes) {
   Buffer host = allocate_host(bytes);
-  std::memset(host.get(), 0xff, bytes);
+  std::fill_n(static_cast<unsigned char*>(host.get()), bytes, 0xff);
   const std::scoped_lock lock(mutex);
   pool.live[static_cast<const char*>(host.get())] = bytes;
   pool.bytes += bytes;
