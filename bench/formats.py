@@ -41,6 +41,14 @@ def save_hdf5(path: str, matrix: np.ndarray, **options: object) -> None:
         file.create_dataset("a", data=matrix, **options)
 
 
+def save_chunks_of_rows(path: str, matrix: np.ndarray) -> None:
+    save_hdf5(path, matrix, chunks=(min(len(matrix), 128), COLUMNS))
+
+
+def save_counts(path: str, matrix: np.ndarray) -> None:
+    np.savetxt(path, np.exp(2 * matrix), "%d", ",")
+
+
 BINARY = [
     Case(".npy", "a.npy", np.save),
     Case("raw", "a.raw", lambda path, a: a.tofile(path)),
@@ -48,13 +56,15 @@ BINARY = [
     Case(".npz", "a.npz", np.savez),
     Case("HDF5", "a.h5", save_hdf5),
     Case("HDF5, chunked", "chunks.h5", lambda path, a: save_hdf5(path, a, chunks=True)),
+    Case("HDF5, chunks of rows", "rows.h5", save_chunks_of_rows),
 ]
 TEXT = [
     Case("savetxt, 19 digits", "a.txt", np.savetxt, " "),
     Case("CSV, 17 digits", "long.csv", lambda p, a: np.savetxt(p, a, "%.17g", ","), ","),
     Case("CSV, 6 digits", "short.csv", lambda p, a: np.savetxt(p, a, "%.6g", ","), ","),
     Case("CSV, one decimal", "tenths.csv", lambda p, a: np.savetxt(p, a, "%.1f", ","), ","),
-    Case("CSV, counts", "counts.csv", lambda p, a: np.savetxt(p, np.exp(2 * a), "%d", ","), ","),
+    Case("CSV, counts", "counts.csv", save_counts, ","),
+    Case("CSV, 8 counts a line", "narrow.csv", lambda p, a: save_counts(p, a.reshape(-1, 8)), ","),
     Case("CSV, one digit", "digits.csv", lambda p, a: np.savetxt(p, abs(a), "%d", ","), ","),
     Case("Matrix Market array", "a.mtx", scipy.io.mmwrite),
     Case("coordinates", "coo.mtx", lambda p, a: scipy.io.mmwrite(p, scipy.sparse.coo_array(a))),
@@ -90,7 +100,8 @@ class Bench:
         """A product with one column, which does little but read."""
         if path.endswith(".raw"):
             path += f":type=f64,shape={rows}x{COLUMNS}"
-        return ["multiply", path, f"random:{COLUMNS}x1", "--device", "cpu", "--host-memory", "16MB"]
+        columns = 8 if path.endswith("narrow.csv") else COLUMNS
+        return ["multiply", path, f"random:{columns}x1", "--device", "cpu", "--host-memory", "16MB"]
 
     def reads(self, cases: list[Case], matrix: np.ndarray) -> list[tuple[Cost, Cost]]:
         """For each case, the cost of reading it and that of starting up."""
@@ -204,7 +215,7 @@ def main() -> None:
         if options.only != "binary":
             matrix = random.normal(size=(options.rows, COLUMNS))
             time_text(bench, matrix)
-            for case in TEXT[1], TEXT[5]:
+            for case in TEXT[1], TEXT[6]:
                 time_growth(bench, case, options.rows)
             np.save("a.npy", matrix)
             np.save("tiny-a.npy", matrix[:2])

@@ -8,6 +8,8 @@
 #include <cstring>
 #include <limits>
 
+#include "io/clones.hpp"
+
 namespace mm {
 namespace {
 
@@ -50,7 +52,7 @@ void decode(std::span<const Integer> codes, double* numbers, double scale) {
 }
 
 template <class Integer>
-bool pack(std::span<const double> numbers, char* packed, double scale) {
+MM_CLONED bool pack(std::span<const double> numbers, char* packed, double scale) {
   std::array<Integer, batch> codes;
   std::array<double, batch> back;
   for (std::size_t first = 0; first < numbers.size(); first += batch) {
@@ -65,7 +67,7 @@ bool pack(std::span<const double> numbers, char* packed, double scale) {
 }
 
 template <class Integer>
-void unpack(const char* packed, std::span<double> numbers, double scale) {
+MM_CLONED void unpack(const char* packed, std::span<double> numbers, double scale) {
   std::array<Integer, batch> codes;
   for (std::size_t first = 0; first < numbers.size(); first += batch) {
     const std::size_t count = std::min(batch, numbers.size() - first);

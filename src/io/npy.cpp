@@ -155,6 +155,12 @@ SourcePtr open_npy(File file, const FileOptions& options) {
     return file.text(bytes, std::exchange(position, position + bytes));
   });
   Matrix matrix = matrix_of(file, array, options, ".npy");
+  const DenseLayout& layout = matrix.layout;
+  const std::int64_t end = layout.offset + layout.rows * layout.cols * layout.encoding.bytes;
+  if (end < file.size()) {
+    matrix.notes = fmt::format("{}: skipped the last {}, which follow its first array\n",
+                               file.path(), counted(file.size() - end, "byte"));
+  }
   return stored_source(std::move(file), std::move(matrix));
 }
 

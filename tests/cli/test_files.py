@@ -32,6 +32,14 @@ def test_writes_the_bytes_that_numpy_does(matmill, version, shape):
     assert Path("b.npy").read_bytes() == expected.getvalue()
 
 
+def test_an_array_after_the_first_is_noted(matmill):
+    with open("a.npy", "wb") as file:
+        np.save(file, np.eye(2))
+        np.save(file, np.eye(2))
+    assert "skipped the last 160 bytes" in matmill("info a.npy").stderr
+    np.testing.assert_array_equal(matmill.read("a.npy"), np.eye(2))
+
+
 def test_convert_rounds_to_nearest(matmill):
     array = np.random.default_rng(1).lognormal(0, 3, (40, 50)).clip(max=6e4)
     np.save("a.npy", array)

@@ -73,6 +73,30 @@ def test_numbers_of_every_length_are_rounded_correctly(matmill, delimiter, decim
     np.testing.assert_array_equal(matmill.read("a.csv").view("u8"), wanted.view("u8"))
 
 
+@pytest.mark.parametrize("delimiter", [",", "\t", ", ", "   "])
+@pytest.mark.parametrize("width", [1, 7, 32, 33, 150])
+def test_runs_of_short_cells_end_wherever_another_comes(matmill, delimiter, width):
+    random = Random(width)
+    kinds = ["0 1 2 9", "0 1 2 9 10 007 9999", "1 12345 -3 99999999", "-0.1 2.5 .5 7. 1234.567"]
+    rare = ["NA", "1e3", "+4", "-0", "123456789", "-12345678.1234567", "1.123456789"]
+    cells = [
+        [
+            random.choice(rare if random.random() < 0.01 else kinds[i % 4].split())
+            for _ in range(width)
+        ]
+        for i in range(40_000 // width)
+    ]
+    store("\n".join(delimiter.join(row) for row in cells))
+    wanted = np.array([[float(cell.replace("NA", "nan")) for cell in row] for row in cells])
+    np.testing.assert_array_equal(matmill.read("a.csv:header=no").view("u8"), wanted.view("u8"))
+
+
+@pytest.mark.parametrize("cell", ["-", ".", ":", "1:", "1.2.", "1-2", "--1", "é", "1234567.8.9"])
+def test_a_near_number_among_short_cells_is_named(matmill, cell):
+    store(("1," * 99 + "1\n") * 3 + "1," * 40 + cell + ",1" * 59)
+    matmill.refuses("info a.csv", "line 4, column 41")
+
+
 @pytest.mark.parametrize(
     "later",
     [
@@ -108,8 +132,10 @@ def test_short_numbers_keep_their_bits_whatever_follows(matmill, first, later):
         ("1,5;\u22122;3.000\n4;5,25;6\n", ""),
         ("1,5 -2 3000\n4 5,25 6\n", ""),
         ("1,5;-2;3\u00a0000\n4;5,25;6\n", ""),
+        ("1,500;-2;3\u202f000\n4;5,250;6\n", ""),
         ('1.5,-2,"3,000.00"\n4,5.25,6\n', ""),
         ('"1,5",-2,3000\n4,"5,25",6\n', ""),
+        ("# Created by Octave\n# type: matrix\n 1.5 -2 3000\n 4 5.25 6\n", "2 comments"),
         ("1.5|-2|3000\n4|5.25|6\n", ""),
         ("1.5,-2,3000,\n4,5.25,6,\n", "1 empty column"),
         ("Title,,,\n,,,\n,a,b,c\n,1.5,-2,3000\n,4,5.25,6\n", "1 empty column"),
@@ -190,6 +216,8 @@ def test_what_is_ambiguous_is_refused_with_the_option(matmill, text, readings):
         ("5,9007199254740993\n", "cannot hold exactly"),
         ("5,1e999\n", "too large"),
         ('5,2\n"3,4\n', "quote on line 2"),
+        ("# Created by Octave\n# type: matrix\n 1 2\n# type: matrix\n 3 4\n", "second variable"),
+        ("# Created by Octave\n# type: sparse matrix\n1 1 5\n2 2 6\n", "full(A)"),
         ("x,y\n", "no row of numbers"),
         ("1,2\n".encode("utf-16"), "UTF-16"),
         ("é,y\n1,2\n".encode("latin-1"), "not UTF-8 text: line 1"),
@@ -199,6 +227,27 @@ def test_what_is_ambiguous_is_refused_with_the_option(matmill, text, readings):
 def test_a_fault_is_named(matmill, text, cause):
     store(text)
     matmill.refuses("convert a.csv c.npy", cause)
+
+
+def test_further_levels_of_labels_are_not_taken_for_data(matmill):
+    levels = pd.MultiIndex.from_product([["a", "b"], [1, 2]])
+    for labels in None, list("pqr"):
+        pd.DataFrame(A.T, labels, levels).to_csv("a.csv")
+        matmill.refuses("info a.csv", "second header", "a.csv:skip=2", "a.csv:header=yes")
+        np.testing.assert_array_equal(matmill.read("a.csv:skip=2,index=yes"), A.T)
+        assert matmill.read("a.csv:header=yes").shape == (4, 4)
+    pd.DataFrame(A.T, columns=levels).to_csv("a.csv", index=False)
+    matmill.refuses("info a.csv", "second header")
+
+    pd.DataFrame(A, levels).to_csv("a.csv")
+    matmill.refuses("info a.csv", "a.csv:header=yes")
+    matmill.refuses("info a.csv:header=yes", "more row labels")
+    named = pd.DataFrame(A, columns=list("xyz"))
+    named.to_csv("a.csv")
+    for frame in pd.read_csv("a.csv"), named.reset_index(), named.set_axis(levels):
+        frame.to_csv("a.csv")
+        matmill.refuses("info a.csv", "more row labels", "a.csv:index=yes")
+        np.testing.assert_allclose(matmill.read("a.csv:index=yes")[:, 1:], A)
 
 
 def test_shards_must_have_the_same_header(matmill):

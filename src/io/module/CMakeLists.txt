@@ -23,6 +23,7 @@ matmill_layer(io_formats
   matrix_market.cpp
   npz.cpp
   sample.cpp
+  short_cells.cpp
   table.cpp)
 target_include_directories(matmill_io_formats SYSTEM PRIVATE
   ${MATMILL_HDF5_INCLUDE} ${MATMILL_ZIP_INCLUDE} ${MATMILL_FAST_FLOAT_INCLUDE})

@@ -2,10 +2,7 @@
 
 #include <strings.h>
 
-#include <array>
-#include <bit>
 #include <charconv>
-#include <cstring>
 
 namespace mm {
 namespace {
@@ -14,44 +11,6 @@ constexpr std::size_t npos = std::string_view::npos;
 constexpr std::string_view digits = "0123456789";
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
-struct Digits {
-  int count;
-  std::int64_t value;
-};
-
-constexpr std::array<double, 10> digit_values{0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
-
-std::uint64_t word_at(const char* text) {
-  std::uint64_t word = 0;
-  std::memcpy(&word, text, sizeof word);
-  return word;
-}
-
-constexpr std::uint64_t each = 0x0101010101010101;
-
-// Where a character first is in the 16 bytes at `text`, or 16.
-int place_of(char c, const char* text) {
-  const auto within = [c](const char* half) {
-    const std::uint64_t word = word_at(half) ^ each * c;
-    return std::countr_zero((word - each) & ~word & each * 0x80) / 8;
-  };
-  const int first = within(text);
-  return first + (within(text + 8) & -(first / 8));
-}
-
-// The digits at the start of the 8 bytes at `text`, found with no branch.
-Digits leading_digits(const char* text) {
-  std::uint64_t word = word_at(text) ^ each * '0';
-  // A byte above 9 gets its top bit. A carry can spoil only the bytes after such a one.
-  const int count = std::countr_zero((word | (word + each * 0x76)) & each * 0x80) / 8;
-  const int half_shift = 32 - 4 * count;  // A shift by 64 is undefined.
-  word = word << half_shift << half_shift;
-  // Neighbours are joined into numbers of 2 digits, of 4, and of 8.
-  word = (word * 10 + (word >> 8U)) & 0x00ff00ff00ff00ff;
-  word = (word * 100 + (word >> 16U)) & 0x0000ffff0000ffff;
-  return {count, static_cast<std::uint32_t>(word * 10000 + (word >> 32U))};
-}
 
 bool is_among(std::string_view text, std::initializer_list<std::string_view> words) {
   return std::ranges::find(words, text) != words.end();
@@ -68,14 +27,15 @@ std::string_view take_any(std::string_view& text, std::initializer_list<std::str
 }
 
 // Moves the leading digits from `text` to `plain`, leaving out marks between groups of three.
-void take_groups(std::string_view& text, std::string& plain, char decimal) {
+void take_groups(std::string_view& text, std::string& plain, Notation notation) {
   const std::size_t first = std::min(text.find_first_not_of(digits), text.size());
   if (first == 0 || first > 3 || text[0] == '0') return;
   plain += text.substr(0, first);
   text.remove_prefix(first);
   std::string_view rest = text;
-  const std::string_view mark =
-      take_any(rest, {decimal == '.' ? "," : ".", " ", "\u00a0", "\u202f", "'", "\u2019"});
+  const char* other = notation.decimal == '.' ? "," : ".";
+  std::string_view mark = take_any(rest, {" ", "\u00a0", "\u202f", "'", "\u2019"});
+  if (mark.empty() && notation.grouped) mark = take_any(rest, {other});
   while (!mark.empty() && text.starts_with(mark)) {
     rest = text.substr(mark.size());
     if (std::min(rest.find_first_not_of(digits), rest.size()) != 3) return;
@@ -98,7 +58,7 @@ Value parse_real(std::string_view text, Notation notation) {
   }
 
   std::string plain;
-  if (notation.grouped) take_groups(text, plain, notation.decimal);
+  take_groups(text, plain, notation);
   plain += text;
   // Fortran writes the exponent of a double with a D.
   std::ranges::replace_if(
@@ -184,52 +144,6 @@ std::string Cell::label() const {
   std::string label;
   for (std::size_t i = 0; i < text.size(); i += quoted && text[i] == '"' ? 2 : 1) label += text[i];
   return label;
-}
-
-// Signs and lengths vary at random, so a branch on either costs more than the arithmetic does.
-std::int64_t Cells::take_short(std::span<double> values, char decimal) {
-  static constexpr std::array<std::int64_t, 9> powers{
-      1, 10, 100, 1'000, 10'000, 100'000, 1'000'000, 10'000'000, 100'000'000};
-  static_assert(line_padding >= 1 + 8 + 1 + 8 + 1);
-  constexpr std::uint64_t pairs = 0x0001000100010001;
-  const std::uint64_t zeros = pairs * ('0' + 256 * delimiter_);
-  const char* at = at_;
-  std::int64_t count = 0;
-  int credit = 4;  // Guesses cost time, so they stop once a third of them have been wrong.
-  while (count < std::ssize(values)) {
-    // Single digits, as in a matrix of genotypes, are worth a way of their own, four at a time.
-    if (credit > 0 && end_ - at >= 8 && std::ssize(values) - count >= 4) {
-      const std::uint64_t word = word_at(at) ^ zeros;
-      if (((word | (word + pairs * 6)) & pairs * 0xfff0) == 0) {
-        for (unsigned shift = 0; shift < 64; shift += 16) {
-          values[count++] = digit_values[word >> shift & 15U];
-        }
-        at += 8;
-        ++credit;
-        continue;
-      }
-      credit -= 2;
-    }
-    const auto negative = static_cast<std::uint64_t>(*at == '-');
-    const Digits whole = leading_digits(at + negative);
-    const char* stop = at + negative + whole.count;
-    auto size = static_cast<double>(whole.value);
-    if (*stop == decimal) {
-      const Digits fraction = leading_digits(stop + 1);
-      const char* after = stop + 1 + fraction.count;
-      // Found on its own, the end lets the next cell start before this one's digits are counted.
-      stop = at + place_of(delimiter_, at);
-      if (after < stop || stop == at + 16) break;
-      // Both integers are exact in f64, so their quotient is the nearest (Clinger, 1990).
-      const std::int64_t power = powers[fraction.count];
-      size = static_cast<double>(whole.value * power + fraction.value) / static_cast<double>(power);
-    }
-    if (stop >= end_ || *stop != delimiter_ || whole.count == 0) break;
-    values[count++] = std::bit_cast<double>(std::bit_cast<std::uint64_t>(size) | negative << 63U);
-    at = stop + 1;
-  }
-  if (count > 0) leave(at - 1);
-  return count;
 }
 
 Cell Cells::take() {

@@ -15,7 +15,7 @@ namespace mm {
 
 struct Notation {
   char decimal = '.';
-  bool grouped = false;  // Whether thousands may be set apart, as in 1,234.5.
+  bool grouped = false;  // Whether the other mark may set thousands apart, as in 1,234.5.
 };
 
 struct Value {
@@ -86,8 +86,7 @@ class Cells {
   }
 
   // The quickest way, for a run of numbers such as -12.345, with at most 8 digits on either side of
-  // the mark. Returns how many it took, which is never the line's last. The line must be from
-  // Lines, and rounding to nearest.
+  // the mark. Returns how many it took. The line must be from Lines, and rounding to nearest.
   std::int64_t take_short(std::span<double> values, char decimal);
 
  private:

@@ -73,6 +73,7 @@ class Pass {
     if (!line.empty() && (line[0] == '-' || (line[0] >= '0' && line[0] <= '9'))) return false;
     const std::int64_t number = lines_.number();
     if (is_comment(line)) {
+      if (octave_ && line.starts_with("# type: ")) check_octave(line);
       comments_.add(number);
       return true;
     }
@@ -104,6 +105,17 @@ class Pass {
     return true;
   }
 
+  // Octave's own text sets its variables one below another, and some of them are not as they look.
+  void check_octave(std::string_view type) const {
+    const auto has = [&](const char* word) { return type.find(word) != std::string_view::npos; };
+    if (rows_ == 0 && !has("sparse") && !has("diagonal") && !has("permutation") && !has("range"))
+      return;
+    fail(MATMILL_INVALID_ARGUMENT,
+         "line {} of {} starts {}; in Octave, save one matrix with dlmwrite('a.csv', full(A))",
+         lines_.number(), file_.path(),
+         rows_ > 0 ? "a second variable" : "a variable that is not stored in full");
+  }
+
   void read_row(std::string_view line) {
     if (footers_.count > 0) {
       fail(MATMILL_INVALID_ARGUMENT,
@@ -122,10 +134,11 @@ class Pass {
     std::int64_t column = 0;
     int misses = 0;  // In a row of long numbers, the search for short ones is soon given up.
     while (column < width) {
-      if (column >= first_short_ && column < width - 1 && misses < 4) {
-        const std::int64_t count = cells.take_short(numbers_->room(width - 1 - column), decimal);
+      if (column >= first_short_ && misses < 4) {
+        const std::int64_t count = cells.take_short(numbers_->room(width - column), decimal);
         numbers_->added(count);
         column += count;
+        if (column == width) break;
         if (count > 0) misses = 0;
       }
       if (!cells.more()) refuse_width(column);
@@ -137,6 +150,7 @@ class Pass {
         if (complex_) numbers_->add(0);
       } else {
         take_other(cells.take(), role, column);
+        if (role == Table::label && numbers_ == nullptr) return;
       }
     }
     std::int64_t filled = 0;
@@ -209,6 +223,7 @@ class Pass {
   // Where commas are both delimiters and decimal marks, 12,5 is two cells.
   bool plain_ = numbers_ != nullptr && table_.notation.decimal != table_.delimiter;
   std::int64_t first_short_ = first_short();
+  bool octave_ = file_.text(19, 0) == "# Created by Octave";
   Lines lines_{file_, true};
   std::int64_t rows_ = 0;
   Tally comments_;

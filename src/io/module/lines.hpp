@@ -13,7 +13,7 @@ namespace mm {
 inline constexpr std::size_t max_line_bytes = std::size_t{64} << 20U;
 
 // This many bytes after a line can be read, though they mean nothing.
-inline constexpr std::size_t line_padding = 32;
+inline constexpr std::size_t line_padding = 64;
 
 class Lines {
  public:

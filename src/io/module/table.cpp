@@ -47,6 +47,8 @@ class Survey {
     table_.skipped_lines = start_ > 0 ? rows_[start_ - 1].line : options_.skip.value_or(0);
     table_.first_line = rows_[start_].line;
     assign_roles();
+    if (!options_.header) check_header_levels(data);
+    if (!options_.index) check_index_levels();
     table_.notation = notation(data);
     check_commas();
     describe(data.front());
@@ -114,7 +116,11 @@ class Survey {
       doubt = numbered || (width_ > 2 && is_whole(row.first.text) && row.rising &&
                            row.first_value.real < row.second && are_fractions(below));
     }
-    if (!doubt) return false;
+    if (doubt) doubt_header(row);
+    return false;
+  }
+
+  [[noreturn]] void doubt_header(const Row& row) const {
     fail(MATMILL_INVALID_ARGUMENT,
          "line {1} of {0}, {2}, could be a header or data; write {0}:header=yes or {0}:header=no",
          file_.path(), row.line, excerpt(row.text));
@@ -170,6 +176,41 @@ class Survey {
     }
     if (table_.index && header_->width == width_) labels.erase(labels.begin());
     if (std::ssize(labels) != table_.cols) labels.clear();
+  }
+
+  // pandas gives each level of the columns' labels a line, and one of numbers looks like data.
+  void check_header_levels(Rows data) const {
+    const Row& row = data.front();
+    const Rows below = data.subspan(1);
+    const auto unlabelled = [](const Row& next) { return next.first.text.empty(); };
+    const bool corner = table_.index && unlabelled(row) && !below.empty() &&
+                        std::ranges::none_of(below, unlabelled);
+    if (header_ == nullptr) {
+      if (corner) doubt_header(row);
+      return;
+    }
+    const std::vector<std::string>& labels = table_.column_labels;
+    const bool repeats = std::ranges::adjacent_find(labels) != labels.end();
+    if (!(corner && unlabelled(*header_)) &&
+        !(repeats && row.wholes == width_ - 1 && are_fractions(below))) {
+      return;
+    }
+    fail(MATMILL_INVALID_ARGUMENT,
+         "line {1} of {0}, {2}, could be a second header or data; write {0}:skip={1} to leave it "
+         "out, or {0}:header=yes for one header alone",
+         file_.path(), row.line, excerpt(row.text));
+  }
+
+  // It does the same with the levels of the rows' labels, and adds one whenever a table is saved
+  // after read_csv or reset_index.
+  void check_index_levels() const {
+    const std::vector<std::string>& labels = table_.column_labels;
+    if (!table_.index || labels.size() < 2) return;
+    if (!is_named({labels[0]}, {"", "Unnamed: 0", "index", "level_0"})) return;
+    fail(MATMILL_INVALID_ARGUMENT,
+         "the second column of {0}, headed {1}, could be more row labels or data; save the table "
+         "with one column of labels, or if it is data, write {0}:index=yes",
+         file_.path(), excerpt(labels[0]));
   }
 
   // A number such as 1,234 proves nothing; 1,23 and 1,234.5 do.
