@@ -23,7 +23,7 @@ wheel = rm -rf $1/dist && $(tools) .deps/python/bin/python -m pip wheel . --quie
   MATMILL_WERROR=$(WERROR) MATMILL_SETUP=OFF CMAKE_TOOLCHAIN_FILE=.deps/toolchain.cmake) \
   -Ccmake.define.CMAKE_PREFIX_PATH="$(CURDIR)/.deps/conda"
 
-.PHONY: build demo install package wheel test test-all test-wheel sanitize lint format clean
+.PHONY: build demo install package wheel test test-all test-mpi test-wheel sanitize lint format clean
 .NOTPARALLEL:
 
 build:
@@ -54,9 +54,18 @@ test-wheel:
 	@$(call wheel,build-wheel-cpu,MATMILL_CUDA=OFF)
 	tests/python/installed.sh build-wheel-cpu/dist/*.whl
 
+test-mpi:
+	@scripts/setup.sh mpi
+	@$(call configure,mpi,build-mpi)
+	@$(tools) cmake --build --preset mpi
+	@$(tools) ctest --preset mpi
+
+# With no test of ScaLAPACK in the build, the machine lacks it or Open MPI.
 test-all:
 	@scripts/setup.sh all
 	@MATMILL_TEST_ALL=1 $(MAKE) --no-print-directory test
+	@grep -qF mpi.scalapack.1 build/tests/mpi/CTestTestfile.cmake || \
+	  $(MAKE) --no-print-directory test-mpi
 	tests/python/installed.sh "git+file://$(CURDIR)" -Ccmake.define.MATMILL_CUDA=OFF
 
 test:
@@ -90,4 +99,4 @@ format:
 	$(linters)/ruff format --quiet
 
 clean:
-	rm -rf build build-sanitize build-wheel build-wheel-cpu
+	rm -rf build build-mpi build-sanitize build-wheel build-wheel-cpu

@@ -6,6 +6,7 @@
 #                            tests run, in .deps/programs or else $MATMILL_PROGRAMS
 #   scripts/setup.sh lint    the same as test, and the formatters and linters
 #   scripts/setup.sh all     the same as test, and the large programs
+#   scripts/setup.sh mpi     the same as test, and Open MPI and ScaLAPACK in .deps/mpi
 #
 # It also writes .deps/toolchain.cmake, which the CMake presets read. CUDA=12.9 in the environment
 # installs that toolkit whatever the machine has, as a cluster's login node may need.
@@ -37,6 +38,8 @@ numpy_wheel=numpy==2.5.5
 scipy_wheel=scipy==1.18.1
 r=r-base=4.6
 octave=octave=10
+# For tests alone: what users run must be built with their launcher's MPI.
+mpi=(openmpi=4.1 scalapack=2.2)
 
 micromamba_url=https://github.com/mamba-org/micromamba-releases/releases/download/2.9.0-0/micromamba-linux-64
 micromamba_sha256=366cd9cd8be14df1ab8ed50352a82111082a36686b2d389fdb79a92c3fafb3e3
@@ -179,7 +182,7 @@ install_programs() {
   ensure PyPI "$deps/frameworks" "${testing[@]}"
 }
 
-[[ $goal =~ ^(build|test|lint|all)$ ]] || die "usage: $0 build|test|lint|all"
+[[ $goal =~ ^(build|test|lint|all|mpi)$ ]] || die "usage: $0 build|test|lint|all|mpi"
 mkdir -p "$deps"
 
 packages=("${libraries[@]}" "${formats[@]}" "$dlpack")
@@ -193,5 +196,6 @@ ensure conda-forge "$prefix" "${packages[@]}"
 [[ $goal == build ]] || ensure conda-forge "$deps/python" "${python[@]}"
 [[ $goal == build ]] || ensure PyPI "$deps/python" "${bindings[@]}" "${testing[@]}"
 [[ $goal != lint ]] || ensure PyPI "$deps/python" "${linters[@]}"
+[[ $goal != mpi ]] || ensure conda-forge "$deps/mpi" "${mpi[@]}"
 [[ $goal == build ]] || install_programs
 write_toolchain

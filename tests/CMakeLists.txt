@@ -31,7 +31,7 @@ set(MATMILL_PYTHON "${Python3_EXECUTABLE}" CACHE FILEPATH "A Python with NumPy a
 
 # Exit status 77 marks a test as skipped.
 set(run_pytest [[
-"$0" -c "import numpy, pytest" || { echo "MATMILL_PYTHON needs NumPy and pytest"; exit 77; }
+"$0" -c "import numpy, pytest" || { echo "these tests need $0, with NumPy and pytest"; exit 77; }
 exec "$0" -B -m pytest -q -rs -p no:cacheprovider -k "$1"
 ]])
 

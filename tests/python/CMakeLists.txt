@@ -6,13 +6,10 @@ endif()
 
 matmill_pytest(python "not gpu" "")
 matmill_pytest(python.gpu "gpu" gpu)
-set(tests python python.gpu)
 
 # PyTorch and JAX are large, so they have a Python of their own, from `make test-all`.
 set(MATMILL_PYTHON ${PROJECT_SOURCE_DIR}/.deps/frameworks/bin/python)
-if(EXISTS ${MATMILL_PYTHON})
-  matmill_pytest(python.frameworks "not gpu and (frameworks or operators or benchmark)" "")
-  list(APPEND tests python.frameworks)
-endif()
+matmill_pytest(python.frameworks "frameworks and not gpu" "")
 
-set_property(TEST ${tests} APPEND PROPERTY ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+set_property(TEST python python.gpu python.frameworks APPEND PROPERTY
+  ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)

@@ -10,9 +10,10 @@ import matmill
 
 
 def pytest_itemcollected(item):
-    """Lets `-k gpu` find the tests that do not have it in their names."""
-    if "gpu" in item.fixturenames:
-        item.extra_keyword_matches.add("gpu")
+    """Lets `-k gpu` and `-k frameworks` find the tests that do not have those in their names."""
+    for fixture, keyword in ("gpu", "gpu"), ("torch", "frameworks"):
+        if fixture in item.fixturenames:
+            item.extra_keyword_matches.add(keyword)
 
 
 @functools.cache
