@@ -17,6 +17,25 @@ enum class Activation : std::int32_t { none, relu, gelu, gelu_tanh, silu };
 // The part of dst that is read and written. A triangle includes the diagonal.
 enum class Triangle : std::int32_t { both, lower, upper };
 
+// A triangle of dst that is all that anyone will look at.
+struct Needed {
+  Triangle triangle = Triangle::both;
+  std::int64_t diagonal = 0;  // Entry (i, j) is on the diagonal if j - i is this.
+
+  // Whether any entry of a block is needed.
+  [[nodiscard]] MM_HOST_DEVICE bool meets(std::int64_t row, std::int64_t col, std::int64_t rows,
+                                          std::int64_t cols) const {
+    return triangle == Triangle::both ||
+           (triangle == Triangle::lower ? col - (row + rows - 1) <= diagonal
+                                        : col + cols - 1 - row >= diagonal);
+  }
+
+  [[nodiscard]] Needed transposed() const {
+    const Triangle other = triangle == Triangle::lower ? Triangle::upper : Triangle::lower;
+    return {triangle == Triangle::both ? triangle : other, -diagonal};
+  }
+};
+
 struct Epilogue {
   // Each is absent if its data is null. Otherwise it has dst's shape, and a stride of 0 along one
   // axis or both, so that it holds a value for each row, for each column, or for all.
@@ -40,17 +59,15 @@ struct Epilogue {
   }
 
   [[nodiscard]] MM_HOST_DEVICE bool writes(std::int64_t row, std::int64_t col) const {
-    return triangle == Triangle::both ||
-           (triangle == Triangle::lower ? col - row <= diagonal : col - row >= diagonal);
+    return Needed{triangle, diagonal}.meets(row, col, 1, 1);
   }
 
   [[nodiscard]] Epilogue transposed() const {
-    const Triangle other = triangle == Triangle::lower ? Triangle::upper : Triangle::lower;
     return {scale_b.transposed(),
             scale_a.transposed(),
             bias.transposed(),
             activation,
-            triangle == Triangle::both ? triangle : other,
+            Needed{triangle}.transposed().triangle,
             -diagonal};
   }
 };

@@ -8,6 +8,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "core/screen.hpp"
 #include "core/view.hpp"
 
 namespace mm {
@@ -140,6 +141,12 @@ struct Sieve {
   bool absolute = false;
   Omit omit = Omit::nothing;
   bool bounded = false;  // The sums are cosines, and any that rounding took past 1 count as 1.
+  Screen screen{};       // The product's, if it had one.
+
+  // Whether entry (i, j) was left out of the product. It lies in the block.
+  [[nodiscard]] MM_HOST_DEVICE bool skips(std::int64_t i, std::int64_t j) const {
+    return screen.skipped != nullptr && screen.mark(i, j) != 0;
+  }
 
   // What a sum counts as.
   template <class T>

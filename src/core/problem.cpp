@@ -26,6 +26,11 @@ Problem Problem::block(std::int64_t row, std::int64_t col, std::int64_t height,
   part.b = b.block(0, k() > 0 ? col : 0, k(), width);
   change_outputs(part, [&](const View& view) { return view.block(row, col, height, width); });
   part.epilogue.diagonal += row - col;
+  part.needed.diagonal += row - col;
+  if (height != m() || width != n()) {
+    part.same_factors = false;
+    part.screen = nullptr;
+  }
   return part;
 }
 
@@ -52,6 +57,7 @@ Problem normalized(Problem problem) {
     problem.a.cols = problem.b.rows = 0;
     epilogue.scale_a = epilogue.scale_b = {};
   }
+  if (epilogue.triangle != Triangle::both) problem.needed = {epilogue.triangle, epilogue.diagonal};
   if (problem.beta == 0) problem.addend = problem.dst;
   for (View* view : {&problem.a, &problem.b, &problem.addend, &problem.dst, &epilogue.scale_a,
                      &epilogue.scale_b, &epilogue.bias}) {

@@ -10,6 +10,7 @@
 
 #include "core/epilogue.hpp"
 #include "core/scalar.hpp"
+#include "core/screen.hpp"
 #include "core/view.hpp"
 
 namespace mm {
@@ -28,6 +29,11 @@ struct Problem {
   bool rounded_later = false;
 
   Epilogue epilogue{};
+
+  // Ways to save work, which a device or a kernel is free to ignore.
+  Needed needed{};                 // Other entries may be given any value that the epilogue allows.
+  bool same_factors = false;       // Whether b is a's adjoint.
+  const Screen* screen = nullptr;  // On the host. Only a GPU is given one.
 
   [[nodiscard]] MM_HOST_DEVICE std::int64_t m() const { return dst.rows; }
   [[nodiscard]] MM_HOST_DEVICE std::int64_t n() const { return dst.cols; }
@@ -51,6 +57,8 @@ struct Problem {
     swapped.addend = addend.transposed();
     swapped.dst = dst.transposed();
     swapped.epilogue = epilogue.transposed();
+    swapped.needed = needed.transposed();
+    swapped.screen = nullptr;
     return swapped;
   }
 
@@ -68,7 +76,8 @@ Scalar rounded_for(Scalar scalar, Type input, Type output);
 //  - the stride of an axis of length one is 0;
 //  - alpha and beta are exact in the finish type;
 //  - if alpha is 0, k is 0, and if k is 0, alpha is 0 and there are no scales;
-//  - if beta is 0, the addend is dst.
+//  - if beta is 0, the addend is dst;
+//  - if the epilogue has a triangle, only that is needed.
 Problem normalized(Problem problem);
 
 }  // namespace mm

@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t most_remembered = 512;
 
 // All that an offer may depend on.
-using Key = std::array<std::int64_t, 7 * 7 + 3>;
+using Key = std::array<std::int64_t, 7 * 7 + 5>;
 
 Key key_of(const Problem& problem, const Gpu& gpu, const Request& request) {
   Key key{};
@@ -42,7 +42,10 @@ Key key_of(const Problem& problem, const Gpu& gpu, const Request& request) {
       pack({kind(problem.alpha), kind(problem.beta), static_cast<std::int64_t>(problem.precision),
             problem.rounded_later, static_cast<std::int64_t>(epilogue.activation),
             static_cast<std::int64_t>(epilogue.triangle), gpu.index});
+  *next++ = pack({static_cast<std::int64_t>(problem.needed.triangle), problem.same_factors,
+                  problem.screen != nullptr});
   *next++ = epilogue.diagonal;
+  *next++ = problem.needed.diagonal;
   *next = static_cast<std::int64_t>(request.workspace_limit);
   return key;
 }

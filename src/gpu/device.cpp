@@ -66,6 +66,11 @@ class CudaDevice final : public Device {
 
   Choice product(const Problem& problem, const Request& asked, cudaStream_t stream) override {
     const ContextScope scope(context_);
+    if (const Screen* screen = problem.screen) {
+      check_cuda(cudaMemsetAsync(screen->skipped, 0,
+                                 static_cast<std::size_t>(problem.m() * screen->pitch), stream),
+                 "clear a screen");
+    }
     for (Request request = asked;;) {
       const Chosen chosen = recall_choice(problem, gpu_, request, kernel_list());
       if (chosen.kernel == nullptr) {

@@ -1,8 +1,8 @@
 // The contract between a kernel and the chooser. It needs no CUDA header.
 //
 // A kernel is given a normalized Problem with m, n, k and batch of at least 1. It writes every
-// entry of dst and nothing else but its workspace, does not read the addend when beta is 0, and
-// gives the same bits whenever it is given the same problem, GPU and workspace size.
+// needed entry of dst and nothing else but its workspace and a screen's marks, does not read the
+// addend when beta is 0, and gives the same bits for the same problem, GPU and workspace size.
 #pragma once
 
 #include <cstddef>

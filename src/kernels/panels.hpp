@@ -59,7 +59,7 @@ struct Panels {
       for (std::int64_t row = 0; row < whole.m(); row += m) {
         for (std::int64_t col = 0; col < whole.n(); col += n) {
           for (std::int64_t depth = 0; depth < whole.k(); depth += k) {
-            body(at(whole, matrix, row, col, depth));
+            if (whole.needed.meets(row, col, m, n)) body(at(whole, matrix, row, col, depth));
           }
         }
       }

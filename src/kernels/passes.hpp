@@ -21,6 +21,7 @@ inline Problem into_sums(Problem problem, const View& sums) {
   problem.alpha = 1;
   problem.beta = 0;
   problem.epilogue = {};
+  problem.screen = nullptr;
   return problem;
 }
 

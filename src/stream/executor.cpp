@@ -148,9 +148,12 @@ class Executor {
     if (step.last || !own_sums) free_a_result_buffer();
 
     double flops = 0;
-    for (const Problem& problem : products_of(job_, plan_, step, views)) {
+    std::vector<Problem> problems = products_of(job_, plan_, step, views);
+    if (selector_ && problems.size() == 1) selector_->screen(problems[0], step.c, views.result);
+    for (const Problem& problem : problems) {
       flops_[products_->product(problem, request()).kernel] += problem.flops();
-      flops += problem.flops() * (is_complex(job_.type) ? 4 : 1);
+      const bool halved = plan_.work.folds && step.diagonal;
+      flops += problem.flops() * (is_complex(job_.type) ? 4 : 1) / (halved ? 2 : 1);
     }
     const std::shared_ptr<Event> previous = std::exchange(latest_, products_->record());
     a_.used_until(latest_);

@@ -25,6 +25,9 @@ constexpr double lone_run_seconds = 2e-5;
 constexpr std::int64_t largest_gpu_leaf = 1536;
 constexpr std::int64_t largest_cpu_leaf = 384;
 
+// A product that needs only a triangle does as much work as leaves of this side would.
+constexpr double folded_overlap = 512;
+
 // Whether a GPU's fastest kernels can take the matrix as it lies.
 bool has_aligned_lines(const View& matrix) {
   const View lines = matrix.runs_along_rows() ? matrix : matrix.transposed();
@@ -108,6 +111,11 @@ Scatter scatter_of(const Plan& plan, const Pass& store) {
   return {work.c.from_disk ? lone : 0, store.seconds / real(strips)};
 }
 
+// The share of C's entries that reach memory. Top-k has no floors until a strip's second block.
+double stored_share(const Plan& plan) {
+  return plan.screens() ? 1 / real(plan.blocks_across()) : 1;
+}
+
 // What all of a plan's steps ask of the device.
 struct Effort {
   double entries;  // Of C, that products form.
@@ -125,14 +133,14 @@ Effort effort_of(const Plan& plan, const Speeds& speeds) {
   double uses_of_b = real(plan.blocks_down());
   if (work.upper) {
     const double leaf = real(plan.leaf_side(plan.block_rows));
-    entries = m * (m + leaf) / 2;
+    entries = m * (m + (work.folds ? std::min(leaf, folded_overlap) : leaf)) / 2;
     uses_of_a = uses_of_b = (uses_of_a + 1 + std::log2(real(plan.block_rows) / leaf)) / 2;
   }
   double vectors = m * uses_of_a * (rewrites_a(work, speeds) ? 4 : 1) +
                    n * uses_of_b * (rewrites_b(work, speeds) ? 4 : 1);
   if (work.rescales()) vectors += 4 * (m * plan.passes_over_a() + n * plan.passes_over_b());
   return {entries, real(work.k) * vectors * real(size_of(work.product_type())) +
-                       entries * real(size_of(plan.wide_type())) * (2 * real(plan.panels()) - 1)};
+                       entries * stored_share(plan) * real(size_of(plan.wide_type())) * (2 * real(plan.panels()) - 1)};
 }
 
 // Selecting reads each block once more. Top-k then visits each row, and sorts some k log(n / k)
@@ -142,7 +150,7 @@ double selecting_seconds(const Plan& plan, const Speeds& speeds) {
   if (!work.selects()) return 0;
   const double k = real(work.top_k);
   const double merged = k * (real(plan.blocks_across()) + 20 * std::log1p(real(work.n) / (k + 1)));
-  const double row_bytes = real(work.n) * real(size_of(work.out_type)) +
+  const double row_bytes = real(work.n) * stored_share(plan) * real(size_of(work.out_type)) +
                            2000 * real(plan.blocks_across()) + 2 * sizeof(Pick) * merged;
   return real(work.m) * row_bytes * (work.upper ? 0.5 : 1) / speeds.memory_bytes +
          (plan.result_buffers == 1 ? real(plan.blocks()) * speeds.step_seconds : 0);
@@ -211,6 +219,10 @@ Workload workload_of(const Job& job, const SinkInfo& sink, const DeviceInfo& dev
   work.upper = job.gram && job.top_k == 0;
   work.mirrors = job.gram && !job.selects();
   work.complex_alpha = job.alpha.imag != 0;
+  const bool hopper = device.capability == 90;
+  work.folds = hopper && job.product_type() != Type::c64;
+  work.screens = hopper && job.selects() && job.out_type == Type::f32 &&
+                 !is_8_bit(job.product_type()) && job.precision != Precision::strict;
   work.largest_leaf = on_gpu ? largest_gpu_leaf : largest_cpu_leaf;
   work.normalize = job.normalize;
   work.sieve_bounds =

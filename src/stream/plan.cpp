@@ -48,14 +48,16 @@ void add_selection(Layout& layout, const Plan& plan) {
     const View shape = View::row_major(nullptr, Type::i64, lines, 2 * picks, 2 * picks);
     return Buffers{shape, count, offset, round_up<std::int64_t>(lines * picks * sizeof(Pick), 256)};
   };
+  layout.marks = buffers_at(layout.results.end(), plan.screens() ? turns : 0, Type::i8, rows,
+                            ceil_div(plan.block_cols, Screen::run_cols), false);
   if (work.top_k > 0) {
     const std::int64_t room = list_room(static_cast<int>(work.top_k));
-    layout.picks = picks_at(layout.results.end(), turns, rows, work.top_k);
+    layout.picks = picks_at(layout.marks.end(), turns, rows, work.top_k);
     layout.counts = buffers_at(layout.picks.end(), 1, Type::i32, 1, rows, false);
     layout.lists = picks_at(layout.counts.end(), 1, rows, std::min(room, plan.block_cols));
   } else {
     const std::int64_t room = std::clamp<std::int64_t>(rows * plan.block_cols / 64, 256, 1 << 20);
-    layout.picks = picks_at(layout.results.end(), turns, 1, room);
+    layout.picks = picks_at(layout.marks.end(), turns, 1, room);
     layout.counts = buffers_at(layout.picks.end(), turns, Type::i64, 1,
                                stretches_in(rows, plan.block_cols) + 1, false);
     layout.lists.offset = layout.counts.end();
@@ -90,6 +92,7 @@ double Plan::passes_over_b() const {
 
 // Leaves are nearly equal, and start on whole tiles.
 std::int64_t Plan::leaf_side(std::int64_t block_side) const {
+  if (work.folds) return block_side;
   const auto multiple = std::bit_floor(static_cast<std::uint64_t>(ceil_div(work.largest_leaf, 8)));
   std::int64_t side = block_side;
   for (std::int64_t leaves = 2; side > work.largest_leaf; leaves *= 2) {

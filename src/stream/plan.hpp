@@ -53,6 +53,7 @@ struct Workload {
   bool mirrors = false;  // Their mirror images are stored too.
   bool complex_alpha = false;
   std::int64_t largest_leaf = 1;  // The side of a square on the diagonal that is formed whole.
+  bool folds = false;             // Whether a product skips what is not needed, so leaves have no limit.
 
   Normalize normalize = Normalize::none;
   bool measures_features = false;
@@ -69,6 +70,7 @@ struct Workload {
   std::int64_t top_k = 0;
   bool threshold = false;
   bool sieve_bounds = false;  // Cosines are bounded as they are picked, which saves a pass.
+  bool screens = false;       // Whether the device has products that use a Screen.
 
   [[nodiscard]] bool selects() const { return top_k > 0 || threshold; }
 };
@@ -108,7 +110,8 @@ struct Layout {
   Buffers addend;     // None unless the plan scales at the end. Otherwise it goes into the sums.
   Buffers results;    // Blocks and their mirror images take them in turn.
 
-  // For a selection: the arrays of Best, or the picks and starts of Matches.
+  // For a selection: a screen's marks, and the arrays of Best or the picks and starts of Matches.
+  Buffers marks;
   Buffers picks;
   Buffers counts;
   Buffers lists;
@@ -181,6 +184,11 @@ struct Plan {
   // Whether a block's last product writes the result. If not, that is made from the sums
   // afterwards.
   [[nodiscard]] bool product_writes_result() const;
+
+  // Whether a block's one product may leave out what the selection would not pick.
+  [[nodiscard]] bool screens() const {
+    return work.screens && panels() == 1 && product_writes_result() && !work.addend;
+  }
 
   [[nodiscard]] Layout layout() const;
   [[nodiscard]] std::int64_t device_bytes() const { return layout().end() + workspace_bytes; }

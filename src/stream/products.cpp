@@ -35,6 +35,10 @@ std::vector<Problem> upper_parts(const Problem& square, std::int64_t leaf) {
     if (col < n) parts.push_back(square.block(row, col, std::min(side, n - row), n - col));
   };
   cover(leaf, 0);
+  for (Problem& part : parts) {
+    part.needed = {Triangle::upper};
+    part.same_factors = true;
+  }
   for (std::int64_t side = leaf; side < n; side *= 2) cover(side, side);
   return parts;
 }

@@ -31,7 +31,7 @@ struct StepViews {
 };
 
 // The caller's beta applies in a block's first step, and rounding to the output in its last, unless
-// the plan scales at the end. On the diagonal, they leave most of the lower triangle as it was.
+// the plan scales at the end. On the diagonal, the lower triangle is left undefined.
 std::vector<Problem> products_of(const Job& job, const Plan& plan, const Step& step,
                                  const StepViews& views);
 

@@ -38,6 +38,40 @@ TEST(HopperSchedule, VisitsEveryPatchOnce) {
   }
 }
 
+TEST(HopperSchedule, VisitsEveryPatchOfATriangleOnceAndFewOthers) {
+  const hopper::Shape shape{.tile_m = 128, .tile_n = 192, .stages = 4};
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed)
+  const auto up_to = [&](std::int64_t most) { return static_cast<std::int64_t>(random() % most); };
+  for (int trial = 0; trial < 2000; ++trial) {
+    const bool square = trial % 4 < 2;
+    const std::int64_t m = 2 + up_to(9000);
+    Problem problem = described(Type::bf16, m, square ? m : 2 + up_to(9000), 64);
+    problem.needed = {trial % 2 == 0 ? Triangle::lower : Triangle::upper,
+                      square ? 0 : up_to(12000) - 6000};
+    const int cluster = 1 + static_cast<int>(up_to(2));
+    const std::int64_t height = std::int64_t{128} * cluster;
+    const hopper::Schedule schedule =
+        hopper::make_plan(shape, problem, h100, {.cluster_m = cluster, .cluster_n = 1, .parts = 1})
+            .schedule;
+    std::set<std::array<std::int64_t, 2>> seen;
+    for (int i = 0; i < schedule.count; ++i) {
+      const std::array corner{schedule[i].row * height, schedule[i].col * std::int64_t{192}};
+      ASSERT_TRUE(corner[0] >= 0 && corner[0] < m && corner[1] >= 0 && corner[1] < problem.n());
+      ASSERT_TRUE(seen.insert(corner).second);
+    }
+    for (std::int64_t row = 0; row < m; row += height) {
+      for (std::int64_t col = 0; col < problem.n(); col += 192) {
+        if (problem.needed.meets(row, col, height, 192)) {
+          ASSERT_EQ(seen.erase({row, col}), 1U);
+        }
+      }
+    }
+    if (square && m > 2000) {
+      EXPECT_LE(std::ssize(seen), ceil_div(m, height));
+    }
+  }
+}
+
 TEST(HopperPlan, CoversKAccuratelyWithinTheLimit) {
   std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed)
   const auto up_to = [&](double bits) {

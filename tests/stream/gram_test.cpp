@@ -169,6 +169,7 @@ class GramTest : public DeviceTest {
               job.gram || coin(),
               coin() ? 1 : 2};
     plan.work.largest_leaf = 128;
+    plan.work.folds = plan.work.folds && coin();
     plan.work.a.route = plan.work.b.route = plan.work.c.route = spec.route;
     if (job.addend && resident) plan.work.addend.value().route = Route::on_device;
     plan.workspace_bytes = workspace_wanted(job, plan, *device_);

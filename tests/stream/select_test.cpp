@@ -79,8 +79,9 @@ std::string load(const std::string& path) {
 
 class SelectTest : public DeviceTest {
  protected:
-  // With a plan of its own, and slots of 16 picks. The collector has `spare` beyond its least.
-  void run(const Job& job, const Sink& sink, Plan plan, std::uint64_t spare = 0) {
+  // With a plan of its own, and by default slots of 16 picks. The collector has `spare` beyond its least.
+  void run(const Job& job, const Sink& sink, Plan plan, std::uint64_t spare = 0,
+           std::int64_t slot_bytes = 256) {
     plan.work = workload_of(job, sink.info(), device_->info());
     if (sink.info().top_k) plan.work.c.route = Route::on_device;
     if (plan.work.upper) plan.block_cols = plan.block_rows;
@@ -88,7 +89,7 @@ class SelectTest : public DeviceTest {
     const VerifyMemory memory = collector_memory(job, sink.info(), false);
     const Schedule schedule{plan, {}, std::min(memory.least + spare, memory.wanted)};
     Collector collector(job, sink, schedule, false, [] {});
-    execute(job, plan, {{2, 256}, {1, 256}}, *device_, sink.info(), collector, Progress());
+    execute(job, plan, {{2, slot_bytes}, {1, slot_bytes}}, *device_, sink.info(), collector, Progress());
   }
 
   // Budgets that leave this much for the device's buffers.
@@ -114,6 +115,36 @@ TEST_P(SelectTest, EveryCutGivesTheSameEntriesInTheSameOrder) {
           run(job, *into(got), plan, absolute ? 3000 : 1 << 30);
           EXPECT_TRUE(got == expected) << "top " << top_k << " in rows of " << plan.block_rows;
         }
+      }
+    }
+  }
+}
+
+// Strict products ignore screens. Late columns that ascend overflow the lists, and one with a
+// single entry is mended.
+TEST_P(SelectTest, AScreenHidesNoEntry) {
+  if (GetParam() != "gpu") GTEST_SKIP() << "only a GPU has screens";
+  for (const auto& [type, k] : {std::pair{Type::f32, 200}, {Type::f16, 200}, {Type::bf16, 100}}) {
+    for (const bool gram : {false, true}) {
+      Product product(gram ? 6202 : 2100, 6202, k, gram);
+      float* const columns = (gram ? product.a : product.b).data();
+      for (Index j = 0; j < 600; ++j) columns[(5000 + j) * k] = static_cast<float>(j) / 4;
+      std::fill_n(columns + Index{4000} * k, k, 0.0F);
+      columns[Index{4000} * k + 1] = 256;
+      Job& job = product.job;
+      job.type = type;
+      job.alpha = gram ? 1 : -2;
+      for (const Index top_k : {0, 3}) {
+        job.top_k = top_k;
+        job.absolute = (top_k == 0) == gram;
+        job.threshold = top_k == 0 ? std::optional(gram ? 700.0 : 1400.0) : std::nullopt;
+        List lists[2];
+        for (List& list : lists) {
+          job.precision = &list == lists ? Precision::strict : Precision::automatic;
+          run(job, *into(list), {{}, 3072, 3072, k, true, 2}, 1 << 30, 1 << 20);
+        }
+        EXPECT_GT(lists[0].size(), 100U);
+        EXPECT_TRUE(lists[0] == lists[1]) << name(type) << ", top " << top_k << ", gram " << gram;
       }
     }
   }

@@ -44,6 +44,8 @@ struct Layout {
     real.b = broadcast(wide, problem);
     real.addend = real_rows(real.addend);
     real.dst = real_rows(real.dst);
+    real.needed = {};
+    real.same_factors = false;
     real = normalized(real);
   }
 

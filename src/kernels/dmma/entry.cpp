@@ -46,9 +46,14 @@ void run(const Variant& variant, const Problem& problem, const fma::Schedule& sc
                 divides_into(problem.dst, 2) && divides_into(problem.addend, 2),
                 wanted};
   void* argument = &params;
+  // Blocks that start while another kernel runs crowd onto the first multiprocessors with room. So
+  // those of a single wave each claim their share of the shared memory.
+  const std::int64_t each = ceil_div(schedule.count, launch.gpu.processors);
+  const std::int64_t share =
+      launch.gpu.capability == 90 && each < variant.resident ? 228 * 1024 / (each + 1) : 0;
   launch_kernel(variant.functions[is_complex(problem.type()) ? 1 : 0],
                 {static_cast<unsigned>(schedule.count), variant.threads,
-                 static_cast<std::size_t>(variant.shared_bytes)},
+                 static_cast<std::size_t>(std::max<std::int64_t>(variant.shared_bytes, share))},
                 &argument, launch.stream);
 }
 
@@ -70,14 +75,9 @@ class Entry final : public Kernel {
   [[nodiscard]] Offer offer(const Problem& problem, const Gpu& gpu,
                             std::size_t workspace_limit) const override {
     if (real_type(problem.type()) != Type::f64) return {.refusal = "it takes f64 and c128"};
-    fma::Plan plan = plan_for(variant_, oriented(problem), gpu, workspace_limit);
+    const fma::Plan plan = plan_for(variant_, oriented(problem), gpu, workspace_limit);
     if (std::max(plan.schedule.count, plan.schedule.part_length) > most_counted) {
       return {.refusal = "it counts only up to 2^29"};
-    }
-    // Tiles outside a triangle are skipped.
-    if (problem.epilogue.triangle != Triangle::both && plan.schedule.parts == 1 &&
-        plan.schedule.count > std::int64_t{2} * variant_.resident * gpu.processors) {
-      plan.offer.seconds *= 0.6;
     }
     return plan.offer;
   }

@@ -38,10 +38,7 @@ __global__ void __launch_bounds__(C::threads, C::resident)
   if (params.wanted != nullptr && *params.wanted == 0) return;
 
   const fma::Job job = params.schedule.job(blockIdx.x);
-  if (!problem.epilogue.writes(job.row + C::tile_m - 1, job.col) &&
-      !problem.epilogue.writes(job.row, job.col + C::tile_n / parts - 1)) {
-    return;
-  }
+  if (!params.schedule.needs(job)) return;
   if constexpr (parts == 1) {
     form_real<C>(params, job, storage);
   } else {

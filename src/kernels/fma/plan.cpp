@@ -19,7 +19,11 @@ View take_partial_sums(Arena& arena, const View& dst, int parts) {
 
 double product_seconds(const Shape& shape, const Problem& problem, const Gpu& gpu,
                        const Schedule& schedule) {
-  const std::int64_t jobs_each = ceil_div(schedule.count, gpu.processors);
+  // Of a triangle, a little over half the tiles are formed.
+  const std::int64_t count = schedule.needed.triangle == Triangle::both
+                                 ? schedule.count
+                                 : (schedule.count + schedule.count / schedule.down + 1) / 2;
+  const std::int64_t jobs_each = ceil_div(count, gpu.processors);
   const auto jobs = static_cast<double>(jobs_each);
   const auto rounds = static_cast<double>(ceil_div(jobs_each, shape.resident));
   const auto steps = static_cast<double>(ceil_div(schedule.part_length, shape.depth));
@@ -53,7 +57,7 @@ Plan make_plan(const Shape& shape, const Problem& problem, const Gpu& gpu,
     const int parts = static_cast<int>(ceil_div(steps, part_steps));
     Plan plan{.offer = {},
               .schedule = {shape.tile_m, shape.tile_n, parts, down, across, tiles * parts,
-                           problem.k(), part_steps * shape.depth}};
+                           problem.k(), part_steps * shape.depth, problem.needed}};
     plan.offer.seconds = product_seconds(shape, problem, gpu, plan.schedule);
     if (parts > 1) {
       Arena arena;

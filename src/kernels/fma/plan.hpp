@@ -43,6 +43,11 @@ struct Schedule {
   std::int64_t count;
   std::int64_t k;
   std::int64_t part_length;  // Whole steps.
+  Needed needed;
+
+  [[nodiscard]] MM_HOST_DEVICE bool needs(const Job& job) const {
+    return needed.meets(job.row, job.col, tile_m, tile_n);
+  }
 
   [[nodiscard]] MM_HOST_DEVICE Job job(std::int64_t index) const {
     const std::int64_t layer = index / (down * across);

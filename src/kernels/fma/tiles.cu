@@ -40,6 +40,7 @@ __global__ void __launch_bounds__(C::threads, C::resident) tiles(const Params pa
   if (duty == Duty::none) return;
   for (std::int64_t index = blockIdx.x; index < params.schedule.count; index += gridDim.x) {
     const Job job = params.schedule.job(index);
+    if (!params.schedule.needs(job)) continue;
     if (duty == Duty::selected && !meets_crowded_cell<C>(params, job)) continue;
     Sums<C> sums = {};
     multiply<C, a_access, b_access>(params, job, storage.stages, sums);

@@ -25,7 +25,7 @@ double cut_cycles(const split::Cut& cut, const Gpu& gpu) {
   for (const split::Side* side : {&cut.a, &cut.b}) {
     bytes += gpu.rates->cut_traffic * bytes_of(side->vectors) + bytes_of(side->pieces);
   }
-  return gpu.rates->cut_start + memory_cycles(bytes, gpu);
+  return gpu.rates->cut_start + memory_cycles(cut.shared ? bytes / 2 : bytes, gpu);
 }
 
 double product_cycles(const Shape& shape, const Plan& plan, const Problem& problem,
@@ -56,7 +56,8 @@ double product_cycles(const Shape& shape, const Plan& plan, const Problem& probl
   const double entry = shape.whole_rows ? rates.hopper_row_entry
                        : by_lanes       ? rates.hopper_lane_entry
                                         : 0;
-  const double entries = std::min(area, bytes_of(dst) / size / tiles);
+  const double written = plan.screens ? 0 : std::min(bytes_of(dst), tiles * area * size);
+  const double entries = written / size / tiles;
   const double between =
       rates.hopper_tile +
       (shape.turns_a ? area * rates.hopper_turned_entry
@@ -76,7 +77,7 @@ double product_cycles(const Shape& shape, const Plan& plan, const Problem& probl
                                                                : line_bytes / size_of(dst.type));
   const double moving =
       memory_cycles(read_bytes(plan.a, gpu) + read_bytes(plan.b, gpu) +
-                        bytes_of(dst) * (1 + rates.hopper_partial_sectors * partial),
+                        written * (1 + rates.hopper_partial_sectors * partial),
                     gpu) *
       (1 + rates.idle_traffic * (1 - tiles / waves / gpu.processors) +
        (shape.stages < 4 ? rates.hopper_shallow_traffic : 0));

@@ -74,7 +74,7 @@ class Entry final : public Kernel {
     const int cluster = plan.cluster.size();
     Params params = make_params(shape(), plan, problem);
     void* argument = &params;
-    launch_kernel(variant_.function,
+    launch_kernel(plan.screens ? variant_.screened : variant_.function,
                   {static_cast<unsigned>(plan.clusters * cluster), threads,
                    static_cast<std::size_t>(variant_.shared_bytes), cluster},
                   &argument, stream);

@@ -14,7 +14,7 @@ MM_SHAPE(SplitSmall, .input = Input::pieces, .tile_m = 128, .tile_n = 64, .stage
 MM_SHAPE(SplitSquare, .input = Input::pieces, .tile_m = 128, .tile_n = 128, .stages = 6,
          .drains = true);
 MM_SHAPE(SplitWide, .input = Input::pieces, .tile_m = 128, .tile_n = 192, .stages = 5, .chunks = 1,
-         .drains = true);
+         .drains = true, .screens = true);
 
 std::span<const Variant> f32_variants() {
   static const Variant list[] = {

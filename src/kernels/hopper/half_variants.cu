@@ -8,11 +8,11 @@ MM_SHAPE(Half128, .tile_m = 128, .tile_n = 128, .stages = 6);
 MM_SHAPE(Half160, .tile_m = 128, .tile_n = 160, .stages = 5, .chunks = 1);
 MM_SHAPE(Half192, .tile_m = 128, .tile_n = 192, .stages = 5, .chunks = 1);
 MM_SHAPE(Half224, .tile_m = 128, .tile_n = 224, .stages = 4);
-MM_SHAPE(Half256, .tile_m = 128, .tile_n = 256, .stages = 4);
+MM_SHAPE(Half256, .tile_m = 128, .tile_n = 256, .stages = 4, .screens = true);
 MM_SHAPE(HalfRows, .tile_m = 128, .tile_n = 256, .stages = 3, .chunks = 5, .whole_rows = true);
 MM_SHAPE(HalfLarge, .tile_m = 256, .tile_n = 192, .stages = 3);
 MM_SHAPE(HalfParked, .tile_m = 256, .tile_n = 192, .stages = 3, .parks = true);
-MM_SHAPE(HalfDrained, .tile_m = 128, .tile_n = 192, .stages = 5, .chunks = 1, .drains = true);
+MM_SHAPE(HalfDrained, .tile_m = 128, .tile_n = 192, .stages = 5, .chunks = 1, .drains = true, .screens = true);
 
 std::span<const Variant> half_variants() {
   static const Variant list[] = {

@@ -7,6 +7,7 @@
 #include "kernels/hopper/multiply.cuh"
 #include "kernels/hopper/pieces.cuh"
 #include "kernels/hopper/rows.cuh"
+#include "kernels/hopper/screened.cuh"
 #include "kernels/hopper/store.cuh"
 #include "kernels/hopper/turned.cuh"
 #include "kernels/overlapped.cuh"
@@ -29,7 +30,7 @@ __device__ __forceinline__ void begin_block(const Params& params, ptx::SharedAdd
 }
 
 // `warp` counts from the first consumer's first.
-template <class C>
+template <class C, bool screens>
 __device__ __forceinline__ void consume(const Params& params, ptx::SharedAddress storage, int warp,
                                         Halves lo) {
   constexpr bool in_pieces = C::shape.input == Input::pieces;
@@ -39,7 +40,8 @@ __device__ __forceinline__ void consume(const Params& params, ptx::SharedAddress
   const Seat<C> seat{params.cluster};
   const Schedule& schedule = params.schedule;
   Ring<C> ring(storage, params);
-  std::conditional_t<C::shape.whole_rows, RowStorer<C>, Storer<C>> storer(
+  using WholeStorer = std::conditional_t<C::shape.whole_rows, RowStorer<C>, Storer<C>>;
+  std::conditional_t<screens, Screener<C>, WholeStorer> storer(
       params,
       storage + offsetof(typename C::Storage, chunks) + warp * C::shape.chunks * chunk_bytes);
   const Turns turns(warp / 4);
@@ -52,7 +54,12 @@ __device__ __forceinline__ void consume(const Params& params, ptx::SharedAddress
                       patch.matrix * schedule.parts + patch.part};
     const auto meanwhile = [&](int k_tiles_left) {
       storer.send_one();
-      if (k_tiles_left == min(prefetch_lead, count - 1)) prefetch_terms<C>(params, place);
+      if (k_tiles_left != min(prefetch_lead, count - 1)) return;
+      if constexpr (screens) {
+        storer.fetch_floors(place);
+      } else {
+        prefetch_terms<C>(params, place);
+      }
     };
     Sums<C> sums{};  // Left undefined, they would stay live from tile to tile.
     if constexpr (C::shape.turns_a) {
@@ -82,7 +89,10 @@ __device__ __forceinline__ void consume(const Params& params, ptx::SharedAddress
       store_turned(params, {seat.first_row(patch) + row, place.col, place.matrix}, sums);
     } else {
       storer.send_all();
-      if constexpr (in_pieces) {
+      if constexpr (in_pieces && screens) {
+        // Mending adds to what has been stored.
+        if (guard_sums(params.cut, place, sums)) storer.let_all_pass();
+      } else if constexpr (in_pieces) {
         if (schedule.parts == 1) guard_sums(params.cut, place, sums);
       }
       // After the last tile the ring is free, and has room for chunks that need not wait in turn.
@@ -96,7 +106,7 @@ __device__ __forceinline__ void consume(const Params& params, ptx::SharedAddress
   storer.finish();
 }
 
-template <class C>
+template <class C, bool screens>
 __global__ void __launch_bounds__(threads, 1) product(const __grid_constant__ Params params) {
   extern __shared__ __align__(1024) char shared[];
   const ptx::SharedAddress storage = ptx::shared_address(shared);
@@ -109,7 +119,8 @@ __global__ void __launch_bounds__(threads, 1) product(const __grid_constant__ Pa
   if constexpr (C::shape.input == Input::pieces) {
     await_previous_kernel();
     const split::Findings& findings = *params.cut.findings;
-    lo = {__any_sync(~0U, findings.has_lo[0]) != 0, __any_sync(~0U, findings.has_lo[1]) != 0};
+    lo = {__any_sync(~0U, findings.has_lo[0]) != 0,
+          __any_sync(~0U, findings.has_lo[params.cut.shared ? 0 : 1]) != 0};
     if (__any_sync(~0U, findings.verdict.gave_up) != 0) return;
   }
 
@@ -121,15 +132,15 @@ __global__ void __launch_bounds__(threads, 1) product(const __grid_constant__ Pa
   } else {
     // Consumers touch global memory only after the producer has waited for the kernel before.
     ptx::claim_registers<consumer_registers>();
-    consume<C>(params, storage, warp - 4, lo);
+    consume<C, screens>(params, storage, warp - 4, lo);
   }
 }
 
 template <class Named>
 Variant variant(const char* name, const char* summary) {
   using C = Config<Named>;
-  return {name, summary, C::shape, reinterpret_cast<const void*>(&product<C>),
-          sizeof(typename C::Storage)};
+  return {name, summary, C::shape, reinterpret_cast<const void*>(&product<C, false>),
+          reinterpret_cast<const void*>(&product<C, C::shape.screens>), sizeof(typename C::Storage)};
 }
 
 // A shape is wrapped in a type so that it can name a kernel.

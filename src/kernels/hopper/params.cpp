@@ -56,6 +56,7 @@ Params make_params(const Shape& shape, const Plan& plan, const Problem& problem)
   Params params =
       describe_loads(shape, plan, plan.finishes ? problem : into_sums(problem, plan.sums));
   describe_finish(params.problem, params);
+  if (plan.screens) params.screen = *problem.screen;
   return params;
 }
 

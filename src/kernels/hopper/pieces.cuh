@@ -46,9 +46,10 @@ __device__ __forceinline__ void multiply_pieces(Ring<C>& ring, const Turns& turn
   }
 }
 
-// Unscales a warp's sums. Those that are doubted become 0, and join the selection.
+// Unscales a warp's sums. Those that are doubted become 0, and join the selection. Returns whether
+// there are any.
 template <class C>
-__device__ __forceinline__ void guard_sums(const split::Cut& cut, const Place& place,
+__device__ __forceinline__ bool guard_sums(const split::Cut& cut, const Place& place,
                                            Sums<C>& sums) {
   static_assert(C::slabs == 1);
   const int row = place.row + lane() / 4;
@@ -76,10 +77,12 @@ __device__ __forceinline__ void guard_sums(const split::Cut& cut, const Place& p
     }
   }
 
+  bool any = false;
 #pragma unroll
   for (int word = 0; word < words; ++word) {
     const unsigned count = __reduce_add_sync(~0U, __popc(doubts[word]));
     if (count == 0) continue;
+    any = true;
     if (lane() == 0) split::count_selected(cut, row, col + 64 * word, place.matrix, count);
     __syncwarp();
 #pragma unroll 1
@@ -91,6 +94,7 @@ __device__ __forceinline__ void guard_sums(const split::Cut& cut, const Place& p
       __syncwarp();
     }
   }
+  return any;
 }
 
 }  // namespace mm::hopper

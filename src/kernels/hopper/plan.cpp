@@ -7,6 +7,7 @@
 #include "kernels/hopper/cost.hpp"
 #include "kernels/hopper/sums.hpp"
 #include "kernels/hopper/tensor_map.hpp"
+#include "kernels/runs.hpp"
 
 namespace mm::hopper {
 namespace {
@@ -44,6 +45,34 @@ bool kernel_can_finish(const Problem& problem) {
 int square_band(const Shape& shape, Cluster cluster, int slots) {
   const double aspect = 1.0 * shape.tile_n * cluster.n / (shape.tile_m * cluster.m);
   return std::max(1, static_cast<int>(std::lround(std::sqrt(slots * aspect))));
+}
+
+// Whether screened.cuh has all that the problem asks for.
+bool can_screen(const Problem& problem) {
+  return problem.screen != nullptr && problem.dst.type == Type::f32 && problem.beta == 0 &&
+         problem.epilogue.empty() && problem.batch() == 1 && divides_into(problem.dst, 2);
+}
+
+// Leaves out the patches that are not needed, if the others fold into a rectangle.
+void fold(Schedule& schedule, const Needed& needed, std::int64_t height, std::int64_t width) {
+  const std::int64_t rows = schedule.down * height;
+  const std::int64_t cols = schedule.across * width;
+  if (needed.triangle == Triangle::both || std::max(rows, cols) > 1 << 24) return;
+  const bool lower = needed.triangle == Triangle::lower;
+  const std::int64_t diagonal =
+      std::clamp(lower ? cols - rows - needed.diagonal : needed.diagonal, -rows, cols);
+  // Both are rounded up, by too little to reach the next column.
+  const auto in_columns = [&](std::int64_t entries) { return entries * (1LL << 32) / width + 1; };
+  Fold fold{schedule.down, schedule.across, 0, lower, in_columns(height), in_columns(diagonal)};
+  const int pairs = fold.rows / 2;
+  int joined = 0;
+  for (int row = 0; row < pairs; ++row)
+    joined = std::max(joined, fold.length(row) + fold.length(fold.rows - 1 - row));
+  if (joined == 0 || joined - fold.length(pairs - 1) > fold.cols) return;
+  fold.left_over = fold.rows % 2 * fold.length(pairs);
+  schedule.down = pairs;
+  schedule.across = joined;
+  schedule.fold = fold;
 }
 
 int slots_for(Cluster cluster, const Gpu& gpu) {
@@ -112,13 +141,16 @@ Plan make_plan(const Shape& shape, const Problem& problem, const Gpu& gpu, const
   const auto across = static_cast<int>(ceil_div(problem.n(), shape.tile_n * plan.cluster.n));
   const auto k_tiles = static_cast<int>(ceil_div(problem.k(), shape.tile_k()));
   const int slots = slots_for(plan.cluster, gpu);
-  plan.schedule = {down,
-                   across,
-                   std::min(down, square_band(shape, plan.cluster, slots)),
-                   tactic.parts,
-                   static_cast<int>(problem.batch() * down * across * tactic.parts),
-                   k_tiles,
-                   ceil_div(k_tiles, tactic.parts)};
+  plan.screens = shape.screens && plan.finishes && can_screen(problem);
+  Schedule& schedule = plan.schedule;
+  schedule = {down, across, 0, tactic.parts, 0, k_tiles, ceil_div(k_tiles, tactic.parts)};
+  // The guard would doubt partial sums that were never formed.
+  if (tactic.parts == 1) {
+    fold(schedule, problem.needed, std::int64_t{shape.tile_m} * plan.cluster.m,
+         std::int64_t{shape.tile_n} * plan.cluster.n);
+  }
+  schedule.band = std::min(schedule.down, square_band(shape, plan.cluster, slots));
+  schedule.count = static_cast<int>(problem.batch() * schedule.patches_each() * tactic.parts);
   plan.clusters = std::min(slots, plan.schedule.count);
   plan.run_k_tiles = longest_run(shape.input, problem);
   if (shape.parks && plan.runs() > 1) {

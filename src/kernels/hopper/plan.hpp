@@ -18,6 +18,7 @@ struct Plan {
   split::Cut cut;  // For Input::pieces.
   View sums;       // If k is split, or the kernel cannot finish the product itself.
   bool finishes;   // Whether it can.
+  bool screens;    // Whether it uses the problem's screen.
   Schedule schedule;
   Cluster cluster;
   int clusters;

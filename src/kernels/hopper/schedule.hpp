@@ -6,6 +6,8 @@
 // that the last one left there.
 #pragma once
 
+#include <cstdint>
+
 #include "core/portable.hpp"
 
 namespace mm::hopper {
@@ -17,14 +19,47 @@ struct Patch {
   int part;  // Which part of a split k.
 };
 
+// An upper triangle of patches as a rectangle: the first row and the last are joined, the second
+// and the last but one, and so on. A middle row is left over, and comes after the rectangle.
+struct Fold {
+  int rows = 0;  // Of patches in the matrix, or 0 if it is not folded.
+  int cols = 0;
+  int left_over = 0;
+  bool lower = false;       // Whether the matrix is turned by half a turn first.
+  std::int64_t slope = 0;   // A row's first column is linear in it, in units of 2^-32.
+  std::int64_t offset = 0;
+
+  // The patches of a row that are needed.
+  [[nodiscard]] MM_HOST_DEVICE int length(int row) const {
+    const auto first = static_cast<int>((row * slope + offset) >> 32);
+    return first < 0 ? cols : first < cols ? cols - first : 0;
+  }
+
+  // `width` is the rectangle's.
+  MM_HOST_DEVICE void unfold(int width, int& row, int& col) const {
+    if (col < length(row)) {
+      col = cols - 1 - col;
+    } else {
+      row = rows - 1 - row;
+      col += cols - width;
+    }
+    if (!lower) return;
+    row = rows - 1 - row;
+    col = cols - 1 - col;
+  }
+};
+
 struct Schedule {
-  int down;  // Patches in one matrix.
+  int down;  // Patches in one matrix, or in its fold.
   int across;
   int band;   // Rows of patches in a band.
   int parts;  // That k is split into.
-  int count;  // down * across * parts * batch.
+  int count;  // patches_each() * parts * batch.
   int k_tiles;
   int part_k_tiles;  // In each part but the last.
+  Fold fold{};
+
+  [[nodiscard]] MM_HOST_DEVICE int patches_each() const { return down * across + fold.left_over; }
 
   [[nodiscard]] MM_HOST_DEVICE Patch operator[](int index) const {
     const auto divide = [](int& value, int divisor) {
@@ -32,12 +67,18 @@ struct Schedule {
       value -= quotient * divisor;
       return quotient;
     };
-    int part = divide(index, down * across);
+    int part = divide(index, patches_each());
     const int matrix = divide(part, parts);
-    const int which_band = divide(index, band * across);
-    const int top = which_band * band;
-    const int col = divide(index, down - top < band ? down - top : band);
-    return {top + index, which_band % 2 == 0 ? col : across - 1 - col, matrix, part};
+    Patch patch{down, index - down * across, matrix, part};
+    if (patch.col < 0) {
+      const int which_band = divide(index, band * across);
+      const int top = which_band * band;
+      const int col = divide(index, down - top < band ? down - top : band);
+      patch.row = top + index;
+      patch.col = which_band % 2 == 0 ? col : across - 1 - col;
+    }
+    if (fold.rows > 0) fold.unfold(across, patch.row, patch.col);
+    return patch;
   }
 
   [[nodiscard]] MM_HOST_DEVICE int first_k_tile(int part) const { return part * part_k_tiles; }

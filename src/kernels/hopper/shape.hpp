@@ -83,6 +83,7 @@ struct Shape {
   bool turns_a = false;     // Whether A is MN-major TF32, and goes through registers.
   bool whole_rows = false;  // Whether tiles leave through RowStorer.
   bool parks = false;       // Whether sums can wait in the workspace during another run of k.
+  bool screens = false;     // Whether it has a second instance, for problems with a screen.
 
   [[nodiscard]] constexpr int tile_k() const { return tile_k_of(input); }
   [[nodiscard]] constexpr int consumer_rows() const { return tile_m / consumers; }

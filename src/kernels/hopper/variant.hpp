@@ -36,13 +36,15 @@ struct Params {
   Term terms[2];
   float* parking;  // A tile for each block, if k has several runs.
   split::Cut cut;  // For Input::pieces.
+  Screen screen;
 };
 
 struct Variant {
   const char* name;
   const char* summary;
   Shape shape;
-  const void* function;  // Takes Params.
+  const void* function;  // These take Params.
+  const void* screened;  // If the shape screens.
   int shared_bytes;
 };
 

@@ -56,6 +56,7 @@ struct Strip {
   Side b;
   Cells cells;
   Findings* findings;
+  Needed needed;
 };
 
 inline constexpr hopper::Shape product_shape{

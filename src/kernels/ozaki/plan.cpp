@@ -39,7 +39,9 @@ double product_seconds(const Strip& strip, const Gpu& gpu) {
 
 double panel_seconds(const Problem& panel, std::int64_t strip_rows, const Gpu& gpu) {
   const Layout layout(panel, strip_rows);
+  // The middle of a triangle stands for all its strips.
   Strip strip = layout.strip(0, std::min(strip_rows, panel.m()));
+  strip.needed.diagonal += (panel.m() - strip.a.vectors.rows) / 2;
   const int planes = usual_planes(panel.type());
   const auto size = static_cast<double>(size_of(panel.type()));
   stack_planes(strip.a, planes);
@@ -60,6 +62,7 @@ Layout::Layout(const Problem& panel, std::int64_t strip_rows, void* workspace)
     : strip_rows_(std::min(strip_rows, panel.m())) {
   Arena arena(workspace);
   whole_.findings = static_cast<Findings*>(arena.take(sizeof(Findings)));
+  whole_.needed = panel.needed;
   whole_.a = place_side(panel.a, strip_rows_, arena);
   whole_.b = place_side(panel.b.transposed(), panel.n(), arena);
   Cells& cells = whole_.cells;
@@ -72,6 +75,7 @@ Layout::Layout(const Problem& panel, std::int64_t strip_rows, void* workspace)
 
 Strip Layout::strip(std::int64_t row, std::int64_t rows) const {
   Strip strip = whole_;
+  strip.needed.diagonal += row;
   if (row > 0) {
     strip.a.norms += row;
     strip.a.unscales += row;
@@ -87,7 +91,7 @@ Product::Product(const Strip& strip, const Gpu& gpu) {
   const View& b = strip.b.planes;
   // Nothing is stored there. For the cost, the residues' arithmetic passes for the wider stores.
   const View dst = Arena().take(Type::i32, a.rows, b.rows, a.batch);
-  problem = {.a = a, .b = b.transposed(), .addend = dst, .dst = dst};
+  problem = {.a = a, .b = b.transposed(), .addend = dst, .dst = dst, .needed = strip.needed};
   const int cluster = a.rows > product_shape.tile_m ? 2 : 1;
   plan = hopper::make_plan(product_shape, problem, gpu,
                            {.cluster_m = cluster, .cluster_n = 1, .parts = 1});

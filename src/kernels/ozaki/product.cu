@@ -28,7 +28,7 @@ __global__ void __launch_bounds__(hopper::threads, 1)
   const int planes = !weighs                            ? parts * strip.findings->count
                      : strip.findings->wants_exposure() ? 1
                                                         : 0;
-  const int patches = __shfl_sync(~0U, planes, 0) * schedule.down * schedule.across;
+  const int patches = __shfl_sync(~0U, planes, 0) * schedule.patches_each();
   if (patches == 0) return;
 
   hopper::Ring<C> ring(storage, loads);

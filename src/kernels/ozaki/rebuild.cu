@@ -29,6 +29,7 @@ __global__ void __launch_bounds__(block_cells* Cells::words, 4 / parts)
   const int row = cell_row * Cells::rows + word / 16;
   const int col = cell_col * Cells::cols + word % 4 * 8 + word / 4 % 4 * 2;
   if (count == 0 || row >= problem.m() || col >= problem.n()) return;
+  if (!problem.needed.meets(row, col, 9, 2)) return;
 
   std::uint32_t words[parts * most_moduli];
   const std::uint32_t* from = strip.cells.at(cell_row, cell_col, 0) + word;

@@ -13,24 +13,23 @@ namespace {
 
 using namespace picking;
 
-// A warp for each segment, of which a row has `across`.
 template <class T>
-__global__ void __launch_bounds__(sifting_threads) filter(Sieve block, Best best, unsigned across) {
+__global__ void __launch_bounds__(sifting_threads) filter(Sieve block, Best best) {
   follow_previous_kernel();
-  const std::int64_t row = warp_unit() / across;
-  if (row >= block.sums.rows) return;
-  const Pick last = best.picks[(row + 1) * best.k - 1];
-  const Segment<T> segment(block, row, std::int64_t{warp_unit() % across} * Segment<T>::cols);
-  const unsigned mask = segment.passing(floor_above<T>(last, block.absolute));
-  if (!__any_sync(all_lanes, mask != 0)) return;
-
-  const Tally<int> passed = tally(__popc(mask));
-  int start = 0;
-  if (lane() == 0) start = atomicAdd(best.counts + row, passed.total);
-  start = __shfl_sync(all_lanes, start, 0);
-  if (start + passed.total > best.capacity) return;
-  Pick* next = best.lists + row * best.capacity + start + passed.before;
-  segment.for_each(mask, block.col, [&](const Pick& pick) { *next++ = pick; });
+  if (warp_unit() >= stretches_in(block.sums.rows, block.sums.cols)) return;
+  const auto floor_of = [&](std::int64_t row) {
+    return floor_above<T>(best.picks[(row + 1) * best.k - 1], block.absolute);
+  };
+  sift_stretch<T>(block, floor_of, [&](std::int64_t row, const Segment<T>& segment, unsigned mask) {
+    if (!__any_sync(all_lanes, mask != 0)) return;
+    const Tally<int> passed = tally(__popc(mask));
+    int start = 0;
+    if (lane() == 0) start = atomicAdd(best.counts + row, passed.total);
+    start = __shfl_sync(all_lanes, start, 0);
+    if (start + passed.total > best.capacity) return;
+    Pick* next = best.lists + row * best.capacity + start + passed.before;
+    segment.for_each(mask, block.col, [&](const Pick& pick) { *next++ = pick; });
+  });
 }
 
 // A merge has one CUDA block for each row, with a thread for this many places of list_room.
@@ -130,7 +129,7 @@ __device__ void absorb_row(const Sieve& block, std::int64_t i, const Row<T>& row
 #pragma unroll
     for (int each = 0; each < merged_each; ++each) {
       const std::int64_t j = first + each * blockDim.x;
-      if (rank_of(values[each], block.absolute) >= floor && block.offers(i, j)) {
+      if (rank_of(values[each], block.absolute) >= floor && block.offers(i, j) && !block.skips(i, j)) {
         const Pick pick = make_pick(block.col + j, values[each]);
         if (row.precedes(pick, last)) row.found[atomicAdd(&passed, 1)] = pick;
       }
@@ -182,10 +181,10 @@ void keep_best(const Sieve& block, const Best& best, cudaStream_t stream) {
     part.col += done;
     const std::int64_t width = std::min(width_after(part.col, best.k), sums.cols - done);
     part.sums = sums.block(0, done, sums.rows, width);
+    if (block.screen.skipped != nullptr) part.screen.skipped = &block.screen.mark(0, done);
     if (part.col > 0) {
-      const std::int64_t across = ceil_div(width, Segment<T>::cols);
-      launch_overlapped(filter<T>, grid_for_warps(sums.rows * across), sifting_threads, 0, stream,
-                        part, best, static_cast<unsigned>(across));
+      launch_overlapped(filter<T>, grid_for_warps(stretches_in(sums.rows, width)), sifting_threads,
+                        0, stream, part, best);
     }
     launch_overlapped(merge<T>, dim3(static_cast<unsigned>(sums.rows)), room / merged_each,
                       (best.k + room) * sizeof(Pick), stream, part, best);

@@ -9,20 +9,10 @@ namespace {
 
 using namespace picking;
 
-// Calls visit(row, segment, mask of its matches) for the segments of this warp's stretch, in order.
 template <class T, class Visit>
-__device__ void sift_stretch(const Sieve& block, const Matches& matches, const Visit& visit) {
-  static_assert(stretch_cols % Segment<T>::cols == 0);
-  const auto across = static_cast<unsigned>(stretches_in(1, block.sums.cols));
-  const std::int64_t row = warp_unit() / across;
-  const std::int64_t begin = warp_unit() % across * stretch_cols;
-  const auto floor = picked_value<Rank<T>>(matches.floor);
-#pragma unroll 1
-  for (std::int64_t col = begin; col < begin + stretch_cols && col < block.sums.cols;
-       col += Segment<T>::cols) {
-    const Segment<T> segment(block, row, col);
-    visit(row, segment, segment.passing(floor));
-  }
+__device__ void sift_matches(const Sieve& block, const Matches& matches, const Visit& visit) {
+  sift_stretch<T>(
+      block, [&](std::int64_t) { return picked_value<Rank<T>>(matches.floor); }, visit);
 }
 
 template <class T>
@@ -30,7 +20,7 @@ __global__ void __launch_bounds__(sifting_threads) count(Sieve block, Matches ma
   follow_previous_kernel();
   if (warp_unit() >= stretches_in(block.sums.rows, block.sums.cols)) return;
   int own = 0;
-  sift_stretch<T>(block, matches,
+  sift_matches<T>(block, matches,
                   [&](std::int64_t, const Segment<T>&, unsigned mask) { own += __popc(mask); });
   const int total = tally(own).total;
   if (lane() == 0) matches.starts[warp_unit()] = total;
@@ -72,7 +62,7 @@ __global__ void __launch_bounds__(sifting_threads)
   const std::int64_t end = matches.starts[warp_unit() + 1] - first;
   if (start == end || end <= 0 || start >= matches.capacity) return;
 
-  sift_stretch<T>(block, matches, [&](std::int64_t row, const Segment<T>& segment, unsigned mask) {
+  sift_matches<T>(block, matches, [&](std::int64_t row, const Segment<T>& segment, unsigned mask) {
     if (!__any_sync(all_lanes, mask != 0)) return;
     constexpr int bits = Segment<T>::per_load;
 #pragma unroll 1

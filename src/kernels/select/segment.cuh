@@ -49,14 +49,18 @@ class Segment {
   static constexpr int per_load = 16 / sizeof(T);
   static constexpr int cols = loads * lanes * per_load;
 
-  // It starts at (row, col) of the block, and col is a multiple of per_load.
-  __device__ Segment(const Sieve& block, std::int64_t row, std::int64_t col)
+  // It starts at (row, col) of the block, and col is a multiple of per_load. `runs` has a bit for
+  // each of a screen's runs from there on that was not skipped.
+  __device__ Segment(const Sieve& block, std::int64_t row, std::int64_t col, unsigned runs)
       : block_(block), row_(row), col_(col + lane() * per_load) {
     const T* line = block.line<T>(row);
 #pragma unroll
     for (int i = 0; i < loads; ++i) {
       const std::int64_t j = col_of(i * per_load);
-      held_[i] = j < block.sums.cols ? *reinterpret_cast<const Load*>(line + j) : Load{};
+      const bool stored =
+          j < block.sums.cols && (runs >> (i * lanes + lane()) * per_load / Screen::run_cols & 1U) != 0;
+      held_[i] = stored ? *reinterpret_cast<const Load*>(line + j) : Load{};
+      if (stored) stored_ |= ((1U << per_load) - 1) << (i * per_load);
     }
     if (!block.bounded) return;
 #pragma unroll
@@ -74,7 +78,7 @@ class Segment {
       const T value = held_[bit / per_load].values[bit % per_load];
       if (rank_of(value, block_.absolute) >= floor) mask |= 1U << bit;
     }
-    unsigned offered = mask;
+    unsigned offered = mask &= stored_;
     for (; mask != 0; mask &= mask - 1) {
       const int bit = __ffs(static_cast<int>(mask)) - 1;
       if (!block_.offers(row_, col_of(bit))) offered &= ~(1U << bit);
@@ -104,7 +108,33 @@ class Segment {
   const Sieve& block_;
   std::int64_t row_;
   std::int64_t col_;  // Of this lane's first entry.
+  unsigned stored_ = 0;
   Load held_[loads];
 };
+
+// Calls visit(row, segment, mask of its entries that pass floor_of(row)) for the segments of this
+// warp's stretch, in order. Those that a screen left out entirely are passed over.
+template <class T, class Floor, class Visit>
+__device__ void sift_stretch(const Sieve& block, const Floor& floor_of, const Visit& visit) {
+  constexpr int runs_each = Segment<T>::cols / Screen::run_cols;
+  static_assert(stretch_cols % Segment<T>::cols == 0 && stretch_cols == 64 * Screen::run_cols);
+  const auto across = static_cast<unsigned>(stretches_in(1, block.sums.cols));
+  const std::int64_t row = warp_unit() / across;
+  std::int64_t col = warp_unit() % across * stretch_cols;
+  const Rank<T> floor = floor_of(row);
+  const auto stored = [&](int run) {
+    const std::int64_t j = col + run * Screen::run_cols;
+    return j < block.sums.cols && !block.skips(row, j);
+  };
+  const bool halves[2] = {stored(lane()), stored(lanes + lane())};
+  std::uint64_t runs =
+      __ballot_sync(all_lanes, halves[0]) | std::uint64_t{__ballot_sync(all_lanes, halves[1])} << 32U;
+#pragma unroll 1
+  for (; runs != 0; runs >>= runs_each, col += Segment<T>::cols) {
+    if (runs % (1U << runs_each) == 0) continue;
+    const Segment<T> segment(block, row, col, static_cast<unsigned>(runs));
+    visit(row, segment, segment.passing(floor));
+  }
+}
 
 }  // namespace mm::picking

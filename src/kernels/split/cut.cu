@@ -281,7 +281,7 @@ void launch_cut(const Cut& cut, const Launch& launch) {
                     reinterpret_cast<uint4*>(cut.findings), quads);
 
   const Sweeps sweeps{{Sweep(cut.a), Sweep(cut.b)}};
-  const unsigned slabs = sweeps.of[0].slabs + sweeps.of[1].slabs;
+  const unsigned slabs = sweeps.of[0].slabs + (cut.shared ? 0 : sweeps.of[1].slabs);
   // A whole group, and then as many slabs as are being read at one time.
   const unsigned lead =
       std::min(slabs, std::max(sweeps.of[0].group_slabs, sweeps.of[1].group_slabs) +

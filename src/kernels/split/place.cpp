@@ -1,5 +1,7 @@
 #include "kernels/split/split.hpp"
 
+#include <array>
+
 namespace mm::split {
 namespace {
 
@@ -23,6 +25,9 @@ Cut place_cut(const Problem& problem, int patch_rows, int patch_cols, Arena& are
   cut.a = describe_side(problem.a, patch_rows);
   cut.b = describe_side(problem.b.transposed(), patch_cols);
   cut.pieces = problem.precision == Precision::tf32 ? 1 : 2;
+  cut.shared = problem.same_factors;
+  const std::array both{&cut.a, &cut.b};
+  const auto distinct = std::span(both).first(cut.shared ? 1 : 2);
 
   std::size_t start = arena.used();
   cut.findings = take<Findings>(arena, 1);
@@ -33,7 +38,7 @@ Cut place_cut(const Problem& problem, int patch_rows, int patch_cols, Arena& are
   const std::int64_t cells = problem.batch() * selection.cells_down * selection.cells_across;
   selection.counts = take<std::uint32_t>(arena, cells);
   selection.bits = take<std::uint32_t>(arena, cells * Selection::cell_words);
-  for (Side* side : {&cut.a, &cut.b}) {
+  for (Side* side : distinct) {
     const std::int64_t count = side->vectors.batch * side->vectors.rows;
     side->tallies = {take<std::uint32_t>(arena, count), take<std::uint32_t>(arena, count),
                      take<unsigned long long>(arena, count),
@@ -47,11 +52,15 @@ Cut place_cut(const Problem& problem, int patch_rows, int patch_cols, Arena& are
     side->scales = take<Scale>(arena, side->vectors.batch * side->scale_pitch);
   }
   start = arena.used();
-  for (Side* side : {&cut.a, &cut.b}) {
+  for (Side* side : distinct) {
     const View lines = side->along_k ? side->vectors : side->vectors.transposed();
     side->pieces = arena.take(Type::f16, lines.rows, lines.cols, lines.batch * cut.pieces);
   }
   cut.piece_bytes = arena.used() - start;
+  if (cut.shared) {
+    cut.b.tallies = cut.a.tallies;
+    cut.b.pieces = cut.a.pieces;
+  }
   return cut;
 }
 

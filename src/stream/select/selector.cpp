@@ -1,6 +1,7 @@
 #include "stream/select/selector.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "stream/select/floor.hpp"
 
@@ -28,11 +29,29 @@ Selector::Selector(const Job& job, const Plan& plan, const SinkInfo& sink, Devic
       writer_(writer),
       queue_(device.make_queue()) {}
 
+void Selector::screen(Problem& product, const Window& block, const View& sums) {
+  if (layout_.marks.count == 0 || product.dst != sums) return;
+  // A cosine just below -1 counts as -1.
+  if (job_.threshold ? bounded_ && *job_.threshold < -0.5 : block.col == 0) return;
+  const View marks = layout_.marks.view(arena_, turn_);
+  screen_ = {.skipped = static_cast<std::uint8_t*>(marks.data),
+             .pitch = marks.row_stride,
+             .absolute = job_.absolute};
+  if (job_.threshold) {
+    screen_.floor = picked_value<float>(threshold_floor(job_));
+  } else {
+    const View best = values_of(picks(), sums.type, block.rows, job_.top_k);
+    screen_.floors = static_cast<const double*>(best.address(0, best.cols - 1));
+    screen_.floor_stride = best.row_stride;
+  }
+  product.screen = &screen_;
+}
+
 void Selector::enqueue(Queue& products, const Window& block, const View& sums) {
   const Omit omit = !job_.gram       ? Omit::nothing
                     : job_.threshold ? Omit::diagonal_and_below
                                      : Omit::diagonal;
-  block_ = {sums, block.row, block.col, job_.absolute, omit, bounded_};
+  block_ = {sums, block.row, block.col, job_.absolute, omit, bounded_, std::exchange(screen_, {})};
   if (job_.threshold) return products.list_matches(block_, matches(), 0);
 
   const auto k = static_cast<int>(job_.top_k);

@@ -27,6 +27,9 @@ class Selector {
   Selector& operator=(const Selector&) = delete;
   ~Selector() { stopping_ = true; }
 
+  // Lets a block's only product leave out what would not be picked, if it can.
+  void screen(Problem& product, const Window& block, const View& sums);
+
   // For each block in turn: enqueue() follows its last product, and start_store() is given an event
   // that was recorded after that. Blocks come in whole strips.
   void enqueue(Queue& products, const Window& block, const View& sums);
@@ -51,6 +54,7 @@ class Selector {
   std::int64_t slot_picks_;
   Writer& writer_;
 
+  Screen screen_;  // For the next block.
   Sieve block_;   // The latest.
   int turn_ = 0;  // Its set of picks.
 
