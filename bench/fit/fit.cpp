@@ -117,9 +117,9 @@ Values improve(const std::vector<Timings>& all, const Values& values, const Valu
 
 std::string describe(const Timing& way, double model) {
   const Tactic& t = way.tactic;
-  return fmt::format("{} [{}x{} c{}{}{} w{} p{} r{}] {:.2f} us (model {:.2f})", way.kernel,
+  return fmt::format("{} [{}x{} c{}{}{} w{} p{} r{} k{}{}] {:.2f} us (model {:.2f})", way.kernel,
                      t.tile_m, t.tile_n, t.cluster_m, t.cluster_n, t.cluster_k, t.warps_k, t.parts,
-                     t.resident, 1e6 * way.seconds, 1e6 * model);
+                     t.resident, t.copies, t.swapped ? " swapped" : "", 1e6 * way.seconds, 1e6 * model);
 }
 
 // Among the ways that were timed.

@@ -66,6 +66,7 @@ int run(int count, char** arguments) {
   measuring->add_option("--suite", suite, "These shapes too");
   measuring->add_option("--seed", seed, "For the first draw; each later one adds 1");
   measuring->add_option("--within", options.within, "Skips ways modelled at more times the best");
+  measuring->add_option("--ways", options.ways, "The most ways to time, for each product");
   measuring->add_flag("--cublas", options.cublas, "Times cuBLAS too");
   int steps = 8;
   std::size_t listed = 10;

@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::int64_t region_bytes = 4'500'000'000;  // For each of A, B, C and the workspace.
 constexpr std::int64_t rotated_bytes = 160'000'000;
-constexpr std::size_t most_ways = 48;
+constexpr int most_ways_of_a_kernel = 7;
 constexpr double held_seconds = 0.025;
 constexpr double marking_seconds = 3e-6;  // What the two events add.
 
@@ -42,8 +42,10 @@ class Sweeper {
     // A large product's time is easier to model, and dearer to measure.
     const double within = 1 + (options.within - 1) / (1 + std::min(least, 1e-3) / 3e-4);
     for (const auto& [kernel, offer] : ways) {
-      if (offer.seconds > within * least || timings.ways.size() == most_ways) break;
-      if (offer.workspace_bytes > region_bytes) continue;
+      if (offer.seconds > within * least || timings.ways.size() == options.ways) break;
+      // One kernel's many ways must not crowd out a kernel whose model is too gloomy.
+      const auto same = std::ranges::count(timings.ways, kernel->name(), &Timing::kernel);
+      if (offer.workspace_bytes > region_bytes || same == most_ways_of_a_kernel) continue;
       const Launch launch{gpu_, regions_[3].get(), offer.workspace_bytes, stream_.get(),
                           offer.tactic};
       const Multiply multiply = [&](const Problem& problem) { kernel->launch(problem, launch); };
@@ -52,7 +54,7 @@ class Sweeper {
         fmt::print(stderr, "{} {} {}: {} {} has an error of {:.2e}\n", shape.type, shape.op,
                    sizes_of(shape), kernel->name(), nlohmann::json(offer.tactic).dump(), error);
       }
-      timings.ways.push_back({kernel->name(), offer.tactic, time(multiply, least, true)});
+      timings.ways.push_back({kernel->name(), offer.tactic, time(multiply, least)});
     }
     if (options.cublas) timings.cublas_seconds = time_cublas(least);
     return timings;
@@ -110,11 +112,17 @@ class Sweeper {
     return errors_of(samples).frobenius;
   }
 
-  double time(const Multiply& multiply, double expected, bool may_hold) {
-    const int products = std::clamp(static_cast<int>(4e-4 / expected), 1, 40);
-    const bool held =
-        may_hold &&
-        described_.flops() * static_cast<double>(size_of(described_.type())) > 6e14 * expected;
+  double time(const Multiply& multiply, double expected) {
+    const double work = described_.flops() * static_cast<double>(size_of(described_.type()));
+    if (work > 6e14 * expected && expected > 2e-5) return time_once(multiply, expected, true);
+    std::array<double, 3> times{};
+    for (double& seconds : times) seconds = time_once(multiply, expected, false);
+    std::ranges::sort(times);
+    return times[1];
+  }
+
+  double time_once(const Multiply& multiply, double expected, bool held) {
+    const int products = std::clamp(static_cast<int>(4e-4 / expected), 1, 32);
     check_cuda(cudaStreamBeginCapture(stream_.get(), cudaStreamCaptureModeGlobal), "start a graph");
     const auto mark = [&](const OwnedEvent& event) {
       check_cuda(cudaEventRecordWithFlags(event.get(), stream_.get(), cudaEventRecordExternal),
@@ -153,11 +161,11 @@ class Sweeper {
         product.launch(problem, method.algo, regions_[3].get(), workspace, stream_.get());
       };
       multiply(copy(0));
-      const double seconds = time(multiply, expected, false);
+      const double seconds = time_once(multiply, expected, false);
       if (seconds < least) best = multiply;
       least = std::min(least, seconds);
     }
-    return best ? time(best, expected, true) : 0;
+    return best ? time(best, expected) : 0;
   }
 
   Gpu gpu_ = describe_gpu(0);

@@ -12,8 +12,9 @@
 
 namespace mm {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tactic, tile_m, tile_n, cluster_m, cluster_n, cluster_k, warps_k,
-                                   parts, resident)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Tactic, tile_m, tile_n, cluster_m, cluster_n,
+                                                cluster_k, warps_k, parts, resident, copies,
+                                                swapped, inner, widens_a)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpu, capability, processors, cycles_per_second, bytes_per_second)
 
 namespace bench {
@@ -46,6 +47,7 @@ std::vector<Way> ways_of(const Problem& problem, const Gpu& gpu);
 struct SweepOptions {
   double within = 2;  // Of the least modelled time; ways beyond that are not timed.
   bool cublas = false;
+  std::size_t ways = 48;  // The most that are timed.
 };
 
 // Times and checks the ways on GPU 0, and prints a line for each case. Returns how many were wrong.

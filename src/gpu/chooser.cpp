@@ -39,6 +39,8 @@ std::string describe(const Chosen& chosen, std::span<const Kernel* const> kernel
   if (tactic.cluster_m * tactic.cluster_n > 1) {
     text += fmt::format(", clusters of {} x {}", tactic.cluster_m, tactic.cluster_n);
   }
+  if (tactic.swapped) text += ", operands swapped";
+  if (tactic.copies != 0) text += tactic.copies == 3 ? ", two copies" : ", a copy";
   if (tactic.warps_k > 1) text += fmt::format(", k shared by {} warps", tactic.warps_k);
   if (tactic.cluster_k > 1) text += fmt::format(", k shared by {} blocks", tactic.cluster_k);
   if (tactic.parts > 1) text += fmt::format(", k in {} parts", tactic.parts);

@@ -9,6 +9,7 @@ endif()
 # wgmma and setmaxnreg exist only in the sm_90a target.
 add_library(matmill_hopper OBJECT
   direct/direct.cu
+  gemv/gemv.cu
   hopper/byte_variants.cu
   hopper/f32_variants.cu
   hopper/half_variants.cu
@@ -48,6 +49,7 @@ matmill_layer(kernels
   fma/skinny.cu
   fma/sum.cu
   fma/tiles.cu
+  gemv/entry.cpp
   hopper/cost.cpp
   hopper/entry.cpp
   hopper/operand.cpp
@@ -59,6 +61,7 @@ matmill_layer(kernels
   list.cpp
   ozaki/entry.cpp
   ozaki/plan.cpp
+  portable/brief.cu
   portable/cost.cpp
   portable/dots.cu
   portable/gram.cu

@@ -19,6 +19,10 @@ inline double memory_cycles(double bytes, const Gpu& gpu) {
   return bytes * gpu.cycles_per_second / (gpu.rates->memory_share * gpu.bytes_per_second);
 }
 
+inline double late_start(std::int64_t blocks, const Gpu& gpu) {
+  return blocks > most_early_blocks ? gpu.rates->late_start : 0;
+}
+
 // Larger clusters do not fit evenly into the GPU's groups of multiprocessors.
 inline int usable_processors(int cluster, const Gpu& gpu) {
   return cluster <= 2 ? gpu.processors : gpu.processors * 10 / 11;

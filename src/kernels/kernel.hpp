@@ -34,16 +34,23 @@ struct Tactic {
   int cluster_m = 0;  // The blocks of a cluster along each axis.
   int cluster_n = 0;
   int cluster_k = 0;
-  int warps_k = 0;   // Of a block, that share k.
-  int parts = 0;     // That k is split into, for a pass to sum.
-  int resident = 0;  // Blocks that share a multiprocessor's memory.
+  int warps_k = 0;       // Of a block, that share k.
+  int parts = 0;         // That k is split into, for a pass to sum.
+  int resident = 0;      // Blocks that share a multiprocessor's memory.
+  int copies = 0;        // Bit 0 is for A and bit 1 for B: whether it is copied to a better layout.
+  bool swapped = false;  // Whether the operands change places.
 
   // Of a complex product, whose other fields are then those of its real product.
-  int inner = 0;         // The place in the list, from 1, of the kernel that forms that.
-  bool swapped = false;  // Whether the operands change places.
+  int inner = 0;          // The place in the list, from 1, of the kernel that forms that.
+  bool widens_a = false;  // Rather than B.
 
   bool operator==(const Tactic&) const = default;
 };
+
+// The problem as a tactic has it.
+inline Problem arranged(const Problem& problem, const Tactic& tactic) {
+  return tactic.swapped ? problem.transposed() : problem;
+}
 
 // A kernel's answer to a problem.
 struct Offer {
@@ -117,5 +124,8 @@ std::span<const Kernel* const> kernel_list();
 
 // What it costs to start a kernel that does nothing, for the cost models.
 inline constexpr double launch_seconds = 2e-6;
+
+// A product of more blocks lets the next kernel start only once it is under way itself.
+inline constexpr unsigned most_early_blocks = 32;
 
 }  // namespace mm

@@ -5,6 +5,7 @@
 #include "kernels/direct/direct.hpp"
 #include "kernels/dmma/dmma.hpp"
 #include "kernels/fma/fma.hpp"
+#include "kernels/gemv/gemv.hpp"
 #include "kernels/hopper/entry.hpp"
 #include "kernels/kernel.hpp"
 #include "kernels/light/entry.hpp"
@@ -16,9 +17,10 @@ namespace mm {
 std::span<const Kernel* const> kernel_list() {
   static const std::vector<const Kernel*> list = [] {
     std::vector<const Kernel*> all{&naive_kernel(), &tiled_kernel(), &dots_kernel(),
-                                   &tiny_kernel()};
+                                   &brief_kernel(), &tiny_kernel()};
     for (const Kernel* kernel : fma::kernels()) all.push_back(kernel);
     for (const Kernel* kernel : dmma::kernels()) all.push_back(kernel);
+    all.push_back(&gemv::kernel());
     all.push_back(&direct::kernel());
     for (const Kernel* kernel : light_kernels()) all.push_back(kernel);
     for (const Kernel* kernel : hopper_kernels()) all.push_back(kernel);

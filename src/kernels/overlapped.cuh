@@ -20,6 +20,12 @@ __device__ inline void await_previous_kernel() {
 #endif
 }
 
+// Keeps the compiler from putting off the work on a value until after the wait.
+template <class T>
+__device__ void settle(T*& pointer) {
+  asm volatile("" : "+l"(pointer));
+}
+
 // Asks the L2 cache for an operand. That is safe even while the kernel before may be writing it.
 __device__ inline void prefetch_early(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
@@ -38,6 +44,18 @@ __device__ void touch_parameters(const Params& params) {
 __device__ inline void follow_previous_kernel() {
   admit_next_kernel();
   await_previous_kernel();
+}
+
+// The same in two steps, for a product whose blocks can share a multiprocessor. Kernels that are
+// admitted at once queue up until the GPU is full, and each then has its blocks crowded into
+// whatever room another left. So only a grid too small for that admits the next before its wait.
+__device__ inline void begin_product() {
+  if (gridDim.x <= most_early_blocks) admit_next_kernel();
+}
+
+__device__ inline void await_operands() {
+  await_previous_kernel();
+  admit_next_kernel();
 }
 
 template <class... Parameters, class... Arguments>

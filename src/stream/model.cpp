@@ -140,7 +140,8 @@ Effort effort_of(const Plan& plan, const Speeds& speeds) {
                    n * uses_of_b * (rewrites_b(work, speeds) ? 4 : 1);
   if (work.rescales()) vectors += 4 * (m * plan.passes_over_a() + n * plan.passes_over_b());
   return {entries, real(work.k) * vectors * real(size_of(work.product_type())) +
-                       entries * stored_share(plan) * real(size_of(plan.wide_type())) * (2 * real(plan.panels()) - 1)};
+                       entries * stored_share(plan) * real(size_of(plan.wide_type())) *
+                           (2 * real(plan.panels()) - 1)};
 }
 
 // Selecting reads each block once more. Top-k then visits each row, and sorts some k log(n / k)
@@ -175,11 +176,14 @@ Speeds speeds_of(const DeviceInfo& device, Type type, Precision precision) {
             .step_seconds = 1e-4,
             .turns = true};
   }
-  const bool tensor_f32 =
-      device.capability == 90 && type == Type::f32 && precision != Precision::strict;
-  const double f32_or_f64 = !tensor_f32 ? 0.35e12 : precision == Precision::tf32 ? 3.8e12 : 1.6e12;
+  const bool emulates =
+      device.capability == 90 && !is_16_bit(type) && precision != Precision::strict;
+  const double f32_or_f64 = !emulates                      ? 0.35e12
+                            : type == Type::f64            ? 0.68e12
+                            : precision == Precision::tf32 ? 3.8e12
+                                                           : 1.6e12;
   return {processors * (is_16_bit(type) ? 5e12 : f32_or_f64), processors * 20e9, 500e9, 1e-4,
-          tensor_f32};
+          emulates};
 }
 
 Workload workload_of(const Job& job, const SinkInfo& sink, const DeviceInfo& device) {

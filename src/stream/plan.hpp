@@ -53,7 +53,7 @@ struct Workload {
   bool mirrors = false;  // Their mirror images are stored too.
   bool complex_alpha = false;
   std::int64_t largest_leaf = 1;  // The side of a square on the diagonal that is formed whole.
-  bool folds = false;             // Whether a product skips what is not needed, so leaves have no limit.
+  bool folds = false;  // Whether a product skips what is not needed, so leaves have no limit.
 
   Normalize normalize = Normalize::none;
   bool measures_features = false;

@@ -94,8 +94,9 @@ TEST_P(Shapes, SidesAroundEveryTileEdge) {
 
 TEST_P(Shapes, VectorsAndTinyMatrices) {
   Index turn = 0;
-  for (const Shape shape : {Shape{1, 1, 1}, Shape{1, 1, 77}, Shape{1, 333, 141}, Shape{333, 1, 141},
-                            Shape{45, 77, 1}, Shape{2, 3, 4}, Shape{5, 5, 5}}) {
+  for (const Shape shape :
+       {Shape{1, 1, 1}, Shape{1, 1, 77}, Shape{1, 333, 141}, Shape{333, 1, 141},
+        Shape{3, 131, 2999}, Shape{45, 77, 1}, Shape{2, 3, 4}, Shape{5, 5, 5}}) {
     for (const Types types : all_types) {
       run(with_orders({.types = types, .shape = shape}, turn));
       run(with_orders({.types = types, .shape = shape, .beta = 1}, turn + 3));

@@ -5,7 +5,8 @@ endif()
 matmill_test(chooser_test SOURCES ${sources} LIBRARIES matmill_gpu matmill_families)
 
 if(MATMILL_HAS_CUDA)
-  matmill_test(mend_test SOURCES mend_test.cpp LIBRARIES matmill_kernels GPU_TESTS "Mend.gpu_*")
+  matmill_test(kernels_test SOURCES mend_test.cpp tactics_test.cpp
+    LIBRARIES matmill_gpu GPU_TESTS "*.gpu_*")
   matmill_test(passes_test SOURCES passes_test.cpp
     LIBRARIES matmill_test_support matmill_cuda GPU_TESTS "*/gpu_*")
 endif()

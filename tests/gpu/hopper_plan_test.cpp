@@ -22,10 +22,21 @@ std::string chosen(const Problem& problem, std::size_t limit = SIZE_MAX) {
   return choose_kernel(problem, h100, {.workspace_limit = limit}, kernel_list()).kernel->name();
 }
 
+TEST(HopperSchedule, DividesExactly) {
+  for (const int divisor : {1, 2, 3, 7, 64, 641, 65'537, (1 << 26) - 1, 1 << 26}) {
+    for (const int x : {0, divisor - 1, divisor, 31 * divisor - 1, 31 * divisor, INT32_MAX}) {
+      int rest = x;
+      EXPECT_EQ(hopper::Divisor(divisor).divide(rest), x / divisor);
+      EXPECT_EQ(rest, x % divisor);
+    }
+  }
+}
+
 TEST(HopperSchedule, VisitsEveryPatchOnce) {
   for (int down = 1; down <= 11; ++down) {
     for (int band = 1; band <= down; ++band) {
-      const hopper::Schedule schedule{down, 5, band, 3, down * 5 * 3 * 2, 0, 0};
+      const hopper::Schedule schedule({down, 5}, band, 2, 3, 3);
+      ASSERT_EQ(schedule.count, down * 5 * 3 * 2);
       std::set<std::array<int, 4>> seen;
       for (int i = 0; i < schedule.count; ++i) {
         const hopper::Patch patch = schedule[i];
@@ -86,7 +97,8 @@ TEST(HopperPlan, CoversKAccuratelyWithinTheLimit) {
     for (const hopper::Variant& variant : hopper::half_variants()) {
       const Offer offer = cheapest(offers(variant.shape, problem, h100), limit);
       if (offer.refusal != nullptr) continue;
-      const Plan plan = make_plan(variant.shape, problem, h100, offer.tactic);
+      const Plan plan =
+          make_plan(variant.shape, arranged(problem, offer.tactic), h100, offer.tactic);
       ++planned;
       ASSERT_LE(plan.offer.workspace_bytes, limit);
       std::int64_t k_tiles = 0;
@@ -138,6 +150,8 @@ TEST(HopperChoice, TakesLargeHalfProductsAlignedOrNot) {
 TEST(HopperChoice, HasAKernelForEachKindOfShape) {
   EXPECT_TRUE(chosen(described(Type::bf16, 16, 8192, 8192)).starts_with("light"));
   EXPECT_EQ(chosen(described(Type::f16, 3, 20'001, 9001)), "direct");
+  EXPECT_EQ(chosen(described(Type::f16, 1, 20'001, 9001)), "gemv");
+  EXPECT_EQ(chosen(described(Type::f16, 1001, 431, 7)), "brief");
   EXPECT_TRUE(chosen(described(Type::f16, 9000, 9001, 16)).ends_with("rows"));
 }
 
@@ -157,6 +171,22 @@ TEST(TileGrid, CoversEveryTileAndStepOnce) {
     }
   }
   EXPECT_EQ(seen.size(), 3U * 4 * 2 * 32);
+}
+
+TEST(TileGrid, GivesEachClusterOnePatch) {
+  const Problem problem = described(Type::f16, 70, 300, 100);
+  const Tactic tactic{.tile_m = 32, .tile_n = 64, .cluster_m = 2, .cluster_n = 2, .parts = 1};
+  const hopper::TileGrid grid(problem, tactic, 32);
+  std::set<std::pair<int, int>> seen;
+  for (unsigned block = 0; block < grid.blocks; ++block) {
+    const hopper::Job job = grid[block];
+    const hopper::Job first = grid[block / 4 * 4];
+    EXPECT_EQ(job.row, first.row + block % 2);
+    EXPECT_EQ(job.col, first.col + block / 2 % 2);
+    EXPECT_TRUE(job.row < 4 && job.col < 6 && job.steps == 4);
+    seen.insert({job.row, job.col});
+  }
+  EXPECT_EQ(seen.size(), 4U * 6);
 }
 
 TEST(Choices, AreRememberedOnlyForTheSameProblem) {

@@ -5,14 +5,13 @@
 #include <vector>
 
 #include "gpu/described.hpp"
+#include "gpu/on_gpu.hpp"
 #include "kernels/fma/fma.hpp"
-#include "support/cuda.hpp"
 
 namespace mm::test {
 namespace {
 
 using Index = std::int64_t;
-using matmill::test::cuda;
 
 constexpr std::size_t plenty = std::size_t{1} << 28;
 
@@ -25,34 +24,6 @@ struct Size {
 
 // Ragged and unaligned; deep enough to split; and more large tiles than run at once.
 constexpr std::array<Size, 3> sizes{{{131, 261, 37, 2}, {132, 260, 2052, 2}, {2040, 4092, 68, 1}}};
-
-template <class T>
-class OnGpu {
- public:
-  explicit OnGpu(const std::vector<T>& values) : count_(values.size()) {
-    void* data = nullptr;
-    cuda(cudaMalloc(&data, count_ * sizeof(T)));
-    data_.reset(static_cast<T*>(data), cudaFree);
-    if (count_ > 0) cuda(cudaMemcpy(data, values.data(), count_ * sizeof(T), cudaMemcpyDefault));
-  }
-
-  [[nodiscard]] T* data() const { return data_.get(); }
-
-  [[nodiscard]] std::vector<T> read() const {
-    std::vector<T> values(count_);
-    cuda(cudaMemcpy(values.data(), data(), count_ * sizeof(T), cudaMemcpyDefault));
-    return values;
-  }
-
- private:
-  std::size_t count_;
-  std::shared_ptr<T> data_;
-};
-
-std::uint32_t scrambled(Index index) {
-  const std::uint64_t mixed = static_cast<std::uint64_t>(index + 1) * 0x9e3779b97f4a7c15U;
-  return static_cast<std::uint32_t>((mixed ^ mixed >> 29) * 0xbf58476d1ce4e5b9U >> 32);
-}
 
 std::vector<float> integers(Index count, Index seed) {
   std::vector<float> values(count);

@@ -79,7 +79,8 @@ std::string load(const std::string& path) {
 
 class SelectTest : public DeviceTest {
  protected:
-  // With a plan of its own, and by default slots of 16 picks. The collector has `spare` beyond its least.
+  // With a plan of its own, and by default slots of 16 picks. The collector has `spare` beyond its
+  // least.
   void run(const Job& job, const Sink& sink, Plan plan, std::uint64_t spare = 0,
            std::int64_t slot_bytes = 256) {
     plan.work = workload_of(job, sink.info(), device_->info());
@@ -89,7 +90,8 @@ class SelectTest : public DeviceTest {
     const VerifyMemory memory = collector_memory(job, sink.info(), false);
     const Schedule schedule{plan, {}, std::min(memory.least + spare, memory.wanted)};
     Collector collector(job, sink, schedule, false, [] {});
-    execute(job, plan, {{2, slot_bytes}, {1, slot_bytes}}, *device_, sink.info(), collector, Progress());
+    execute(job, plan, {{2, slot_bytes}, {1, slot_bytes}}, *device_, sink.info(), collector,
+            Progress());
   }
 
   // Budgets that leave this much for the device's buffers.
@@ -134,7 +136,7 @@ TEST_P(SelectTest, AScreenHidesNoEntry) {
       Job& job = product.job;
       job.type = type;
       job.alpha = gram ? 1 : -2;
-      for (const Index top_k : {0, 3}) {
+      for (const Index top_k : {0, 3, 20}) {
         job.top_k = top_k;
         job.absolute = (top_k == 0) == gram;
         job.threshold = top_k == 0 ? std::optional(gram ? 700.0 : 1400.0) : std::nullopt;

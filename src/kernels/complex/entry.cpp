@@ -81,7 +81,7 @@ Offer offer_for_panel(const Problem& problem, const Gpu& gpu, std::size_t worksp
       offer.seconds += passes_seconds(layout, gpu);
       offer.workspace_bytes += layout.bytes;
       offer.tactic.inner = place;
-      offer.tactic.swapped = swapped;
+      offer.tactic.widens_a = swapped;
       offers.push_back(offer);
     }
   }
@@ -106,7 +106,7 @@ std::pair<Panels, Offer> fit_panels(const Problem& problem, const Gpu& gpu,
 }
 
 void launch_panel(const Problem& given, const Launch& launch) {
-  const Problem problem = launch.tactic.swapped ? given.transposed() : given;
+  const Problem problem = launch.tactic.widens_a ? given.transposed() : given;
   const Layout layout(problem, launch.workspace);
   launch_widen(layout.wide, layout.b, layout.along_k, layout.a.conjugate, launch.stream);
   if (layout.a_copy) {
@@ -116,12 +116,12 @@ void launch_panel(const Problem& given, const Launch& launch) {
   }
   Tactic tactic = launch.tactic;
   tactic.inner = 0;
-  tactic.swapped = false;
+  tactic.widens_a = false;
   kernel_list()[launch.tactic.inner - 1]->launch(
       layout.real, {launch.gpu, static_cast<char*>(launch.workspace) + layout.bytes,
                     launch.workspace_bytes - layout.bytes, launch.stream, tactic});
   if (layout.sums) {
-    launch_finish(given, launch.tactic.swapped ? layout.sums->transposed() : *layout.sums, 1,
+    launch_finish(given, launch.tactic.widens_a ? layout.sums->transposed() : *layout.sums, 1,
                   launch.stream);
   }
 }

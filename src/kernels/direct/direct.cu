@@ -64,9 +64,14 @@ struct Layers {
   int size;
 
   template <int length>
+  __device__ Run<float, length> top(int row, int col) const {
+    return *reinterpret_cast<const Run<float, length>*>(first + row * pitch + col);
+  }
+
+  template <int length>
   __device__ Run<float, length> sum(int row, int col) const {
     const float* from = first + row * pitch + col;
-    auto total = *reinterpret_cast<const Run<float, length>*>(from);
+    auto total = top<length>(row, col);
 #pragma unroll 4
     for (int i = 1; i < count; ++i)
       total += *reinterpret_cast<const Run<float, length>*>(from + i * size);
@@ -74,25 +79,12 @@ struct Layers {
   }
 };
 
-// Calls body(row, col) for this thread's runs of a tile.
-template <int length, class Body>
-__device__ void for_each_run(int rows, int cols, Body&& body) {
-  const int runs = (cols + length - 1) / length;
-#pragma unroll 1
-  for (auto index = static_cast<int>(threadIdx.x); index < rows * runs; index += blockDim.x) {
-    int run = index;
-    const int row = divide(run, runs);
-    body(row, length * run);
-  }
-}
-
 template <class T>
 __global__ void __launch_bounds__(32 * most_warps) product(const __grid_constant__ Params params) {
   extern __shared__ __align__(16) float shared[];
-  admit_next_kernel();
+  begin_product();
   const hopper::Job job = params.grid[blockIdx.x];
-  // The shuffle tells the compiler that the whole warp agrees, so it can use uniform registers.
-  const int warp = __shfl_sync(~0U, static_cast<int>(threadIdx.x / 32), 0);
+  const int warp = ptx::warp_index();
   const int along_k = 1 << params.shift_k;
   const int own_k = warp & (along_k - 1);
   const int own_col = side * (warp >> params.shift_k & ((1 << params.shift_n) - 1));
@@ -116,7 +108,7 @@ __global__ void __launch_bounds__(32 * most_warps) product(const __grid_constant
   touch_parameters(params);
   // No block may write to another's shared memory before that one has started.
   if (params.grid.ranks() > 1) ptx::meet_cluster();
-  await_previous_kernel();
+  await_operands();
 
   Sums sums = {};
   int k_left = static_cast<int>(params.problem.k()) - side * (job.first_step + own_k);
@@ -142,13 +134,17 @@ __global__ void __launch_bounds__(32 * most_warps) product(const __grid_constant
           sums[r];
   }
   __syncthreads();
+  const auto thread = static_cast<int>(threadIdx.x);
+  const auto threads = static_cast<int>(blockDim.x);
   if (params.grid.ranks() > 1) {
     float* gathered = shared + along_k * layers.size;
     const ptx::SharedAddress mine =
         ptx::in_block(ptx::shared_address(gathered + job.rank * layers.size), 0);
-    for_each_run<4>(rows, cols, [&](int i, int j) {
-      ptx::store_cluster(mine + 4 * (i * pitch + j), layers.sum<4>(i, j).at);
-    });
+    for_each_run<4, 1>(
+        rows, cols, thread, threads, [&](int i, int j) { return layers.sum<4>(i, j); },
+        [&](int i, int j, const Run<float, 4>& sum) {
+          ptx::store_cluster(mine + 4 * (i * pitch + j), sum.at);
+        });
     __syncwarp();
     ptx::sync_cluster();
     if (job.rank > 0) return;
@@ -156,9 +152,18 @@ __global__ void __launch_bounds__(32 * most_warps) product(const __grid_constant
     layers.count = params.grid.ranks();
   }
   with_writer<float>(
-      params.problem, params.finishing, job.layer, [&](auto length, const auto& write) {
-        for_each_run<length>(
-            rows, cols, [&](int i, int j) { write(top + i, left + j, layers.sum<length>(i, j)); });
+      params.problem, params.finishing, job.layer, [&](auto length, auto batch, const auto& write) {
+        constexpr int count = decltype(length)::value;
+        const auto take = [&](int i, int j, const auto& sum) { write(top + i, left + j, sum); };
+        if (batch > 1 && layers.count == 1) {
+          for_each_run<count, batch>(
+              rows, cols, thread, threads, [&](int i, int j) { return layers.top<count>(i, j); },
+              take);
+        } else {
+          for_each_run<count, 1>(
+              rows, cols, thread, threads, [&](int i, int j) { return layers.sum<count>(i, j); },
+              take);
+        }
       });
 }
 

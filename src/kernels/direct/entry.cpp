@@ -106,7 +106,7 @@ double product_cycles(const Plan& plan, const Problem& problem, const Gpu& gpu) 
                rates.direct_partial_sectors *
                    partial_sectors(dst, by_quads && !plan.from_registers ? tactic.tile_n : side)),
       gpu);
-  return rates.direct_start +
+  return rates.direct_start + late_start(grid.blocks, gpu) +
          rates.direct_crowding * std::min(1.0, 1.0 * grid.blocks / (gpu.processors * resident)) +
          overlapped({working + ragged, fetching, waiting, moving}, rates.direct_overlap);
 }

@@ -59,18 +59,14 @@ class Reader {
   }
 
   __device__ void start(int k_left) {
-    const auto wanted = [&](int r) {
-      return along_k() ? k_left - first_element() : 2 * r < k_left - first_line() ? inside_ : 0;
-    };
     if (source_.aligned) {
       for_each_line(from_, [&](int r, const char* line) {
 #pragma unroll
         for (auto& word : raw_[r]) word = 0;
-        hopper::load_unit_if(wanted(r) > 0, line, raw_[r]);
+        hopper::load_unit_if(wanted(r, k_left) > 0, line, raw_[r]);
       });
     } else if (near_end(k_left)) {
-      for_each_line(from_,
-                    [&](int r, const char* line) { load_elements(line, wanted(r), raw_[r]); });
+      start_with_care(k_left);
     } else {
       for_each_line(from_, [&](int r, const char* line) {
         hopper::load_unit(line - hopper::misalignment(line), raw_[r]);
@@ -85,7 +81,7 @@ class Reader {
     if (source_.aligned) {
 #pragma unroll
       for (int i = 0; i < 16; ++i) read.at[i / 4][i % 4] = raw_[i / 4][i % 4];
-    } else if (near_end(k_left)) {
+    } else if (near_end(k_left) && by_elements_) {
 #pragma unroll
       for (int i = 0; i < 16; ++i) {
         read.at[i / 4][i % 4] =
@@ -96,6 +92,13 @@ class Reader {
                     [&](int r, std::int64_t line) {
                       hopper::shift_down(raw_[r], static_cast<int>(line) & 15, read.at[r]);
                     });
+      if (along_k() && k_left < side) {
+#pragma unroll
+        for (int i = 0; i < 16; ++i) {
+          const int count = wanted(0, k_left) - i % 4 * 2;
+          read.at[i / 4][i % 4] &= count > 1 ? ~0U : count == 1 ? 0xffffU : 0;
+        }
+      }
     }
     from_ += steps * step_bytes();
     if (along_k()) return read;
@@ -116,6 +119,31 @@ class Reader {
   // end.
   static __device__ bool near_end(int k_left) { return k_left < side + 16; }
 
+  // How many elements of read r, from the lane's first, lie in the matrix.
+  __device__ int wanted(int r, int k_left) const {
+    return along_k() ? k_left - first_element() : 2 * r < k_left - first_line() ? inside_ : 0;
+  }
+
+  // Only a warp at the very end of the matrix has to load an element at a time.
+  __device__ void start_with_care(int k_left) {
+    bool passes = false;
+    for_each_line(from_, [&](int r, const char* line) {
+      passes |= wanted(r, k_left) > 0 && line + 32 > source_.lines.end;
+    });
+    by_elements_ = __any_sync(~0U, passes);
+    if (by_elements_) {
+      return for_each_line(
+          from_, [&](int r, const char* line) { load_elements(line, wanted(r, k_left), raw_[r]); });
+    }
+    for_each_line(from_, [&](int r, const char* line) {
+#pragma unroll
+      for (auto& word : raw_[r]) word = 0;
+      const char* unit = line - hopper::misalignment(line);
+      hopper::load_unit_if(wanted(r, k_left) > 0, unit, raw_[r]);
+      hopper::load_unit_if(wanted(r, k_left) > 0, unit + 16, raw_[r] + 4);
+    });
+  }
+
   __device__ bool along_k() const { return source_.major == hopper::Major::k; }
   __device__ std::int64_t step_bytes() const {
     return side * (along_k() ? 2 : source_.lines.pitch);
@@ -133,6 +161,7 @@ class Reader {
   const Source& source_;
   const char* from_;
   int inside_;  // Rows of A or columns of B, from the lane's first.
+  bool by_elements_ = false;
   std::uint32_t raw_[4][8];
 };
 

@@ -30,7 +30,7 @@ fma::Plan plan_for(const Variant& variant, const Problem& problem, const Gpu& gp
                          .tile_n = variant.tile_n / parts,
                          .depth = depth / parts,
                          .resident = variant.resident,
-                         .step_cycles = depth * (cycles + 0.04 * (variant.tile_m + variant.tile_n)),
+                         .step_cycles = depth * (cycles + 0.01 * (variant.tile_m + variant.tile_n)),
                          .stall_cycles = 60,
                          .job_cycles = 2500 + 0.25 * parts * variant.tile_m * variant.tile_n};
   return fma::make_plan(shape, problem, gpu, workspace_limit);

@@ -119,7 +119,8 @@ template <class C>
 __global__ void __launch_bounds__(threads, resident)
     skinny(const Params params, Alignment aligned) {
   __shared__ typename C::Storage storage;
-  follow_previous_kernel();
+  begin_product();
+  await_operands();
   for (std::int64_t index = blockIdx.x; index < params.schedule.count; index += gridDim.x) {
     const Job job = params.schedule.job(index);
     Quad sums[C::tile_m] = {};

@@ -35,7 +35,8 @@ __device__ bool meets_crowded_cell(const Params& params, const Job& job) {
 template <class C, Access a_access, Access b_access>
 __global__ void __launch_bounds__(C::threads, C::resident) tiles(const Params params) {
   __shared__ typename C::Storage storage;
-  follow_previous_kernel();
+  begin_product();
+  await_operands();
   const Duty duty = read_duty(params.selection);
   if (duty == Duty::none) return;
   for (std::int64_t index = blockIdx.x; index < params.schedule.count; index += gridDim.x) {

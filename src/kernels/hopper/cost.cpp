@@ -14,9 +14,10 @@ double input_slowdown(const Shape& shape, const Rates& rates) {
     case Input::fp8: return rates.hopper_fp8_slowdown;
     case Input::int8: return rates.hopper_int8_slowdown;
     default:
-      return 1 + (shape.whole_rows ? rates.hopper_rows_slowdown
-                  : shape.drains   ? rates.hopper_drain_slowdown
-                                   : 0);
+      return 1 + (shape.whole_rows   ? rates.hopper_rows_slowdown
+                  : shape.alternates ? rates.hopper_alternating_slowdown
+                  : shape.drains     ? rates.hopper_drain_slowdown
+                                     : 0);
   }
 }
 
@@ -32,7 +33,8 @@ double product_cycles(const Shape& shape, const Plan& plan, const Problem& probl
                       const Gpu& gpu) {
   const Rates& rates = *gpu.rates;
   const Schedule& schedule = plan.schedule;
-  const View& dst = plan.finishes ? problem.dst : plan.sums;
+  const bool swapped = plan.offer.tactic.swapped && plan.finishes;
+  const View dst = !plan.finishes ? plan.sums : swapped ? problem.dst.transposed() : problem.dst;
   const int pieces = shape.input == Input::pieces ? plan.cut.pieces : 1;
   const double area = shape.tile_m * shape.tile_n;
   const double tiles = 1.0 * schedule.count * plan.cluster.size();
@@ -45,16 +47,19 @@ double product_cycles(const Shape& shape, const Plan& plan, const Problem& probl
                                  line_reads(plan.b, shape.tile_n) / plan.cluster.m);
   const double multiplying =
       products * (area / 32 * rates.hopper_slowdown + sides * rates.hopper_side) +
-      (shape.drains && shape.input != Input::half ? rates.hopper_turn : 0);
+      (shape.drains && shape.input != Input::half ? rates.hopper_turn : 0) +
+      (shape.is_small() ? rates.hopper_small_step : 0);
   const double loading = lines * line_bytes / std::min(rates.port_bytes, rates.cache_bytes / busy);
 
   const auto size = static_cast<double>(size_of(dst.type));
   const bool by_lanes = !shape.whole_rows && !tma_takes_rows(dst);
   // Consumers that take turns with pieces have no time to spare for a held tile.
-  const double room = shape.input == Input::pieces ? 0 : shape.held_chunks() * line_bytes;
+  const double room =
+      shape.input == Input::pieces || swapped ? 0 : shape.held_chunks() * line_bytes;
   const double held = shape.whole_rows ? 1 : std::min(1.0, room / (size * shape.tile_n));
   const double entry = shape.whole_rows ? rates.hopper_row_entry
                        : by_lanes       ? rates.hopper_lane_entry
+                       : swapped        ? rates.hopper_swapped_entry
                                         : 0;
   const double written = plan.screens ? 0 : std::min(bytes_of(dst), tiles * area * size);
   const double entries = written / size / tiles;
@@ -70,20 +75,26 @@ double product_cycles(const Shape& shape, const Plan& plan, const Problem& probl
   const int waves = ceil_div(schedule.count, plan.clusters);
   // Sums go to the L2 cache and back while the tensor cores wait.
   const double parking = shape.parks ? (plan.runs() - 1) * 8 * area / rates.cache_bytes : 0;
-  const double computing = waves * (tile + parking) + (waves - 1) * between;
+  // Consumers that alternate are half as many for each tile, but store it during the next.
+  const double storing = rates.hopper_alternating_store * between;
+  const double computing = shape.alternates
+                               ? tile + rates.hopper_alternating_last * storing +
+                                     (waves - 1) * overlapped({tile, (tile + storing) / 2},
+                                                              rates.hopper_alternating_overlap)
+                               : waves * (tile + parking) + (waves - 1) * between;
 
   const double partial = partial_sectors(dst, shape.whole_rows ? shape.tile_n
                                               : by_lanes       ? 32
                                                                : line_bytes / size_of(dst.type));
-  const double moving =
-      memory_cycles(read_bytes(plan.a, gpu) + read_bytes(plan.b, gpu) +
-                        written * (1 + rates.hopper_partial_sectors * partial),
-                    gpu) *
-      (1 + rates.idle_traffic * (1 - tiles / waves / gpu.processors) +
-       (shape.stages < 4 ? rates.hopper_shallow_traffic : 0));
-  const double crowded = rates.hopper_crowding * waves * schedule.part_k_tiles *
-                         std::max(crowding(plan.a) * std::min(schedule.across, plan.clusters),
-                                  crowding(plan.b) * std::min(schedule.down, plan.clusters));
+  const double moving = memory_cycles(read_bytes(plan.a, gpu) + read_bytes(plan.b, gpu) +
+                                          written * (1 + rates.hopper_partial_sectors * partial),
+                                      gpu) *
+                        (1 + rates.idle_traffic * (1 - tiles / waves / gpu.processors) +
+                         (shape.stages < 4 ? rates.hopper_shallow_traffic : 0));
+  const double crowded =
+      rates.hopper_crowding * waves * schedule.part_k_tiles *
+      std::max(crowding(plan.a) * std::min(schedule.patches.across, plan.clusters),
+               crowding(plan.b) * std::min(schedule.patches.down, plan.clusters));
   // The time in which the card may spend the energy that all of it takes. Idle multiprocessors take
   // none.
   const double powering =

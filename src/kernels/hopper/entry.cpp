@@ -54,7 +54,8 @@ class Entry final : public Kernel {
  private:
   [[nodiscard]] const Shape& shape() const { return variant_.shape; }
 
-  void launch_panel(const Problem& problem, const Tactic& tactic, const Launch& launch) const {
+  void launch_panel(const Problem& panel, const Tactic& tactic, const Launch& launch) const {
+    const Problem problem = arranged(panel, tactic);
     const Plan plan = make_plan(shape(), problem, launch.gpu, tactic, launch.workspace);
     const int parts = plan.schedule.parts;
     if (shape().input == Input::pieces) {

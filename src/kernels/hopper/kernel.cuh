@@ -1,4 +1,4 @@
-// The Hopper product: a persistent, warp-specialised kernel. In each block one thread loads k-tiles
+// The Hopper product: a persistent, warp-specialised kernel. In each block a producer loads k-tiles
 // with TMA (load.cuh) into a ring (pipeline.cuh), and two warpgroups multiply them with
 // wgmma (multiply.cuh), finish the sums (finish.cuh) and store them (store.cuh).
 #pragma once
@@ -9,6 +9,7 @@
 #include "kernels/hopper/rows.cuh"
 #include "kernels/hopper/screened.cuh"
 #include "kernels/hopper/store.cuh"
+#include "kernels/hopper/swapped.cuh"
 #include "kernels/hopper/turned.cuh"
 #include "kernels/overlapped.cuh"
 
@@ -34,25 +35,32 @@ template <class C, bool screens>
 __device__ __forceinline__ void consume(const Params& params, ptx::SharedAddress storage, int warp,
                                         Halves lo) {
   constexpr bool in_pieces = C::shape.input == Input::pieces;
+  constexpr bool alternates = C::shape.alternates;
   constexpr bool takes_turns = in_pieces || C::shape.input == Input::fp8;
   constexpr int prefetch_lead = 3;  // In k-tiles: about the latency of memory.
-  const int row = warp / 4 * C::shape.consumer_rows();
   const Seat<C> seat{params.cluster};
   const Schedule& schedule = params.schedule;
   Ring<C> ring(storage, params);
   using WholeStorer = std::conditional_t<C::shape.whole_rows, RowStorer<C>, Storer<C>>;
-  std::conditional_t<screens, Screener<C>, WholeStorer> storer(
-      params,
-      storage + offsetof(typename C::Storage, chunks) + warp * C::shape.chunks * chunk_bytes);
+  const auto chunks_of = [&](int owner) -> ptx::SharedAddress {
+    return storage + offsetof(typename C::Storage, chunks) + owner * C::shape.chunks * chunk_bytes;
+  };
+  std::conditional_t<screens, Screener<C>, WholeStorer> storer(params, chunks_of(warp));
   const Turns turns(warp / 4);
-  if constexpr (takes_turns) turns.begin();
+  if constexpr (takes_turns || alternates) turns.begin();
 
-  for (int index = seat.cluster; index < schedule.count; index += seat.clusters) {
+  // If the consumers alternate, k is in one part.
+  int index = seat.cluster + (alternates ? warp / 4 * seat.clusters : 0);
+  for (; index < schedule.count; index += (alternates ? consumers : 1) * seat.clusters) {
+    // Asked for anew, so that what follows from it holds no register from tile to tile.
+    const int own = ptx::warp_index() - 4;
+    const int row = alternates ? 0 : own / 4 * C::shape.consumer_rows();
     const Patch patch = schedule[index];
     const int count = schedule.k_tiles_in(patch.part);
-    const Place place{seat.first_row(patch) + row + warp % 4 * chunk_rows, seat.first_col(patch),
+    const Place place{seat.first_row(patch) + row + own % 4 * chunk_rows, seat.first_col(patch),
                       patch.matrix * schedule.parts + patch.part};
     const auto meanwhile = [&](int k_tiles_left) {
+      if (alternates && k_tiles_left == 0) turns.pass();
       storer.send_one();
       if (k_tiles_left != min(prefetch_lead, count - 1)) return;
       if constexpr (screens) {
@@ -62,6 +70,10 @@ __device__ __forceinline__ void consume(const Params& params, ptx::SharedAddress
       }
     };
     Sums<C> sums{};  // Left undefined, they would stay live from tile to tile.
+    if constexpr (alternates) {
+      if (index != seat.cluster) ring.skip(count);
+      turns.await();
+    }
     if constexpr (C::shape.turns_a) {
       multiply_turned(ring, row, count, sums);
     } else if constexpr (in_pieces) {
@@ -98,11 +110,28 @@ __device__ __forceinline__ void consume(const Params& params, ptx::SharedAddress
       // After the last tile the ring is free, and has room for chunks that need not wait in turn.
       const bool last = index + seat.clusters >= schedule.count;
       if (last) ptx::named_barrier_sync(3, 128 * consumers);
-      storer.take(sums, place,
-                  last ? storage + warp * spare_chunks * chunk_bytes : no_spare_chunks);
+      if (alternates && !last && index + 2 * seat.clusters >= schedule.count)
+        ptx::named_barrier_arrive(3, 128 * consumers);
+      const int again = ptx::warp_index() - 4;
+      const auto spare_of = [&](int owner) {
+        return last ? storage + owner * spare_chunks * chunk_bytes : no_spare_chunks;
+      };
+      if constexpr (C::shape.swaps() && !screens) {
+        if (params.swapped) {
+          store_swapped(params, sums, {place.row - again % 4 * chunk_rows, place.col, place.matrix},
+                        again, chunks_of(again / 4 * 4), spare_of(again / 4 * 4));
+          storer.forget();
+          continue;
+        }
+      }
+      storer.take(sums, place, spare_of(again));
     }
   }
   if constexpr (takes_turns) turns.end();
+  if (alternates && index - seat.clusters < schedule.count) {
+    if (index - seat.clusters == seat.cluster) ptx::named_barrier_arrive(3, 128 * consumers);
+    turns.await();  // The turn that the last tile passed on.
+  }
   storer.finish();
 }
 
@@ -110,8 +139,7 @@ template <class C, bool screens>
 __global__ void __launch_bounds__(threads, 1) product(const __grid_constant__ Params params) {
   extern __shared__ __align__(1024) char shared[];
   const ptx::SharedAddress storage = ptx::shared_address(shared);
-  // The shuffle tells the compiler that the whole warp agrees, so it can use uniform registers.
-  const int warp = __shfl_sync(~0U, static_cast<int>(threadIdx.x / 32), 0);
+  const int warp = ptx::warp_index();
 
   begin_block<C>(params, storage, warp);
 
@@ -127,8 +155,15 @@ __global__ void __launch_bounds__(threads, 1) product(const __grid_constant__ Pa
   if (warp < 4) {
     ptx::release_registers<producer_registers>();
     if (warp == 1) touch_parameters(params);
+    // One thread takes some 400 cycles to ask for both operands, which a small tile cannot spare.
+    constexpr bool apart = C::shape.is_small();
     if (warp == 0 && ptx::elect_one())
-      produce(params, Ring<C>(storage, params), params.schedule.count, lo);
+      produce<C, Halves{true, !apart}>(params, Ring<C>(storage, params), params.schedule.count, lo);
+    if constexpr (apart) {
+      if (warp == 2 && ptx::elect_one())
+        produce<C, Halves{false, true}>(params, Ring<C>(storage, params), params.schedule.count,
+                                        lo);
+    }
   } else {
     // Consumers touch global memory only after the producer has waited for the kernel before.
     ptx::claim_registers<consumer_registers>();
@@ -139,8 +174,12 @@ __global__ void __launch_bounds__(threads, 1) product(const __grid_constant__ Pa
 template <class Named>
 Variant variant(const char* name, const char* summary) {
   using C = Config<Named>;
-  return {name, summary, C::shape, reinterpret_cast<const void*>(&product<C, false>),
-          reinterpret_cast<const void*>(&product<C, C::shape.screens>), sizeof(typename C::Storage)};
+  return {name,
+          summary,
+          C::shape,
+          reinterpret_cast<const void*>(&product<C, false>),
+          reinterpret_cast<const void*>(&product<C, C::shape.screens>),
+          sizeof(typename C::Storage)};
 }
 
 // A shape is wrapped in a type so that it can name a kernel.

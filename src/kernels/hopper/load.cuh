@@ -1,4 +1,4 @@
-// The producer: one thread that keeps the ring full.
+// The producer: a thread that keeps the ring full, or one for each operand.
 #pragma once
 
 #include "kernels/hopper/pipeline.cuh"
@@ -37,10 +37,10 @@ struct Seat {
 template <OperandTile tile>
 __device__ void load_slice(const CUtensorMap& map, Major major, int first, int k, int matrix,
                            int slice, std::uint16_t sharing, ptx::SharedAddress to,
-                           ptx::SharedAddress full) {
+                           ptx::SharedAddress full, Policy policy) {
   const auto load = [&](int x, int y, int line) {
-    if (sharing == 0) return ptx::load_box(to + line * line_bytes, map, x, y, matrix, full);
-    ptx::multicast_box(to + line * line_bytes, map, x, y, matrix, full, sharing);
+    if (sharing == 0) return ptx::load_box(to + line * line_bytes, map, x, y, matrix, full, policy);
+    ptx::multicast_box(to + line * line_bytes, map, x, y, matrix, full, sharing, policy);
   };
   if (tile.major == Major::k || major == Major::k)
     return load(k, first + slice * (tile.extent / 2), slice * (tile.extent / 2));
@@ -57,7 +57,8 @@ struct Halves {
 };
 
 // For the schedule's first `patches`. `lo` says which operands have a lo piece, for Input::pieces.
-template <class C>
+// The thread that loads A also says how many bytes to expect.
+template <class C, Halves own = Halves{}>
 __device__ void produce(const Params& params, Ring<C> ring, int patches, Halves lo) {
   constexpr bool in_pieces = C::shape.input == Input::pieces;
   constexpr int tile_k = C::shape.tile_k();
@@ -72,15 +73,17 @@ __device__ void produce(const Params& params, Ring<C> ring, int patches, Halves 
     const int matrix_b = params.problem.b.batch_stride != 0 ? matrix : 0;
     const auto fill_stage = [&](int k, int piece, Halves halves) {
       ring.wait_until_empty();
-      ptx::arrive_expecting(ring.full(), (halves.a ? params.stage_bytes[0] : 0) +
-                                             (halves.b ? params.stage_bytes[1] : 0));
-      if (halves.a) {
-        load_slice<C::a>(params.a, params.form.a, seat.first_row(patch), k, matrix_a + piece,
-                         seat.col, seat.sharing_a(), ring.a(), ring.full());
+      if (own.a) {
+        ptx::arrive_expecting(ring.full(), (halves.a ? params.stage_bytes[0] : 0) +
+                                               (halves.b ? params.stage_bytes[1] : 0));
       }
-      if (halves.b) {
+      if (own.a && halves.a) {
+        load_slice<C::a>(params.a, params.form.a, seat.first_row(patch), k, matrix_a + piece,
+                         seat.col, seat.sharing_a(), ring.a(), ring.full(), params.policies[0]);
+      }
+      if (own.b && halves.b) {
         load_slice<C::b>(params.b, params.form.b, seat.first_col(patch), k, matrix_b + piece,
-                         seat.row, seat.sharing_b(), ring.b(), ring.full());
+                         seat.row, seat.sharing_b(), ring.b(), ring.full(), params.policies[1]);
       }
       ring.advance();
     };
@@ -95,7 +98,9 @@ __device__ void produce(const Params& params, Ring<C> ring, int patches, Halves 
     backwards = !backwards;
   }
   // The block must outlive its partners' last arrivals on its barriers.
-  for (int stage = 0; stage < C::shape.stages; ++stage, ring.advance()) ring.wait_until_empty();
+  if constexpr (own.a) {
+    for (int stage = 0; stage < C::shape.stages; ++stage, ring.advance()) ring.wait_until_empty();
+  }
 }
 
 }  // namespace mm::hopper

@@ -42,20 +42,32 @@ __device__ __forceinline__ void start_product(const Ring<C>& ring, int row, Sums
 template <class C, class Meanwhile>
 __device__ __forceinline__ void multiply(Ring<C>& ring, int row, int count, Sums<C>& sums,
                                          Meanwhile&& meanwhile) {
-  int previous = 0;
+  const auto loop = [&](const auto& start) {
+    int previous = 0;
 #pragma unroll 1
-  for (int i = 0; i < count; ++i) {
-    ring.wait_until_full();
-    start_product(ring, row, sums, i > 0);
-    cute::warpgroup_wait<1>();
-    if (i > 0) ring.release(previous);
-    previous = ring.stage();
-    ring.advance();
-    meanwhile(count - 1 - i);
+    for (int i = 0; i < count; ++i) {
+      ring.wait_until_full();
+      start(i > 0);
+      cute::warpgroup_wait<1>();
+      if (i > 0) ring.release(previous);
+      previous = ring.stage();
+      ring.advance();
+      meanwhile(count - 1 - i);
+    }
+    cute::warpgroup_wait<0>();
+    sums.pin();
+    ring.release(previous);
+  };
+  if constexpr (C::shape.is_small() && C::slabs == 1) {
+    // So small a batch is too short to hide the choice of its form.
+    with_form<C::input>(ring.form(), [&](auto start) {
+      loop([&](bool accumulate) {
+        start(ring.a() + row * line_bytes, ring.b(), sums.value, accumulate);
+      });
+    });
+  } else {
+    loop([&](bool accumulate) { start_product(ring, row, sums, accumulate); });
   }
-  cute::warpgroup_wait<0>();
-  sums.pin();
-  ring.release(previous);
 }
 
 // The same, but tensor cores sum only `run` k-tiles at a time, and ordinary adders sum the runs.

@@ -6,10 +6,12 @@
 namespace mm::hopper {
 namespace {
 
-// Whether what TMA takes of a row lies across two lines of the cache.
-bool straddles(const View& lines) {
-  const std::int64_t size = size_of(lines.type);
-  return lines.row_stride * size % line_bytes != 0 && lines.cols * size > line_bytes;
+bool is_narrow(const Operand& operand) {
+  return operand.major == Major::mn && operand.lines.cols < 64;
+}
+
+std::array<View, 2> vectors_of(const Problem& problem) {
+  return {distinct_matrices(problem.a), distinct_matrices(problem.b.transposed())};
 }
 
 }  // namespace
@@ -41,6 +43,35 @@ Operand place_operand(Input input, const View& view, bool aligned, Arena& arena)
           k_major ? Major::k : Major::mn, true};
 }
 
+std::array<Operand, 2> place_operands(Input input, const Problem& problem, int copies,
+                                      Arena& arena) {
+  const auto place = [&](int side) {
+    const View view = vectors_of(problem).at(side);
+    if ((copies >> side & 1) == 0) return place_operand(input, view, true, arena);
+    Arena unused;
+    const Operand given = place_operand(input, view, true, unused);
+    const Major major = is_narrow(given) ? Major::k : given.major;
+    const View source = major == Major::k ? view : view.transposed();
+    return Operand{source, arena.take(view.type, source.rows, source.cols, source.batch), major,
+                   true};
+  };
+  return {place(0), place(1)};
+}
+
+std::vector<int> useful_copies(Input input, const Problem& problem) {
+  std::vector<int> list{0};
+  if (problem.k() < 1024) return list;
+  Arena arena;
+  const std::array operands = place_operands(input, problem, 0, arena);
+  for (const int side : {0, 1}) {
+    const Operand& operand = operands.at(side);
+    const std::int64_t uses = side == 0 ? problem.n() : problem.m();
+    if (uses < 2048 || !(is_narrow(operand) || straddles(operand.lines))) continue;
+    for (const int others : std::vector(list)) list.push_back(others | 1 << side);
+  }
+  return list;
+}
+
 bool copies_quickly(const View& source) {
   return has_lines(source) || (is_8_bit(source.type) && has_lines(source.transposed()));
 }
@@ -57,6 +88,13 @@ double line_reads(const Operand& operand, int tile) {
 double crowding(const Operand& operand) {
   const std::int64_t pitch = operand.lines.row_stride * size_of(operand.lines.type);
   return pitch == 0 ? 1 : std::max(1.0, 1.0 * line_bytes / static_cast<double>(pitch));
+}
+
+// The rest of a straddled line is wanted by another load.
+Policy policy_for(const Operand& operand, int loads) {
+  return loads == 1 && !straddles(operand.lines) && bytes_of(operand.lines) > large_bytes
+             ? Policy::evict_first
+             : Policy::normal;
 }
 
 double read_bytes(const Operand& operand, const Gpu& gpu) {

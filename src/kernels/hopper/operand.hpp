@@ -2,6 +2,8 @@
 // read where it is.
 #pragma once
 
+#include <array>
+
 #include "kernels/hopper/shape.hpp"
 #include "kernels/kernel.hpp"
 #include "kernels/layout.hpp"
@@ -33,6 +35,14 @@ struct Operand {
 // `aligned` is false.
 Operand place_operand(Input input, const View& view, bool aligned, Arena& arena);
 
+// The same for A and B with TMA, and with the copies that a tactic asks for.
+std::array<Operand, 2> place_operands(Input input, const Problem& problem, int copies,
+                                      Arena& arena);
+
+// The values of Tactic::copies that are worth a plan. An operand that is read many times may gain
+// from a copy, if its lines are short or lie across those of the cache.
+std::vector<int> useful_copies(Input input, const Problem& problem);
+
 // Makes the copies, if there are any.
 void launch_prepare(const Operand& a, const Operand& b, CUstream_st* stream);
 
@@ -44,6 +54,12 @@ double line_reads(const Operand& operand, int tile);
 
 // How many of those fall on each line that they touch.
 double crowding(const Operand& operand);
+
+// More than this does not stay in the L2 cache anyway.
+inline constexpr double large_bytes = 24e6;
+
+// For an operand of which each k-tile is loaded so many times.
+Policy policy_for(const Operand& operand, int loads);
 
 // What reading all of it through TMA costs the memory.
 double read_bytes(const Operand& operand, const Gpu& gpu);

@@ -2,6 +2,7 @@
 
 #include <climits>
 
+#include "kernels/cost.hpp"
 #include "kernels/hopper/tensor_map.hpp"
 #include "kernels/passes.hpp"
 #include "kernels/runs.hpp"
@@ -49,13 +50,23 @@ Params describe_loads(const Shape& shape, const Plan& plan, const Problem& probl
   params.problem = problem;
   params.parking = plan.parking;
   params.cut = plan.cut;
+  params.policies[0] = policy_for(plan.a, plan.schedule.patches.across);
+  params.policies[1] = policy_for(plan.b, plan.schedule.patches.down);
   return params;
 }
 
 Params make_params(const Shape& shape, const Plan& plan, const Problem& problem) {
   Params params =
       describe_loads(shape, plan, plan.finishes ? problem : into_sums(problem, plan.sums));
-  describe_finish(params.problem, params);
+  // A large C would only push the operands out.
+  const bool large = plan.finishes && bytes_of(problem.dst) > large_bytes;
+  params.policies[2] = large ? Policy::evict_first : Policy::normal;
+  params.swapped = plan.offer.tactic.swapped && plan.finishes;
+  if (params.swapped) {
+    params.dst = map_rows(problem.dst.transposed(), 32);
+  } else {
+    describe_finish(params.problem, params);
+  }
   if (plan.screens) params.screen = *problem.screen;
   return params;
 }

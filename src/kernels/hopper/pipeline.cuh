@@ -49,7 +49,7 @@ class Ring {
   __device__ void initialise() const {
     for (int stage = 0; stage < stages; ++stage) {
       ptx::init_barrier(full(stage), 1);
-      ptx::init_barrier(empty(stage), consumers * blocks_);
+      ptx::init_barrier(empty(stage), (C::shape.alternates ? 1 : consumers) * blocks_);
     }
   }
 
@@ -73,6 +73,12 @@ class Ring {
       stage_ = 0;
       lap_ ^= 1U;
     }
+  }
+
+  __device__ void skip(int count) {
+    const auto ahead = static_cast<unsigned>(stage_ + count);
+    stage_ = static_cast<int>(ahead % stages);
+    lap_ ^= ahead / stages % 2;
   }
 
  private:

@@ -14,12 +14,18 @@ namespace {
 
 constexpr std::int64_t most_patches = std::int64_t{1} << 26;
 
-void place_operands(const Shape& shape, const Problem& problem, Plan& plan, Arena& arena) {
-  if (shape.input != Input::pieces) {
+void place_operands(const Shape& shape, const Problem& problem, int copies, Plan& plan,
+                    Arena& arena) {
+  if (shape.turns_a) {
     const View turned = problem.a.transposed();
-    plan.a = shape.turns_a ? Operand{turned, turned, Major::mn, false}
-                           : place_operand(shape.input, problem.a, true, arena);
+    plan.a = {turned, turned, Major::mn, false};
     plan.b = place_operand(shape.input, problem.b.transposed(), true, arena);
+    return;
+  }
+  if (shape.input != Input::pieces) {
+    const auto [a, b] = place_operands(shape.input, problem, copies, arena);
+    plan.a = a;
+    plan.b = b;
     return;
   }
   plan.cut = split::place_cut(problem, shape.tile_m * plan.cluster.m, shape.tile_n * plan.cluster.n,
@@ -53,35 +59,41 @@ bool can_screen(const Problem& problem) {
          problem.epilogue.empty() && problem.batch() == 1 && divides_into(problem.dst, 2);
 }
 
+// The same for swapped.cuh. TMA would overrun a row that ends inside a unit of 16 bytes.
+bool can_swap(const Problem& problem) {
+  return is_16_bit(problem.dst.type) && finishing_of(problem) != Finishing::general &&
+         tma_takes_rows(problem.dst) && problem.n() % 8 == 0;
+}
+
 // Leaves out the patches that are not needed, if the others fold into a rectangle.
-void fold(Schedule& schedule, const Needed& needed, std::int64_t height, std::int64_t width) {
-  const std::int64_t rows = schedule.down * height;
-  const std::int64_t cols = schedule.across * width;
-  if (needed.triangle == Triangle::both || std::max(rows, cols) > 1 << 24) return;
+Patches folded(const Patches& all, const Needed& needed, std::int64_t height, std::int64_t width) {
+  const std::int64_t rows = all.down * height;
+  const std::int64_t cols = all.across * width;
+  if (needed.triangle == Triangle::both || std::max(rows, cols) > 1 << 24) return all;
   const bool lower = needed.triangle == Triangle::lower;
   const std::int64_t diagonal =
       std::clamp(lower ? cols - rows - needed.diagonal : needed.diagonal, -rows, cols);
   // Both are rounded up, by too little to reach the next column.
   const auto in_columns = [&](std::int64_t entries) { return entries * (1LL << 32) / width + 1; };
-  Fold fold{schedule.down, schedule.across, 0, lower, in_columns(height), in_columns(diagonal)};
+  Fold fold{all.down, all.across, 0, lower, in_columns(height), in_columns(diagonal)};
   const int pairs = fold.rows / 2;
   int joined = 0;
   for (int row = 0; row < pairs; ++row)
     joined = std::max(joined, fold.length(row) + fold.length(fold.rows - 1 - row));
-  if (joined == 0 || joined - fold.length(pairs - 1) > fold.cols) return;
+  if (joined == 0 || joined - fold.length(pairs - 1) > fold.cols) return all;
   fold.left_over = fold.rows % 2 * fold.length(pairs);
-  schedule.down = pairs;
-  schedule.across = joined;
-  schedule.fold = fold;
+  return {pairs, joined, fold};
 }
 
 int slots_for(Cluster cluster, const Gpu& gpu) {
   return usable_processors(cluster.size(), gpu) / cluster.size();
 }
 
-std::vector<Tactic> tactics(const Shape& shape, const Problem& problem, const Gpu& gpu) {
-  std::vector<Tactic> list;
-  if (!within_reach(problem)) return list;
+// For a tactic that lacks only a cluster and parts.
+void add_tactics(const Shape& shape, const Problem& given, const Gpu& gpu, Tactic tactic,
+                 std::vector<Tactic>& list) {
+  const Problem problem = arranged(given, tactic);
+  const bool splits = !shape.whole_rows && !shape.alternates;
   const std::int64_t down = ceil_div(problem.m(), shape.tile_m);
   const std::int64_t across = ceil_div(problem.n(), shape.tile_n);
   const auto k_tiles = static_cast<int>(ceil_div(problem.k(), shape.tile_k()));
@@ -97,13 +109,30 @@ std::vector<Tactic> tactics(const Shape& shape, const Problem& problem, const Gp
     int last = 0;
     const auto add = [&](std::int64_t wanted) {
       const int parts = ceil_div(k_tiles, ceil_div(k_tiles, wanted));
-      if (parts == last || patches * parts > most_patches) return;
-      list.push_back({.cluster_m = cluster.m, .cluster_n = cluster.n, .parts = last = parts});
+      if (parts == last || patches * parts > most_patches || (parts > 1 && !splits)) return;
+      tactic.cluster_m = cluster.m;
+      tactic.cluster_n = cluster.n;
+      tactic.parts = last = parts;
+      list.push_back(tactic);
     };
     add(fewest);
     for (const int quarters : {1, 2, 4, 8}) {
       const std::int64_t parts = std::int64_t{slots} * quarters / (4 * patches);
-      if (parts > fewest && !shape.whole_rows && (quarters <= 4 || parts < 8)) add(parts);
+      if (parts > fewest && (quarters <= 4 || parts < 8)) add(parts);
+    }
+  }
+}
+
+std::vector<Tactic> tactics(const Shape& shape, const Problem& problem, const Gpu& gpu) {
+  std::vector<Tactic> list;
+  if (!within_reach(problem)) return list;
+  for (const bool swapped : {false, true}) {
+    if (swapped && !(shape.swaps() && can_swap(problem))) break;
+    const bool copyable = shape.input != Input::pieces && !shape.turns_a;
+    for (const int copies :
+         copyable ? useful_copies(shape.input, arranged(problem, {.swapped = swapped}))
+                  : std::vector{0}) {
+      add_tactics(shape, problem, gpu, {.copies = copies, .swapped = swapped}, list);
     }
   }
   return list;
@@ -133,7 +162,7 @@ Plan make_plan(const Shape& shape, const Problem& problem, const Gpu& gpu, const
   Plan plan{};
   plan.cluster = {tactic.cluster_m, tactic.cluster_n};
   Arena arena(workspace);
-  place_operands(shape, problem, plan, arena);
+  place_operands(shape, problem, tactic.copies, plan, arena);
   plan.finishes = tactic.parts == 1 && kernel_can_finish(problem);
   if (!plan.finishes) plan.offer.refusal = place_sums(problem, tactic.parts, arena, plan.sums);
   if (plan.offer.refusal != nullptr) return plan;
@@ -142,15 +171,12 @@ Plan make_plan(const Shape& shape, const Problem& problem, const Gpu& gpu, const
   const auto k_tiles = static_cast<int>(ceil_div(problem.k(), shape.tile_k()));
   const int slots = slots_for(plan.cluster, gpu);
   plan.screens = shape.screens && plan.finishes && can_screen(problem);
-  Schedule& schedule = plan.schedule;
-  schedule = {down, across, 0, tactic.parts, 0, k_tiles, ceil_div(k_tiles, tactic.parts)};
   // The guard would doubt partial sums that were never formed.
-  if (tactic.parts == 1) {
-    fold(schedule, problem.needed, std::int64_t{shape.tile_m} * plan.cluster.m,
-         std::int64_t{shape.tile_n} * plan.cluster.n);
-  }
-  schedule.band = std::min(schedule.down, square_band(shape, plan.cluster, slots));
-  schedule.count = static_cast<int>(problem.batch() * schedule.patches_each() * tactic.parts);
+  const Patches patches = folded({down, across}, tactic.parts == 1 ? problem.needed : Needed{},
+                                 std::int64_t{shape.tile_m} * plan.cluster.m,
+                                 std::int64_t{shape.tile_n} * plan.cluster.n);
+  plan.schedule = {patches, square_band(shape, plan.cluster, slots),
+                   static_cast<int>(problem.batch()), k_tiles, tactic.parts};
   plan.clusters = std::min(slots, plan.schedule.count);
   plan.run_k_tiles = longest_run(shape.input, problem);
   if (shape.parks && plan.runs() > 1) {
@@ -164,8 +190,9 @@ Plan make_plan(const Shape& shape, const Problem& problem, const Gpu& gpu, const
 std::vector<Offer> offers(const Shape& shape, const Problem& problem, const Gpu& gpu) {
   std::vector<Offer> list;
   for (const Tactic& tactic : tactics(shape, problem, gpu)) {
-    Plan plan = make_plan(shape, problem, gpu, tactic);
-    if (plan.offer.refusal == nullptr) plan.offer.seconds = plan_seconds(shape, plan, problem, gpu);
+    const Problem own = arranged(problem, tactic);
+    Plan plan = make_plan(shape, own, gpu, tactic);
+    if (plan.offer.refusal == nullptr) plan.offer.seconds = plan_seconds(shape, plan, own, gpu);
     list.push_back(plan.offer);
   }
   return list;

@@ -35,7 +35,7 @@ Problem oriented(const Shape& shape, const Problem& problem);
 // Why the variant takes no problem of this kind, or null.
 const char* refusal(const Shape& shape, const Problem& problem);
 
-// Views of workspace are placed from `workspace` on. The offer has no time.
+// Of an arranged problem. Views of workspace are placed from `workspace` on. The offer has no time.
 Plan make_plan(const Shape& shape, const Problem& problem, const Gpu& gpu, const Tactic& tactic,
                void* workspace = nullptr);
 

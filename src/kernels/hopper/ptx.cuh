@@ -6,12 +6,19 @@
 
 #include <cstdint>
 
+#include "kernels/hopper/shape.hpp"
+
 namespace mm::hopper::ptx {
 
 using SharedAddress = std::uint32_t;
 
 __device__ inline SharedAddress shared_address(const void* pointer) {
   return static_cast<SharedAddress>(__cvta_generic_to_shared(pointer));
+}
+
+// The shuffle tells the compiler that the whole warp agrees, so it can use uniform registers.
+__device__ inline int warp_index() {
+  return __shfl_sync(~0U, static_cast<int>(threadIdx.x / 32), 0);
 }
 
 // True in one thread of the warp, and the same one each time.
@@ -72,15 +79,6 @@ __device__ inline void wait_barrier(SharedAddress barrier, std::uint32_t parity)
       : "memory");
 }
 
-// Called by a whole warp, of which one thread arrives.
-__device__ inline void arrive_once_if(bool wanted, SharedAddress barrier) {
-  asm volatile(
-      "{ .reg .pred p; elect.sync _|p, 0xffffffff; setp.ne.and.u32 p, %1, 0, p;"
-      "@p mbarrier.arrive.shared::cta.b64 _, [%0]; }" ::"r"(barrier),
-      "r"(wanted ? 1 : 0)
-      : "memory");
-}
-
 __device__ inline void arrive_expecting(SharedAddress barrier, int bytes) {
   asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes)
                : "memory");
@@ -94,6 +92,17 @@ __device__ inline void arrive_in_each_block(SharedAddress barrier, int blocks) {
       "mapa.shared::cluster.u32 remote, %0, %1;"
       "@mine mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(barrier),
       "r"(threadIdx.x % 128), "r"(blocks)
+      : "memory");
+}
+
+// Arrives on the barrier at this address in a block of the cluster, if `count` is below `limit`.
+__device__ inline void arrive_if_below(unsigned count, unsigned limit, SharedAddress barrier,
+                                       int rank) {
+  asm volatile(
+      "{ .reg .b32 remote; .reg .pred p; setp.lt.u32 p, %0, %1;"
+      "mapa.shared::cluster.u32 remote, %2, %3;"
+      "@p mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(count),
+      "r"(limit), "r"(barrier), "r"(rank)
       : "memory");
 }
 
@@ -119,32 +128,35 @@ __device__ inline void prefetch_box(const CUtensorMap& map, int x, int y, int z)
 }
 
 __device__ inline void load_box(SharedAddress to, const CUtensorMap& map, int x, int y, int z,
-                                SharedAddress barrier) {
+                                SharedAddress barrier, Policy policy) {
   asm volatile(
       "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-      " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(to),
-      "l"(&map), "r"(x), "r"(y), "r"(z), "r"(barrier)
+      ".L2::cache_hint [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(to),
+      "l"(&map), "r"(x), "r"(y), "r"(z), "r"(barrier), "l"(static_cast<std::uint64_t>(policy))
       : "memory");
 }
 
 // The box lands, and the barrier is credited, at the same addresses in each block of the mask.
 __device__ inline void multicast_box(SharedAddress to, const CUtensorMap& map, int x, int y, int z,
-                                     SharedAddress barrier, std::uint16_t blocks) {
+                                     SharedAddress barrier, std::uint16_t blocks, Policy policy) {
   asm volatile(
       "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-      ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(to),
-      "l"(&map), "r"(x), "r"(y), "r"(z), "r"(barrier), "h"(blocks)
+      ".multicast::cluster.L2::cache_hint [%0], [%1, {%2, %3, %4}], [%5], %6, %7;" ::"r"(to),
+      "l"(&map), "r"(x), "r"(y), "r"(z), "r"(barrier), "h"(blocks),
+      "l"(static_cast<std::uint64_t>(policy))
       : "memory");
 }
 
 // Called by a whole warp, of which one thread issues it. A branch around it would make the compiler
 // treat the caller's loop as divergent, and keep wgmma's descriptors out of uniform registers.
-__device__ inline void store_box(const CUtensorMap& map, int x, int y, int z, SharedAddress from) {
+__device__ inline void store_box(const CUtensorMap& map, int x, int y, int z, SharedAddress from,
+                                 Policy policy) {
   asm volatile(
       "{ .reg .pred one; elect.sync _|one, 0xffffffff;"
-      "@one cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];"
+      "@one cp.async.bulk.tensor.3d.global.shared::cta.bulk_group.L2::cache_hint [%0, {%1, %2, "
+      "%3}], [%4], %5;"
       "cp.async.bulk.commit_group; }" ::"l"(&map),
-      "r"(x), "r"(y), "r"(z), "r"(from)
+      "r"(x), "r"(y), "r"(z), "r"(from), "l"(static_cast<std::uint64_t>(policy))
       : "memory");
 }
 
@@ -164,6 +176,13 @@ __device__ inline void fence_for_async_reads() {
 // Four 8 x 8 matrices of 16-bit elements. Lane i gives the address of row i % 8 of matrix i / 8.
 __device__ inline void store_matrices(SharedAddress row, const std::uint32_t* four) {
   asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row),
+               "r"(four[0]), "r"(four[1]), "r"(four[2]), "r"(four[3])
+               : "memory");
+}
+
+// The same, but each is transposed.
+__device__ inline void store_turned_matrices(SharedAddress row, const std::uint32_t* four) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row),
                "r"(four[0]), "r"(four[1]), "r"(four[2]), "r"(four[3])
                : "memory");
 }
@@ -220,11 +239,13 @@ __device__ inline void store_if(bool wanted, std::uint32_t* to, std::uint32_t va
       : "memory");
 }
 
-__device__ inline void store_unit_if(bool wanted, char* to, const std::uint32_t* four) {
+__device__ inline void store_unit_if(bool wanted, char* to, const std::uint32_t* four,
+                                     Policy policy) {
   asm volatile(
-      "{ .reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.v4.b32 [%1], {%2, %3, %4, %5}; }" ::"r"(
-          wanted ? 1 : 0),
-      "l"(to), "r"(four[0]), "r"(four[1]), "r"(four[2]), "r"(four[3])
+      "{ .reg .pred p; setp.ne.u32 p, %0, 0;"
+      "@p st.global.L2::cache_hint.v4.b32 [%1], {%2, %3, %4, %5}, %6; }" ::"r"(wanted ? 1 : 0),
+      "l"(to), "r"(four[0]), "r"(four[1]), "r"(four[2]), "r"(four[3]),
+      "l"(static_cast<std::uint64_t>(policy))
       : "memory");
 }
 

@@ -73,7 +73,7 @@ class RowStorer {
     for (const Row& row : rows) {
       std::uint32_t unit[4];
       shift_down(row.words, row.skip, unit);
-      ptx::store_unit_if(row.has_body, row.body, unit);
+      ptx::store_unit_if(row.has_body, row.body, unit, params_.policies[2]);
       ptx::store_if(row.has_end, reinterpret_cast<std::uint16_t*>(row.end), row.element);
     }
   }

@@ -25,6 +25,9 @@ inline constexpr int chunk_bytes = chunk_rows * line_bytes;
 // Which axis of an operand is contiguous in memory: k, or the other one.
 enum class Major { k, mn };
 
+// How long the L2 cache keeps what TMA moves. The codes are createpolicy's, as CUTLASS has them.
+enum class Policy : std::uint64_t { normal = 0x1000000000000000, evict_first = 0x12F0000000000000 };
+
 // What wgmma has to know of the operands.
 struct Form {
   Type type = Type::f16;
@@ -84,9 +87,12 @@ struct Shape {
   bool whole_rows = false;  // Whether tiles leave through RowStorer.
   bool parks = false;       // Whether sums can wait in the workspace during another run of k.
   bool screens = false;     // Whether it has a second instance, for problems with a screen.
+  bool alternates = false;  // Whether consumers take whole tiles in turn, and so store unhurried.
 
   [[nodiscard]] constexpr int tile_k() const { return tile_k_of(input); }
-  [[nodiscard]] constexpr int consumer_rows() const { return tile_m / consumers; }
+  [[nodiscard]] constexpr int consumer_rows() const {
+    return alternates ? tile_m : tile_m / consumers;
+  }
   [[nodiscard]] constexpr OperandTile a(Major major) const { return {tile_k(), tile_m, major}; }
   [[nodiscard]] constexpr OperandTile b(Major major) const { return {tile_k(), tile_n, major}; }
 
@@ -98,6 +104,16 @@ struct Shape {
     return turns_freely(input) ? Major::mn : Major::k;
   }
 
+  // Whether a k-tile is so quickly multiplied that the instructions around it set the pace.
+  [[nodiscard]] constexpr bool is_small() const {
+    return input == Input::half && tile_m * tile_n <= 128 * 128;
+  }
+
+  // Whether tiles can leave through store_swapped().
+  [[nodiscard]] constexpr bool swaps() const {
+    return input == Input::half && !whole_rows && !drains;
+  }
+
   [[nodiscard]] constexpr bool only_f32() const {
     return input == Input::tf32 || input == Input::pieces;
   }
@@ -107,7 +123,7 @@ struct Shape {
   [[nodiscard]] constexpr int held_chunks() const {
     const int sums = consumer_rows() * tile_n / 128;
     const int spare = (consumer_registers - 48 - (drains ? 2 * sums : sums)) / 16;
-    return turns_a ? 0 : std::clamp(spare, 0, std::min(4, tile_n / 32));
+    return turns_a || alternates ? 0 : std::clamp(spare, 0, std::min(4, tile_n / 32));
   }
 };
 

@@ -80,6 +80,14 @@ class Storer {
     if constexpr (most_held > 0) hold(sums);
   }
 
+  // In place of take(), for a tile that has left another way.
+  __device__ __forceinline__ void forget() {
+    for (auto& sixteen : held_) {
+#pragma unroll
+      for (std::uint32_t& word : sixteen) word = 0;
+    }
+  }
+
   __device__ __forceinline__ void send_one() {
     if (most_held == 0 || next_ >= groups) return;
     const ptx::SharedAddress chunk = claim_chunk();
@@ -119,7 +127,7 @@ class Storer {
       constexpr int count = C::slabs * in_slab;
       const auto store = [&](int i, ptx::SharedAddress chunk) {
         ptx::store_box(params_.dst, place_.col + 32 * first(i % in_slab),
-                       place_.row + i / in_slab * 64, place_.matrix, chunk);
+                       place_.row + i / in_slab * 64, place_.matrix, chunk, params_.policies[2]);
       };
       if (count <= spare_chunks && spare != no_spare_chunks) {
 #pragma unroll
@@ -254,7 +262,7 @@ class Storer {
     ptx::fence_for_async_reads();
     __syncwarp();
     if (end <= params_.tma_cols && (groups % 2 == 0 || end <= place_.col + tile_n)) {
-      ptx::store_box(params_.dst, col, row, place_.matrix, chunk);
+      ptx::store_box(params_.dst, col, row, place_.matrix, chunk, params_.policies[2]);
       return;
     }
     if (narrow()) {

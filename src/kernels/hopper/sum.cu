@@ -49,7 +49,7 @@ __global__ void __launch_bounds__(summing_threads)
     for (int other = 1; other < teams; ++other) total += subtotals[threadIdx.x + (other << shift)];
   }
   if (wanted == 0) return;
-  with_writer<float>(problem, finishing, matrix, [&](auto length, const auto& write) {
+  with_writer<float>(problem, finishing, matrix, [&](auto length, auto, const auto& write) {
     if constexpr (length == 4) {
       write(row, col, total);
     } else {

@@ -25,6 +25,7 @@ struct Params {
   Schedule schedule;
   Cluster cluster;
   Form form;
+  Policy policies[3];  // Of A, B and dst.
   int stage_bytes[2];  // Of A and of B.
   int run_k_tiles;     // Between drains, or parkings.
   int tma_cols;        // A chunk that ends by this column can be stored through TMA.
@@ -32,6 +33,7 @@ struct Params {
   bool narrow_dst;           // Whether its elements have 16 bits.
   bool terms_by_pairs;       // Whether rows of the terms are aligned, and no activation follows.
   bool dst_by_column_pairs;  // Whether two neighbours in a column can be written as one.
+  bool swapped;              // Whether the map is of dst's transpose.
   Problem problem;           // If a pass finishes the product, its dst is the partial sums.
   Term terms[2];
   float* parking;  // A tile for each block, if k has several runs.

@@ -1,7 +1,7 @@
 // The light kernel is for products that wait on memory or on latency, not on tensor cores: small,
 // skinny and deep ones. A block forms one tile of up to 64 rows with one warpgroup, fed by TMA, and
 // is small enough to share a multiprocessor. The tile's sizes and the ring's depth are chosen at
-// run time, and a cluster can split k between its blocks.
+// run time, and a cluster can split k between its blocks, or share their operands.
 //
 // This is what the host knows of the compiled kernels, and what it passes them.
 #pragma once
@@ -20,7 +20,7 @@ using hopper::Input;
 using hopper::line_bytes;
 using hopper::Major;
 
-inline constexpr int threads = 128 + 32;  // The warpgroup, and a warp that loads.
+inline constexpr int threads = 128 + 64;  // The warpgroup, and a warp to load each operand.
 inline constexpr int most_rows = 64;
 inline constexpr int most_stages = 16;
 inline constexpr int barrier_bytes = 2 * most_stages * 8;
@@ -36,13 +36,15 @@ struct Layout {
   int stages;
   int a_bytes;  // In a stage.
   int stage_bytes;
-  int barriers;     // Their offset in shared memory.
-  int run_k_tiles;  // Between drains.
-  int prefetched;   // K-tiles that are asked for before the last kernel has ended.
+  int barriers;         // Their offset in shared memory.
+  int run_k_tiles;      // Between drains.
+  int prefetched;       // K-tiles that are asked for before the last kernel has ended.
+  int first_row_ranks;  // A mask of the blocks in a patch's first row.
 };
 
 struct Params : Layout {
   Finishing finishing;
+  hopper::Policy policies[2];
   CUtensorMap a;
   CUtensorMap b;
   Problem problem;  // With several parts, its dst is the partial sums.

@@ -13,15 +13,20 @@ namespace ptx = hopper::ptx;
 using hopper::Job;
 
 // A place in the ring. A stage is full once its bytes have landed, and empty once each warp that
-// multiplies is done with it.
+// multiplies is done with it, in every block of the patch.
 class Ring {
  public:
   __device__ Ring(const Params& params, ptx::SharedAddress storage)
-      : params_(params), storage_(storage), a_(storage), full_(storage + params.barriers) {}
+      : params_(params),
+        storage_(storage),
+        a_(storage),
+        full_(storage + params.barriers),
+        end_(full_ + 16 * params.stages) {}
 
   // Called by one warp.
   __device__ void initialise() const {
-    ptx::init_barrier(full_ + 8 * (threadIdx.x % 32), threadIdx.x % 2 == 0 ? 1 : 4);
+    ptx::init_barrier(full_ + 8 * (threadIdx.x % 32),
+                      threadIdx.x % 2 == 0 ? 1 : 4 * params_.grid.patch());
   }
 
   __device__ ptx::SharedAddress a() const { return a_; }
@@ -30,12 +35,13 @@ class Ring {
   __device__ ptx::SharedAddress empty() const { return full_ + 8; }
 
   __device__ void wait_until_full() const { ptx::wait_barrier(full(), lap_); }
+  // On the first lap this waits for a phase before the first, which counts as complete.
   __device__ void wait_until_empty() const { ptx::wait_barrier(empty(), lap_ ^ 1U); }
 
   __device__ void advance() {
     a_ += params_.stage_bytes;
     full_ += 16;
-    if (full_ == storage_ + params_.barriers + 16 * params_.stages) {
+    if (full_ == end_) {
       a_ = storage_;
       full_ = storage_ + params_.barriers;
       lap_ ^= 1U;
@@ -47,55 +53,75 @@ class Ring {
   ptx::SharedAddress storage_;
   ptx::SharedAddress a_;
   ptx::SharedAddress full_;
+  ptx::SharedAddress end_;
   std::uint32_t lap_ = 0;
 };
 
-// Run by one thread.
-template <int tile_k>
+// Run by one thread for A, and by one of another warp for B. Each instruction here waits for the
+// one before, and a k-tile takes only some 200 cycles, so the loop is kept short.
+template <int tile_k, bool of_a>
 __device__ void produce(const Params& params, const Job& job, Ring ring) {
-  const int row = job.row * params.tile_m;
-  const int col = job.col * params.tile_n;
-  const int matrix_a = params.problem.a.batch_stride != 0 ? job.matrix : 0;
-  const int matrix_b = params.problem.b.batch_stride != 0 ? job.matrix : 0;
-  const bool turned_a = params.form.a == Major::mn;
-  const bool turned_b = params.form.b == Major::mn;
-  const bool two_strips = turned_b && params.tile_n > 64;
-  ptx::prefetch_map(params.a);
-  ptx::prefetch_map(params.b);
+  const hopper::TileGrid& grid = params.grid;
+  const CUtensorMap& map = of_a ? params.a : params.b;
+  const bool turned = (of_a ? params.form.a : params.form.b) == Major::mn;
+  const bool two_strips = !of_a && turned && params.tile_n > 64;
+  const int matrix =
+      (of_a ? params.problem.a : params.problem.b).batch_stride != 0 ? job.matrix : 0;
+  const int first = of_a ? job.row * params.tile_m : job.col * params.tile_n;
+  const int step_x = turned ? 0 : tile_k;
+  const int step_y = turned ? tile_k : 0;
+  int x = turned ? first : job.first_step * tile_k;
+  int y = turned ? job.first_step * tile_k : first;
+  ptx::prefetch_map(map);
   // The blocks that need a k-tile take turns to ask for it. That is safe even while the kernel
   // before this one may be writing it, and hides the wait for memory behind the wait for that.
-  int k = job.first_step * tile_k;
+  const int place = of_a ? job.col : job.row;
 #pragma unroll 1
-  for (int i = 0, next_a = job.col, next_b = job.row; i < min(job.steps, params.prefetched); ++i) {
-    const int at = k + i * tile_k;
-    if (i == next_a) {
-      ptx::prefetch_box(params.a, turned_a ? row : at, turned_a ? at : row, matrix_a);
-      next_a += params.grid.across;
-    }
-    if (i == next_b) {
-      ptx::prefetch_box(params.b, turned_b ? col : at, turned_b ? at : col, matrix_b);
-      if (two_strips) ptx::prefetch_box(params.b, col + 64, at, matrix_b);
-      next_b += params.grid.down;
-    }
+  for (int i = place; i < min(job.steps, params.prefetched); i += of_a ? grid.across : grid.down) {
+    ptx::prefetch_box(map, x + i * step_x, y + i * step_y, matrix);
+    if (two_strips) ptx::prefetch_box(map, x + 64, y + i * step_y, matrix);
   }
-  await_previous_kernel();
+
+  // Those of a patch also take turns to load it for them all. Only A's thread has to wait for every
+  // stage; B's could miss a phase of one that it does not load.
+  const auto loop = [&](int turn_mask, const auto& load) {
+    await_operands();
 #pragma unroll 1
-  for (int i = 0; i < job.steps; ++i, k += tile_k, ring.advance()) {
-    if (i >= params.stages) ring.wait_until_empty();
-    ptx::arrive_expecting(ring.full(), params.stage_bytes);
-    ptx::load_box(ring.a(), params.a, turned_a ? row : k, turned_a ? k : row, matrix_a,
-                  ring.full());
-    ptx::load_box(ring.b(), params.b, turned_b ? col : k, turned_b ? k : col, matrix_b,
-                  ring.full());
-    if (two_strips)
-      ptx::load_box(ring.b() + 64 * line_bytes, params.b, col + 64, k, matrix_b, ring.full());
+    for (int i = 0; i < job.steps; ++i, x += step_x, y += step_y, ring.advance()) {
+      const bool own_turn = ((i ^ place) & turn_mask) == 0;
+      if (of_a || own_turn) ring.wait_until_empty();
+      if (of_a) ptx::arrive_expecting(ring.full(), params.stage_bytes);
+      if (!own_turn) continue;
+      load(of_a ? ring.a() : ring.b(), x);
+      if (two_strips) load(ring.b() + 64 * line_bytes, x + 64);
+    }
+  };
+  const hopper::Policy policy = params.policies[of_a ? 0 : 1];
+  const int mask_m = (1 << grid.shift_m) - 1;
+  const int mask_n = (1 << grid.shift_n) - 1;
+  if ((of_a ? mask_n : mask_m) == 0) {
+    return loop(0, [&](ptx::SharedAddress to, int at) {
+      ptx::load_box(to, map, at, y, matrix, ring.full(), policy);
+    });
   }
+  const auto sharing = static_cast<std::uint16_t>(
+      of_a ? params.first_row_ranks << (job.row & mask_m) : 3 << 2 * (job.col & mask_n));
+  loop(of_a ? mask_n : mask_m, [&](ptx::SharedAddress to, int at) {
+    ptx::multicast_box(to, map, at, y, matrix, ring.full(), sharing, policy);
+  });
 }
 
 // wgmma always takes 64 rows and the variant's whole width. What it reads beyond a smaller tile is
 // whatever lies next in shared memory, and reaches only sums that are not stored.
+//
+// Only the first `refilled` k-tiles are released, so no block is signalled after it has ended.
 template <Input input, class Sums>
-__device__ void multiply(const Params& params, Ring& ring, int k_tiles, Sums& sums) {
+__device__ void multiply(const Params& params, Ring& ring, int k_tiles, int refilled, Sums& sums) {
+  // A lane signals each block of the patch.
+  const auto lane = static_cast<int>(threadIdx.x % 32);
+  const int rank = (static_cast<int>(blockIdx.x) & (params.grid.ranks() - 1)) +
+                   (lane & (params.grid.patch() - 1));
+  const int released = lane < params.grid.patch() ? max(refilled, 0) : 0;
   hopper::with_form<input>(params.form, [&](auto start) {
     ptx::SharedAddress previous = 0;
 #pragma unroll 1
@@ -103,13 +129,13 @@ __device__ void multiply(const Params& params, Ring& ring, int k_tiles, Sums& su
       ring.wait_until_full();
       start(ring.a(), ring.b(), sums, i > 0);
       cute::warpgroup_wait<1>();
-      ptx::arrive_once_if(i > 0, previous);
+      ptx::arrive_if_below(i - 1, released, previous, rank);
       previous = ring.empty();
     }
     cute::warpgroup_wait<0>();
 #pragma unroll
     for (auto& sum : sums[0]) cute::warpgroup_fence_operand(sum);
-    ptx::arrive_once_if(true, previous);
+    ptx::arrive_if_below(k_tiles - 1, released, previous, rank);
   });
 }
 
@@ -122,12 +148,12 @@ __device__ void consume(const Params& params, const Job& job, ptx::SharedAddress
     hopper::TensorSum<input> part[1][width / 2] = {};
 #pragma unroll 1
     for (int left = job.steps; left > 0; left -= params.run_k_tiles) {
-      multiply<input>(params, ring, min(left, params.run_k_tiles), part);
+      multiply<input>(params, ring, min(left, params.run_k_tiles), left - params.stages, part);
 #pragma unroll
       for (int i = 0; i < width / 2; ++i) sums[0][i] += part[0][i];
     }
   } else {
-    multiply<input>(params, ring, job.steps, sums);
+    multiply<input>(params, ring, job.steps, job.steps - params.stages, sums);
   }
   ptx::named_barrier_sync(1, 128);  // The other warps may still be reading the ring.
   const auto row = static_cast<int>(threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4);
@@ -164,32 +190,26 @@ __device__ void store(const Params& params, const Job& job, const char* shared) 
   const int left = job.col * params.tile_n;
   const int rows = min(params.tile_m, static_cast<int>(params.problem.m()) - top);
   const int cols = min(params.tile_n, static_cast<int>(params.problem.n()) - left);
+  if (min(rows, cols) <= 0) return;
   const int ranks = params.grid.ranks();
-  with_writer<Sum>(
-      params.problem, params.finishing, job.layer, [&](auto length, const auto& write) {
-        const int runs = cols / length;
-        const auto each = [&](int index, auto read) {
-          const int row = divide(index, runs);
-          write(top + row, left + length * index,
-                read(shared + row * sums_pitch(width) + 4 * length * index));
-        };
-        const int first = job.rank * threads + static_cast<int>(threadIdx.x);
-        if (ranks == 1) {
-#pragma unroll 2
-          for (int i = first; i < rows * runs; i += threads) {
-            each(i, [](const char* place) {
-              return *reinterpret_cast<const Run<Sum, decltype(length)::value>*>(place);
-            });
-          }
-          return;
-        }
-#pragma unroll 1
-        for (int i = first; i < rows * runs; i += ranks * threads) {
-          each(i, [&](const char* place) {
-            return gather<Sum, decltype(length)::value>(ptx::shared_address(place), ranks);
-          });
-        }
-      });
+  const int thread = job.rank * threads + static_cast<int>(threadIdx.x);
+  const auto place = [&](int row, int col) { return shared + row * sums_pitch(width) + 4 * col; };
+  with_writer<Sum>(params.problem, params.finishing, job.layer,
+                   [&](auto length, auto batch, const auto& write) {
+                     constexpr int count = decltype(length)::value;
+                     const auto take = [&](int row, int col, const auto& sum) {
+                       write(top + row, left + col, sum);
+                     };
+                     const auto own = [&](int row, int col) {
+                       return *reinterpret_cast<const Run<Sum, count>*>(place(row, col));
+                     };
+                     const auto shared_sum = [&](int row, int col) {
+                       return gather<Sum, count>(ptx::shared_address(place(row, col)), ranks);
+                     };
+                     if (ranks == 1)
+                       return for_each_run<count, batch>(rows, cols, thread, threads, own, take);
+                     for_each_run<count, 1>(rows, cols, thread, ranks * threads, shared_sum, take);
+                   });
 }
 
 template <Input input, int width, bool drains>
@@ -197,24 +217,26 @@ __global__ void __launch_bounds__(threads, Shape{input, width, drains}.resident(
     product(const __grid_constant__ Params params) {
   extern __shared__ __align__(1024) char shared[];
   const ptx::SharedAddress storage = ptx::shared_address(shared);
-  // The shuffle tells the compiler that the whole warp agrees, so it can use uniform registers.
-  const int warp = __shfl_sync(~0U, static_cast<int>(threadIdx.x / 32), 0);
-  admit_next_kernel();
+  const int warp = ptx::warp_index();
+  begin_product();
   const Job job = params.grid[blockIdx.x];
   if (warp == 0) {
     Ring(params, storage).initialise();
     ptx::fence_for_async_reads();
   }
   __syncthreads();
+  if (params.grid.patch() > 1) ptx::publish_barriers();
 
   if (warp < 4) {
     touch_parameters(params);
-    await_previous_kernel();
+    await_operands();
     consume<input, width, drains>(params, job, storage);
   } else {
-    if (ptx::elect_one()) produce<hopper::tile_k_of(input)>(params, job, Ring(params, storage));
+    constexpr int tile_k = hopper::tile_k_of(input);
+    if (warp == 4 && ptx::elect_one()) produce<tile_k, true>(params, job, Ring(params, storage));
+    if (warp == 5 && ptx::elect_one()) produce<tile_k, false>(params, job, Ring(params, storage));
     __syncwarp();
-    await_previous_kernel();
+    await_operands();
   }
 
   if (params.grid.ranks() == 1) {
@@ -241,6 +263,7 @@ Variant variant(const char* name, const char* summary) {
 std::span<const Variant> variants() {
   static const Variant list[] = {
       variant<Input::half, 64, false>("light-64", "wgmma for small, skinny and deep products"),
+      variant<Input::half, 96, false>("light-96", "wgmma for small, skinny and deep products"),
       variant<Input::half, 128, false>("light-128", "wgmma for small, skinny and deep products"),
       variant<Input::half, 64, true>("light-64-drained",
                                      "the same, for f32 output or a very long k"),

@@ -20,7 +20,7 @@ __global__ void __launch_bounds__(hopper::threads, 1)
                     const __grid_constant__ Strip strip) {
   extern __shared__ __align__(1024) char shared[];
   const ptx::SharedAddress storage = ptx::shared_address(shared);
-  const int warp = __shfl_sync(~0U, static_cast<int>(threadIdx.x / 32), 0);
+  const int warp = ptx::warp_index();
   hopper::begin_block<C>(loads, storage, warp);
   await_previous_kernel();
   const hopper::Schedule& schedule = loads.schedule;
@@ -28,7 +28,7 @@ __global__ void __launch_bounds__(hopper::threads, 1)
   const int planes = !weighs                            ? parts * strip.findings->count
                      : strip.findings->wants_exposure() ? 1
                                                         : 0;
-  const int patches = __shfl_sync(~0U, planes, 0) * schedule.patches_each();
+  const int patches = __shfl_sync(~0U, planes, 0) * schedule.patches.count();
   if (patches == 0) return;
 
   hopper::Ring<C> ring(storage, loads);

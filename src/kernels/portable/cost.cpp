@@ -1,6 +1,7 @@
-// The layouts and costs of `naive`, `dots` and `tiny`.
+// The layouts and costs of `naive`, `dots`, `brief` and `tiny`.
 #include "kernels/cost.hpp"
 
+#include "kernels/portable/brief.hpp"
 #include "kernels/portable/dots.hpp"
 #include "kernels/portable/entry.hpp"
 #include "kernels/portable/tiny.hpp"
@@ -44,7 +45,8 @@ double dots_seconds(const Problem& problem, const Gpu& gpu, const Tactic& tactic
                                  loops * rates.dots_loop + terms * lines * rates.dots_line);
   const double waiting =
       std::max(1.0, each / 32) *
-      (loops * rates.dots_latency + std::log2(lanes_k) * rates.dots_shuffle +
+      (loops * rates.dots_latency + terms * lines * rates.dots_line_latency +
+       std::log2(lanes_k) * rates.dots_shuffle +
        (tactic.warps_k > 1 ? rates.dots_barrier + tactic.warps_k * rates.dots_team : 0));
   return (rates.dots_start +
           overlapped({working, waiting, rates.dots_traffic * moving_cycles(problem, gpu)},
@@ -52,7 +54,42 @@ double dots_seconds(const Problem& problem, const Gpu& gpu, const Tactic& tactic
          gpu.cycles_per_second;
 }
 
+double brief_seconds(const Problem& problem, const Gpu& gpu, int side, std::int64_t blocks) {
+  const Rates& rates = *gpu.rates;
+  const bool large = side > 32;
+  const auto each = static_cast<double>(ceil_div(blocks, gpu.processors));
+  const auto k = static_cast<double>(round_up(problem.k(), 4));
+  const double k_tiles = std::ceil(k / brief::depth);
+  const double height = std::min(1.0, static_cast<double>(problem.m()) / side);
+  const double term = weight(problem.type()) * (large ? rates.brief_large_term : rates.brief_term);
+  const double ends = large ? rates.brief_large_block : rates.brief_block;
+  const double working = each * (ends + k_tiles * side * rates.brief_k_tile + k * height * term);
+  const double waiting =
+      std::max(1.0, each / brief::resident(side, static_cast<int>(size_of(problem.type())))) *
+      (rates.brief_round + k_tiles * rates.brief_latency + k * rates.brief_term_latency);
+  const double moving = rates.brief_traffic * moving_cycles(problem, gpu) +
+                        memory_cycles(rates.brief_partial_sectors *
+                                          partial_sectors(problem.dst, 32) * bytes_of(problem.dst),
+                                      gpu);
+  return (rates.brief_start + late_start(blocks, gpu) +
+          overlapped({working, waiting, moving}, rates.brief_overlap)) /
+         gpu.cycles_per_second;
+}
+
 }  // namespace
+
+std::vector<Offer> brief::offers(const Problem& problem, const Gpu& gpu) {
+  if (is_8_bit(problem.type()) || is_complex(problem.type()))
+    return {{.refusal = "it takes f64, f32, f16 and bf16"}};
+  std::vector<Offer> list;
+  for (const int side : {32, 64}) {
+    const std::int64_t blocks =
+        ceil_div(problem.m(), side) * ceil_div(problem.n(), side) * problem.batch();
+    if (std::max(blocks, problem.k()) > 1 << 30) continue;
+    list.push_back({nullptr, brief_seconds(problem, gpu, side, blocks), 0, {side, side}});
+  }
+  return list;
+}
 
 std::vector<Offer> dots::offers(const Problem& problem, const Gpu& gpu) {
   if (is_8_bit(problem.type()) || is_complex(problem.type()))

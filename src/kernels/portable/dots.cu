@@ -15,12 +15,6 @@ struct Layout {
   bool plain;       // Whether a sum needs only alpha, and rounding to the inputs' type.
 };
 
-// Keeps the compiler from putting off the work on a value until after the wait.
-template <class T>
-__device__ void settle(T*& pointer) {
-  asm volatile("" : "+l"(pointer));
-}
-
 template <class T>
 __global__ void __launch_bounds__(1024, 1)
     product(Layout layout, const __grid_constant__ Problem problem) {

@@ -7,8 +7,9 @@ namespace mm {
 
 const Kernel& naive_kernel();
 const Kernel& tiled_kernel();
-const Kernel& dots_kernel();  // Only for real types of 16 bits or more.
-const Kernel& tiny_kernel();  // Only for small matrices.
+const Kernel& dots_kernel();   // Only for real types of 16 bits or more.
+const Kernel& brief_kernel();  // The same.
+const Kernel& tiny_kernel();   // Only for small matrices.
 
 double naive_seconds(const Problem& problem, const Gpu& gpu, std::int64_t blocks);
 

@@ -72,7 +72,8 @@ __global__ void __launch_bounds__(threads, sizeof(SumOf<T>) <= 4 ? 5 : 3)
   const int matrix = divide(row, layout.down);
   row *= side;
   col *= side;
-  follow_previous_kernel();
+  begin_product();
+  await_operands();
 
   Quad<Sum> sums[side] = {};
   for (std::int64_t start = 0; start < problem.k(); start += layout.depth) {

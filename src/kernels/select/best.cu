@@ -1,7 +1,8 @@
 // Top-k in two steps. The filter reads a block once, and lists for each row the few entries that
 // outrank the last of its best so far. The merge sorts that list into the row's best. If a list
 // overflows, the merge ignores it and goes through that row of the block itself, so the host never
-// has to look.
+// has to look. It does the same, with no filter, if k is small and a screen has left little to
+// read.
 #include "kernels/select/select.hpp"
 
 #include <algorithm>
@@ -103,21 +104,60 @@ struct Row {
   }
 };
 
+// The runs of a row that a screen did not skip, in any order.
+struct StoredRuns {
+  static constexpr int most = 512;
+
+  __device__ void find(const Sieve& block, std::int64_t i) {
+    if (threadIdx.x == 0) count = 0;
+    __syncthreads();
+    const auto runs = static_cast<int>(ceil_div(block.sums.cols, Screen::run_cols));
+    for (auto first = static_cast<int>(threadIdx.x); first < runs;
+         first += merged_each * blockDim.x) {
+      bool stored[merged_each];
+#pragma unroll
+      for (int each = 0; each < merged_each; ++each) {
+        const std::int64_t run = first + each * blockDim.x;
+        stored[each] = run < runs && !block.skips(i, run * Screen::run_cols);
+      }
+#pragma unroll
+      for (int each = 0; each < merged_each; ++each) {
+        if (stored[each]) list[atomicAdd(&count, 1)] = first + each * blockDim.x;
+      }
+    }
+    __syncthreads();
+  }
+
+  // The column of an entry of those runs, or one past all if there are not so many.
+  [[nodiscard]] __device__ std::int64_t col_of(std::int64_t entry) const {
+    const std::int64_t run = entry / Screen::run_cols;
+    return (run < count ? list[run] : most) * Screen::run_cols + entry % Screen::run_cols;
+  }
+
+  int count;
+  std::uint16_t list[most];
+};
+
 // Goes through row i of the block in pieces of list_room entries. The last piece comes first: if
 // the row ascends, nothing else then passes.
 template <class T>
 __device__ void absorb_row(const Sieve& block, std::int64_t i, const Row<T>& row) {
   __shared__ int passed;
+  __shared__ StoredRuns stored;
+  const bool screened = block.screen.skipped != nullptr;
+  if (screened) stored.find(block, i);
+  const auto col_of = [&](std::int64_t entry) { return screened ? stored.col_of(entry) : entry; };
   const T* line = block.line<T>(i);
   const int room = list_room(row.k);
-  const auto pieces = static_cast<int>(ceil_div(block.sums.cols, room));
+  const auto pieces = static_cast<int>(
+      ceil_div(screened ? stored.count * Screen::run_cols : block.sums.cols, room));
   for (int piece = 0; piece < pieces; ++piece) {
     const std::int64_t first =
         std::int64_t{piece == 0 ? pieces - 1 : piece - 1} * room + threadIdx.x;
     T values[merged_each];
 #pragma unroll
     for (int each = 0; each < merged_each; ++each) {
-      const std::int64_t j = first + each * blockDim.x;
+      const std::int64_t j = col_of(first + each * blockDim.x);
       values[each] = j < block.sums.cols ? block.entry(line[j]) : T{};
     }
     if (threadIdx.x == 0) passed = 0;
@@ -128,8 +168,8 @@ __device__ void absorb_row(const Sieve& block, std::int64_t i, const Row<T>& row
         last.index < 0 ? lowest_floor<T>() : rank_of(picked_value<T>(last), block.absolute);
 #pragma unroll
     for (int each = 0; each < merged_each; ++each) {
-      const std::int64_t j = first + each * blockDim.x;
-      if (rank_of(values[each], block.absolute) >= floor && block.offers(i, j) && !block.skips(i, j)) {
+      const std::int64_t j = col_of(first + each * blockDim.x);
+      if (rank_of(values[each], block.absolute) >= floor && block.offers(i, j)) {
         const Pick pick = make_pick(block.col + j, values[each]);
         if (row.precedes(pick, last)) row.found[atomicAdd(&passed, 1)] = pick;
       }
@@ -143,14 +183,15 @@ __device__ void absorb_row(const Sieve& block, std::int64_t i, const Row<T>& row
   }
 }
 
-// It leaves the row's count at 0 for the next filter. A strip's first columns have had no filter.
+// It leaves the row's count at 0 for the next filter.
 template <class T>
-__global__ void __launch_bounds__(most_merging_threads) merge(Sieve block, Best best) {
+__global__ void __launch_bounds__(most_merging_threads, 8)
+    merge(Sieve block, Best best, bool filtered) {
   extern __shared__ Pick merged[];
   follow_previous_kernel();
   const std::int64_t i = blockIdx.x;
   const bool afresh = block.col == 0;
-  const int listed = afresh ? best.capacity + 1 : best.counts[i];
+  const int listed = filtered ? best.counts[i] : best.capacity + 1;
   if (listed == 0) return;
 
   const Row<T> row{best.picks + i * best.k, merged, merged + best.k, best.k, {block.absolute}};
@@ -176,18 +217,21 @@ template <class T>
 void keep_best(const Sieve& block, const Best& best, cudaStream_t stream) {
   const View& sums = block.sums;
   const int room = list_room(best.k);
+  const bool screened = block.screen.skipped != nullptr;
+  const std::int64_t widest = screened ? StoredRuns::most * Screen::run_cols : sums.cols;
   for (std::int64_t done = 0; done < sums.cols;) {
     Sieve part = block;
     part.col += done;
-    const std::int64_t width = std::min(width_after(part.col, best.k), sums.cols - done);
+    const std::int64_t width = std::min({width_after(part.col, best.k), widest, sums.cols - done});
     part.sums = sums.block(0, done, sums.rows, width);
-    if (block.screen.skipped != nullptr) part.screen.skipped = &block.screen.mark(0, done);
-    if (part.col > 0) {
+    if (screened) part.screen.skipped = &block.screen.mark(0, done);
+    const bool filtered = part.col > 0 && !(screened && best.k <= 16);
+    if (filtered) {
       launch_overlapped(filter<T>, grid_for_warps(stretches_in(sums.rows, width)), sifting_threads,
                         0, stream, part, best);
     }
     launch_overlapped(merge<T>, dim3(static_cast<unsigned>(sums.rows)), room / merged_each,
-                      (best.k + room) * sizeof(Pick), stream, part, best);
+                      (best.k + room) * sizeof(Pick), stream, part, best, filtered);
     done += width;
   }
 }

@@ -57,8 +57,8 @@ class Segment {
 #pragma unroll
     for (int i = 0; i < loads; ++i) {
       const std::int64_t j = col_of(i * per_load);
-      const bool stored =
-          j < block.sums.cols && (runs >> (i * lanes + lane()) * per_load / Screen::run_cols & 1U) != 0;
+      const bool stored = j < block.sums.cols &&
+                          (runs >> (i * lanes + lane()) * per_load / Screen::run_cols & 1U) != 0;
       held_[i] = stored ? *reinterpret_cast<const Load*>(line + j) : Load{};
       if (stored) stored_ |= ((1U << per_load) - 1) << (i * per_load);
     }
@@ -127,8 +127,8 @@ __device__ void sift_stretch(const Sieve& block, const Floor& floor_of, const Vi
     return j < block.sums.cols && !block.skips(row, j);
   };
   const bool halves[2] = {stored(lane()), stored(lanes + lane())};
-  std::uint64_t runs =
-      __ballot_sync(all_lanes, halves[0]) | std::uint64_t{__ballot_sync(all_lanes, halves[1])} << 32U;
+  std::uint64_t runs = __ballot_sync(all_lanes, halves[0]) |
+                       std::uint64_t{__ballot_sync(all_lanes, halves[1])} << 32U;
 #pragma unroll 1
   for (; runs != 0; runs >>= runs_each, col += Segment<T>::cols) {
     if (runs % (1U << runs_each) == 0) continue;

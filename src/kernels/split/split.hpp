@@ -65,7 +65,7 @@ struct Side {
 struct Cut {
   Side a;
   Side b;
-  int pieces;  // 2, or 1 for tf32, which has as many significant bits as fp16.
+  int pieces;   // 2, or 1 for tf32, which has as many significant bits as fp16.
   bool shared;  // Whether B's pieces and tallies are A's.
   Findings* findings;
   Selection selection;

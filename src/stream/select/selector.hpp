@@ -55,8 +55,8 @@ class Selector {
   Writer& writer_;
 
   Screen screen_;  // For the next block.
-  Sieve block_;   // The latest.
-  int turn_ = 0;  // Its set of picks.
+  Sieve block_;    // The latest.
+  int turn_ = 0;   // Its set of picks.
 
   std::atomic<bool> stopping_ = false;
   std::unique_ptr<Queue> queue_;  // Only the worker uses it.

@@ -1,0 +1,91 @@
+// Every tactic of every kernel, and not only those that the chooser picks for the other tests'
+// shapes. Small integers keep every sum exact, so all must give the bytes that `naive` does.
+#include <gtest/gtest.h>
+
+#include <cstring>
+
+#include "gpu/gpu.hpp"
+#include "gpu/on_gpu.hpp"
+#include "kernels/kernel.hpp"
+
+namespace mm::test {
+namespace {
+
+using Index = std::int64_t;
+using Halves = std::vector<std::uint16_t>;
+
+struct Size {
+  Index m;
+  Index n;
+  Index k;
+  Index batch;
+  Index padding;  // Of each row of C.
+};
+
+// -1, 0 and 1 in f16.
+Halves signs(Index count, Index seed) {
+  constexpr std::array<std::uint16_t, 3> codes{0xbc00, 0, 0x3c00};
+  Halves values(count);
+  for (Index i = 0; i < count; ++i) values[i] = codes.at(scrambled(i + seed) % 3);
+  return values;
+}
+
+View batch_of(const OnGpu<std::uint16_t>& memory, Index rows, Index cols, Index batch,
+              bool turned) {
+  return {memory.data(),     Type::f16,         rows,  cols,
+          turned ? 1 : cols, turned ? rows : 1, batch, rows * cols};
+}
+
+void check_tactics(const Size& size, int layouts) {
+  constexpr std::size_t workspace_bytes = 100'000'000;
+  static const Gpu gpu = describe_gpu(0);
+  static const OnGpu workspace{std::vector<char>(workspace_bytes)};
+  const auto [m, n, k, batch, padding] = size;
+  const OnGpu a(signs(batch * m * k, 1));
+  const OnGpu b(signs(batch * k * n, 1 << 30));
+  const Index pitch = n + padding;
+  const Index count = batch * (m + 1) * pitch;
+  const OnGpu c{Halves(count)};
+  const View dst{c.data(), Type::f16, m, n, pitch, 1, batch, (m + 1) * pitch};
+  const Problem problem = normalized({batch_of(a, m, k, batch, layouts % 2 == 1),
+                                      batch_of(b, k, n, batch, layouts / 2 == 1), dst, dst, -0.5});
+  Halves expected;
+  int checked = 0;
+  for (const Kernel* kernel : kernel_list()) {
+    if (kernel->foreign() || kernel->unusable(gpu) != nullptr) continue;
+    const std::vector<Offer> offers = kernel->offers(problem, gpu);
+    for (const Offer& offer : offers) {
+      if (offer.refusal != nullptr || offer.workspace_bytes > workspace_bytes) continue;
+      if (!expected.empty() && offer.seconds > 1e-3) continue;
+      cuda(cudaMemset(c.data(), 0x55, count * sizeof(std::uint16_t)));
+      kernel->launch(problem,
+                     {gpu, workspace.data(), offer.workspace_bytes, nullptr, offer.tactic});
+      const Halves got = c.read();
+      if (expected.empty()) expected = got;
+      ++checked;
+      ASSERT_EQ(std::memcmp(got.data(), expected.data(), got.size() * sizeof(got[0])), 0)
+          << kernel->name() << ", tactic " << &offer - offers.data() << ", " << m << " x " << n
+          << " x " << k << ", layouts " << layouts;
+    }
+  }
+  EXPECT_GT(checked, 1);
+}
+
+TEST(Tactics, gpu_AllGiveTheSameBytes) {
+  int count = 0;
+  if (cudaGetDeviceCount(&count) != cudaSuccess || count == 0) GTEST_SKIP() << "there is no GPU";
+  ASSERT_STREQ(kernel_list().front()->name(), "naive");
+  int turn = 0;
+  for (const Size& size :
+       {Size{200, 328, 136, 1, 8}, Size{24, 2056, 1032, 1, 0}, Size{2056, 8, 1096, 1, 8},
+        Size{37, 53, 15, 3, 0}, Size{301, 1174, 29, 1, 2}, Size{3, 2051, 1030, 1, 1},
+        Size{333, 1, 9001, 2, 0}, Size{456, 1000, 1160, 1, 0}}) {
+    for (int layouts = 0; layouts < 4; ++layouts) check_tactics(size, layouts);
+  }
+  // One, two and three tiles for a block.
+  for (const Size& size : {Size{264, 392, 72, 25, 8}, Size{264, 200, 200, 49, 0}})
+    check_tactics(size, ++turn);
+}
+
+}  // namespace
+}  // namespace mm::test
