@@ -24,6 +24,9 @@ using Column = std::vector<double>;
 // Holds a rate that the timings say little about near where it was.
 constexpr double stiffness = 0.03;
 
+// Of a slow choice, beside an equal error in the model.
+constexpr double regret_weight = 2;
+
 // The modelled time of each way that was timed, or NaN if there is no longer such a way.
 Column modelled(const Timings& timings, const Values& values) {
   const auto rates = std::bit_cast<Rates>(values);
@@ -46,12 +49,29 @@ const Timing& fastest(const Timings& timings) {
   return *std::ranges::min_element(timings.ways, {}, &Timing::seconds);
 }
 
+// The logarithm of how much longer the choice takes than the best way. A way that is modelled as
+// nearly the cheapest has a share in the choice, so that this is smooth.
+double regret(const Timings& timings, const Column& model) {
+  constexpr double sharpness = 40;
+  const double least = std::reduce(model.begin(), model.end(), HUGE_VAL,
+                                   [](double x, double y) { return std::fmin(x, y); });
+  double lost = 0;
+  double total = 1e-9;
+  for (std::size_t i = 0; i < model.size(); ++i) {
+    const double share = std::isnan(model[i]) ? 0 : std::pow(least / model[i], sharpness);
+    lost += share * std::log(timings.ways[i].seconds / fastest(timings).seconds);
+    total += share;
+  }
+  return lost / total;
+}
+
 // Each product has one vote, which its faster ways share. What is common to the errors of them all
-// does not affect the choice, so most of it is forgiven.
+// does not affect the choice, so some of it is forgiven.
 Column residuals(const std::vector<Timings>& all, const Values& values) {
   Column result;
   for (const Timings& timings : all) {
     Column errors = modelled(timings, values);
+    result.push_back(regret_weight * regret(timings, errors));
     Column weights;
     for (std::size_t i = 0; i < errors.size(); ++i) {
       const double seconds = timings.ways[i].seconds;
@@ -63,7 +83,7 @@ Column residuals(const std::vector<Timings>& all, const Values& values) {
     const double common =
         std::inner_product(errors.begin(), errors.end(), weights.begin(), 0.0) / total;
     for (std::size_t i = 0; i < errors.size(); ++i) {
-      result.push_back((errors[i] - 0.6 * common) * std::sqrt(weights[i] / total));
+      result.push_back((errors[i] - 0.3 * common) * std::sqrt(weights[i] / total));
     }
   }
   return result;
@@ -105,7 +125,7 @@ Values improve(const std::vector<Timings>& all, const Values& values, const Valu
     matrix[i][i] += stiffness;
     right[i] = -dot(slopes[i], now) - stiffness * std::log(values[i] / start[i]);
   }
-  for (const double damping : {0.01, 0.1, 1.0, 10.0}) {
+  for (const double damping : {0.01, 0.1, 1.0, 10.0, 100.0}) {
     for (std::size_t i = 0; i < rate_count; ++i) matrix[i][i] += damping;
     const Values step = solve(matrix, right);
     Values next = values;
@@ -119,7 +139,8 @@ std::string describe(const Timing& way, double model) {
   const Tactic& t = way.tactic;
   return fmt::format("{} [{}x{} c{}{}{} w{} p{} r{} k{}{}] {:.2f} us (model {:.2f})", way.kernel,
                      t.tile_m, t.tile_n, t.cluster_m, t.cluster_n, t.cluster_k, t.warps_k, t.parts,
-                     t.resident, t.copies, t.swapped ? " swapped" : "", 1e6 * way.seconds, 1e6 * model);
+                     t.resident, t.copies, t.swapped ? " swapped" : "", 1e6 * way.seconds,
+                     1e6 * model);
 }
 
 // Among the ways that were timed.

@@ -84,8 +84,9 @@ double product_cycles(const Plan& plan, const Problem& problem, const Gpu& gpu) 
       static_cast<double>(ceil_div(problem.m(), side) * ceil_div(problem.n(), side)) / grid.down /
       grid.across;
 
-  const double ragged =
-      each * entries * partial_sectors(dst, tactic.tile_n) * rates.direct_ragged_entry;
+  const double writing =
+      each * entries *
+      (rates.direct_entry + partial_sectors(dst, tactic.tile_n) * rates.direct_ragged_entry);
 
   // What a multiprocessor has to get through, and what one block has to wait for.
   const double busy_steps = pieces * grid.most_steps();
@@ -108,7 +109,7 @@ double product_cycles(const Plan& plan, const Problem& problem, const Gpu& gpu) 
       gpu);
   return rates.direct_start + late_start(grid.blocks, gpu) +
          rates.direct_crowding * std::min(1.0, 1.0 * grid.blocks / (gpu.processors * resident)) +
-         overlapped({working + ragged, fetching, waiting, moving}, rates.direct_overlap);
+         overlapped({working + writing, fetching, waiting, moving}, rates.direct_overlap);
 }
 
 // For one arrangement of the warps over C: k in one warp, in more, in a cluster and in parts.
@@ -175,7 +176,8 @@ class Direct final : public Kernel {
       Plan plan = make_plan(problem, tactic);
       plan.offer.seconds =
           (hopper::prepare_cycles(plan.a, plan.b, gpu) + product_cycles(plan, problem, gpu) +
-           (tactic.parts > 1 ? hopper::finish_cycles(plan.sums, tactic.parts, gpu) : 0)) /
+           (tactic.parts > 1 ? hopper::finish_cycles(problem.dst, plan.sums, tactic.parts, gpu)
+                             : 0)) /
           gpu.cycles_per_second;
       list.push_back(plan.offer);
     }

@@ -10,13 +10,13 @@ namespace {
 struct Large : Config<2, 4, 4, 2, 8, 1> {
   static constexpr double slowdown = 1.25;  // Against a multiply-add from every lane every cycle.
   static constexpr double stall_cycles = 0;
-  static constexpr double job_cycles = 7000;
+  static constexpr double job_cycles = 15000;
 };
 
 struct Small : Config<2, 2, 2, 1, 16, 3> {
   static constexpr double slowdown = 1.45;
   static constexpr double stall_cycles = 200;
-  static constexpr double job_cycles = 3000;
+  static constexpr double job_cycles = 4500;
 };
 
 template <class C>

@@ -101,7 +101,8 @@ class Gemv final : public Kernel {
       Plan plan = make_plan(problem, tactic);
       plan.offer.seconds =
           (product_cycles(plan, problem, gpu) +
-           (tactic.parts > 1 ? hopper::finish_cycles(plan.sums, tactic.parts, gpu) : 0)) /
+           (tactic.parts > 1 ? hopper::finish_cycles(problem.dst, plan.sums, tactic.parts, gpu)
+                             : 0)) /
           gpu.cycles_per_second;
       list.push_back(plan.offer);
     }

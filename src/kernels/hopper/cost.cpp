@@ -49,7 +49,10 @@ double product_cycles(const Shape& shape, const Plan& plan, const Problem& probl
       products * (area / 32 * rates.hopper_slowdown + sides * rates.hopper_side) +
       (shape.drains && shape.input != Input::half ? rates.hopper_turn : 0) +
       (shape.is_small() ? rates.hopper_small_step : 0);
-  const double loading = lines * line_bytes / std::min(rates.port_bytes, rates.cache_bytes / busy);
+  const double turned = (plan.a.major == Major::mn ? shape.tile_m : 0) +
+                        (plan.b.major == Major::mn ? round_up(shape.tile_n, 64) : 0);
+  const double loading = lines * line_bytes / std::min(rates.port_bytes, rates.cache_bytes / busy) +
+                         turned * rates.hopper_turned_line;
 
   const auto size = static_cast<double>(size_of(dst.type));
   const bool by_lanes = !shape.whole_rows && !tma_takes_rows(dst);
@@ -86,11 +89,13 @@ double product_cycles(const Shape& shape, const Plan& plan, const Problem& probl
   const double partial = partial_sectors(dst, shape.whole_rows ? shape.tile_n
                                               : by_lanes       ? 32
                                                                : line_bytes / size_of(dst.type));
-  const double moving = memory_cycles(read_bytes(plan.a, gpu) + read_bytes(plan.b, gpu) +
-                                          written * (1 + rates.hopper_partial_sectors * partial),
-                                      gpu) *
-                        (1 + rates.idle_traffic * (1 - tiles / waves / gpu.processors) +
-                         (shape.stages < 4 ? rates.hopper_shallow_traffic : 0));
+  const double moving =
+      memory_cycles(read_bytes(plan.a, gpu) + read_bytes(plan.b, gpu) +
+                        written * ((shape.alternates ? rates.hopper_alternating_write : 1) +
+                                   rates.hopper_partial_sectors * partial),
+                    gpu) *
+      (1 + rates.idle_traffic * (1 - tiles / waves / gpu.processors) +
+       (shape.stages < 4 ? rates.hopper_shallow_traffic : 0));
   const double crowded =
       rates.hopper_crowding * waves * schedule.part_k_tiles *
       std::max(crowding(plan.a) * std::min(schedule.patches.across, plan.clusters),
@@ -102,7 +107,8 @@ double product_cycles(const Shape& shape, const Plan& plan, const Problem& probl
           (products * (area / 32 * rates.hopper_cell_energy + sides * rates.hopper_side_energy) +
            lines * rates.hopper_line_energy) +
       moving * rates.hopper_memory_energy;
-  return rates.hopper_start + (plan.cluster.size() - 1) * rates.hopper_cluster_start +
+  return rates.hopper_start + (busy > 0.5 ? rates.hopper_alone_start : 0) +
+         (plan.cluster.size() - 1) * rates.hopper_cluster_start +
          entries * (size * rates.hopper_last_byte + entry) +
          overlapped({computing, moving, crowded, powering}, rates.hopper_whole_overlap);
 }
@@ -112,7 +118,8 @@ double product_cycles(const Shape& shape, const Plan& plan, const Problem& probl
 double plan_seconds(const Shape& shape, const Plan& plan, const Problem& problem, const Gpu& gpu) {
   const double before = shape.input == Input::pieces ? cut_cycles(plan.cut, gpu)
                                                      : prepare_cycles(plan.a, plan.b, gpu);
-  const double after = plan.finishes ? 0 : finish_cycles(plan.sums, plan.schedule.parts, gpu);
+  const double after =
+      plan.finishes ? 0 : finish_cycles(problem.dst, plan.sums, plan.schedule.parts, gpu);
   return (before + product_cycles(shape, plan, problem, gpu) + after) / gpu.cycles_per_second;
 }
 

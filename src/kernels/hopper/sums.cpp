@@ -51,9 +51,10 @@ const char* place_sums(const Problem& problem, int parts, Arena& arena, View& su
   return nullptr;
 }
 
-double finish_cycles(const View& sums, int parts, const Gpu& gpu) {
+double finish_cycles(const View& dst, const View& sums, int parts, const Gpu& gpu) {
   const Rates& rates = *gpu.rates;
-  return rates.finish_start + parts * rates.finish_part +
+  const double turned = dst.runs_along_rows() ? 0 : bytes_of(dst) / gpu.processors;
+  return rates.finish_start + turned * rates.finish_turned_byte + parts * rates.finish_part +
          rates.finish_traffic * memory_cycles(bytes_of(sums), gpu);
 }
 

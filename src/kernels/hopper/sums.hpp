@@ -25,6 +25,6 @@ const char* place_sums(const Problem& problem, int parts, Arena& arena, View& su
 // As launch_finish(), but with less latency.
 void launch_sum(const Problem& problem, const View& sums, int parts, CUstream_st* stream);
 
-double finish_cycles(const View& sums, int parts, const Gpu& gpu);
+double finish_cycles(const View& dst, const View& sums, int parts, const Gpu& gpu);
 
 }  // namespace mm::hopper

@@ -116,12 +116,13 @@ double product_cycles(const Shape& shape, const Plan& plan, const Problem& probl
       (1 + rates.light_rank_traffic * (grid.ranks() - 1) +
        rates.idle_traffic * (1 - grid.blocks / each / gpu.processors) +
        rates.light_shallow_traffic * (laps > 0 ? 4e6 / in_flight : 0));
+  const double own = overlapped({working, waiting, fetching, crowding}, rates.light_overlap);
+  const double taken = 1.0 * grid.blocks / (usable_processors(grid.cluster(), gpu) * resident);
   return rates.light_start + late_start(grid.blocks, gpu) +
          (shape.drains ? rates.light_drained_start : 0) + ends +
-         rates.light_alone_start * std::min(1.0, 1.0 * grid.blocks / (gpu.processors * resident)) +
-         overlapped(
-             {overlapped({working, waiting, fetching, crowding}, rates.light_overlap), moving},
-             rates.light_whole_overlap);
+         (taken > 0.5 ? rates.light_alone_start : 0) +
+         rates.light_crowded_start * std::min(1.0, taken) + each * entries * rates.light_entry +
+         overlapped({own, moving}, rates.light_whole_overlap);
 }
 
 // The smallest tile, in whole spans of the swizzle, of which `count` cover the side.
@@ -250,7 +251,8 @@ class Entry final : public Kernel {
       Plan plan = make_plan(shape, problem, tactic);
       plan.offer.seconds =
           (hopper::prepare_cycles(plan.a, plan.b, gpu) + product_cycles(shape, plan, problem, gpu) +
-           (tactic.parts > 1 ? hopper::finish_cycles(plan.sums, tactic.parts, gpu) : 0)) /
+           (tactic.parts > 1 ? hopper::finish_cycles(problem.dst, plan.sums, tactic.parts, gpu)
+                             : 0)) /
           gpu.cycles_per_second;
       // A larger share of the multiprocessor may make no difference.
       if (list.empty() || plan.offer.seconds != list.back().seconds) list.push_back(plan.offer);

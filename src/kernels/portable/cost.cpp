@@ -5,6 +5,7 @@
 #include "kernels/portable/dots.hpp"
 #include "kernels/portable/entry.hpp"
 #include "kernels/portable/tiny.hpp"
+#include "kernels/runs.hpp"
 
 namespace mm {
 namespace {
@@ -64,15 +65,17 @@ double brief_seconds(const Problem& problem, const Gpu& gpu, int side, std::int6
   const double term = weight(problem.type()) * (large ? rates.brief_large_term : rates.brief_term);
   const double ends = large ? rates.brief_large_block : rates.brief_block;
   const double working = each * (ends + k_tiles * side * rates.brief_k_tile + k * height * term);
+  const double rounds =
+      std::max(1.0, each / brief::resident(side, static_cast<int>(size_of(problem.type()))));
   const double waiting =
-      std::max(1.0, each / brief::resident(side, static_cast<int>(size_of(problem.type())))) *
-      (rates.brief_round + k_tiles * rates.brief_latency + k * rates.brief_term_latency);
-  const double moving = rates.brief_traffic * moving_cycles(problem, gpu) +
+      (rounds - 1) * rates.brief_later_round +
+      rounds * (rates.brief_round + k_tiles * rates.brief_latency + k * rates.brief_term_latency);
+  const double moving = rates.small_tile_traffic * moving_cycles(problem, gpu) +
                         memory_cycles(rates.brief_partial_sectors *
                                           partial_sectors(problem.dst, 32) * bytes_of(problem.dst),
                                       gpu);
   return (rates.brief_start + late_start(blocks, gpu) +
-          overlapped({working, waiting, moving}, rates.brief_overlap)) /
+          overlapped({overlapped({working, waiting}, rates.brief_overlap), moving}, 3)) /
          gpu.cycles_per_second;
 }
 
@@ -166,14 +169,21 @@ Offer tiny::offer(const Problem& problem, const Gpu& gpu) {
   if (blocks >= std::int64_t{1} << 31) return {.refusal = "the batch is too long for one grid"};
   const auto k = static_cast<double>(problem.k());
   const auto each = static_cast<double>(ceil_div(blocks, gpu.processors));
+  const auto by_quads = [](const View& view) {
+    return divides_into(view.runs_along_rows() ? view : view.transposed(), side);
+  };
   const double loads =
-      std::ceil(k * layout.matrices * (layout.down + layout.across) / (4 * threads));
-  const double working = each * (rates.tiny_block + k * rates.tiny_step * weight(problem.type()) +
-                                 loads * rates.tiny_load);
-  const double waiting = std::max(1.0, each / 6) *
-                         (rates.tiny_round + loads * rates.tiny_latency + 2 * k * rates.tiny_step);
-  return {.seconds = overlapped({working, waiting, moving_cycles(problem, gpu)}, 3) /
-                     gpu.cycles_per_second};
+      std::ceil(k * layout.matrices * (layout.down + layout.across) / (4 * threads)) *
+      (by_quads(problem.a) && by_quads(problem.b) ? 1 : rates.tiny_ragged_load);
+  const double working =
+      each * ((by_quads(problem.dst) ? rates.tiny_block : rates.tiny_ragged_block) +
+              k * rates.tiny_step * weight(problem.type()) + loads * rates.tiny_load);
+  const double waiting = std::max(1.0, each / 6) * (rates.tiny_round + loads * rates.tiny_latency +
+                                                    k * rates.tiny_step_latency);
+  return {.seconds =
+              overlapped({working, waiting, rates.small_tile_traffic * moving_cycles(problem, gpu)},
+                         rates.tiny_overlap) /
+              gpu.cycles_per_second};
 }
 
 }  // namespace mm
