@@ -124,11 +124,11 @@ inline Errors errors_of(std::span<const Sample> samples) {
   double worst = 0;
   for (const Sample& sample : samples) {
     if (std::isnan(sample.error)) return {NAN, NAN};
-    errors += sample.error * sample.error;
-    values += sample.exact * sample.exact;
+    errors = std::hypot(errors, sample.error);
+    values = std::hypot(values, sample.exact);
     if (sample.error != 0) worst = std::max(worst, std::abs(sample.error) / sample.size);
   }
-  return {errors == 0 ? 0 : std::sqrt(errors / values), worst};
+  return {errors == 0 ? 0 : errors / values, worst};
 }
 
 }  // namespace mm::bench

@@ -171,8 +171,8 @@ struct Model {
   }
 
   void multiply(const Vector& a, const Vector& b) {
-    const double scale_a = scale_of(a.tally.norm(), findings.reach[0]);
-    const double scale_b = scale_of(b.tally.norm(), findings.reach[1]);
+    const double scale_a = findings.scale_of(0, a.tally.norm(), weights_of(a.tally));
+    const double scale_b = findings.scale_of(1, b.tally.norm(), weights_of(b.tally));
     Wide sum = 0;
     bench::DoubleDouble exact;
     double plain = 0;
@@ -183,7 +183,8 @@ struct Model {
       plain = std::fma(a.terms[p], b.terms[p], plain);
       size += std::abs(a.terms[p] * b.terms[p]);
     }
-    const double off = rebuilt(sum, findings.count) / scale_a / scale_b - exact.high - exact.low;
+    const double off =
+        rebuilt(sum, findings.count) * (1 / scale_a * (1 / scale_b)) - exact.high - exact.low;
     if (off != 0) worst = std::max(worst, std::abs(off) / size);
     error = std::hypot(error, off);
     plain_error = std::hypot(plain_error, plain - exact.high - exact.low);
@@ -208,11 +209,11 @@ TEST(ResidueGuard, EveryFamilyKeepsTheBoundOrIsGivenUp) {
 }
 
 TEST(ResidueGuard, FourteenModuliErrLessThanAPlainLoop) {
-  for (const std::int64_t k : {1024, 2800, 8192}) {
+  for (const std::int64_t k : {1024, 2800, 4096, 8192}) {
     for (const std::string_view name : {"normal", "uniform"}) {
       const Model model(name, name, k);
       EXPECT_EQ(model.findings.count, 14) << name << " at " << k;
-      EXPECT_LE(model.error, model.plain_error) << name << " at " << k;
+      EXPECT_LE(model.error, 0.6 * model.plain_error) << name << " at " << k;
     }
   }
 }

@@ -2,8 +2,8 @@
 // It needs no CUDA header.
 //
 // A vector is a row of A or a column of B. An operand's reach is the 2-norm that its vectors are
-// scaled up to, each by a power of two, before their entries are rounded to integers. A complex
-// vector is tallied as the real one of all its parts.
+// scaled up to before their entries are rounded to integers. A complex vector is tallied as the
+// real one of all its parts.
 #pragma once
 
 #include <bit>
@@ -76,12 +76,6 @@ MM_HOST_DEVICE Weights weights_of(const Tally& tally) {
           weight(tally.sum)};
 }
 
-// The power of two that a vector is multiplied by.
-MM_HOST_DEVICE double scale_of(double norm, double reach) {
-  return norm > 0 ? std::bit_cast<double>(std::bit_cast<std::uint64_t>(reach / norm) >> 52U << 52U)
-                  : 1;
-}
-
 // Each is the largest over an operand's vectors, or over C. None is negative, so the GPU compares
 // their bits as integers, and the order of its atomics does not matter.
 struct Needs {
@@ -93,6 +87,7 @@ struct Needs {
 struct Findings {
   Needs needs[2];  // Of A and of B.
   double reach[2];
+  bool rounded[2];        // Whether that is less than the exact reach.
   int count;              // Of moduli. It is 0 if the emulation gave up.
   std::uint32_t gave_up;  // Nonzero if the FP64 kernel must do the whole problem.
 
@@ -101,11 +96,10 @@ struct Findings {
     return gave_up == 0 && fmax(needs[0].exact_reach, needs[1].exact_reach) > least_rounded_reach;
   }
 
-  // Settles the last three fields, for sums of so many real terms.
+  // Settles the last four fields, for sums of so many real terms.
   MM_HOST_DEVICE void decide(std::int64_t terms, const Basis* all_bases) {
-    // Half of the promised error, less what rebuilding, alpha and beta may add.
-    const double allowed = (56 + static_cast<double>(terms) / 64) / 2 * 0x1p-53;
-    bool rounded[2];
+    // Half of the promised error, less what scaling, rebuilding, alpha and beta may add.
+    const double allowed = (50 + static_cast<double>(terms) / 64) / 2 * 0x1p-53;
     for (int side = 0; side < 2; ++side) {
       const double exact = fmax(needs[side].exact_reach, 1.0);
       const double enough = fmax(needs[side].exposure / allowed, least_rounded_reach);
@@ -125,6 +119,14 @@ struct Findings {
       if (!rounded[side]) continue;
       reach[side] = fmin(reach[side] * (rounded[1 - side] ? sqrt(spare) : spare), most_reach);
     }
+  }
+
+  // What a vector is multiplied by. One that is to stay exact gets a power of two, which wastes up
+  // to a bit of the reach.
+  [[nodiscard]] MM_HOST_DEVICE double scale_of(int side, double norm, Weights weights) const {
+    const unsigned dropped = rounded[side] && weights.rounded < INFINITY ? 44 : 52;
+    const auto bits = std::bit_cast<std::uint64_t>(reach[side] / norm);
+    return norm > 0 ? std::bit_cast<double>(bits >> dropped << dropped) : 1;
   }
 };
 

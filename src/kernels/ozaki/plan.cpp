@@ -78,6 +78,7 @@ Strip Layout::strip(std::int64_t row, std::int64_t rows) const {
   strip.needed.diagonal += row;
   if (row > 0) {
     strip.a.norms += row;
+    strip.a.weights += row;
     strip.a.unscales += row;
   }
   strip.a.vectors = strip.a.vectors.block(row, 0, rows, strip.a.vectors.cols);

@@ -134,7 +134,8 @@ __global__ void __launch_bounds__(cut_threads, 6 / parts)
     return;
   double terms[lane_terms][parts];
   share.read(side.vectors, terms);
-  const double scale = scale_of(side.norms[share.vector], findings->reach[which]);
+  const double scale =
+      findings->scale_of(which, side.norms[share.vector], side.weights[share.vector]);
   if (share.first_term == 0 && threadIdx.x % 4 == 0) side.unscales[share.vector] = 1 / scale;
   std::int64_t integers[lane_terms][parts];
 #pragma unroll
