@@ -334,8 +334,9 @@ Plan planned(const Job& job, const DeviceInfo& device, Index budget) {
 }
 
 TEST(GramPlan, TakesLittleMoreThanHalfOfTheWork) {
-  const DeviceInfo gpu{.name = {}, .gpu = 0, .capability = 90, .processors = 132};
-  for (const Index m : {16384, 20001, 100000}) {
+  for (const auto& [capability, m] :
+       {std::pair<int, Index>{80, 16384}, {80, 20001}, {80, 100000}, {90, 16384}, {90, 100000}}) {
+    const DeviceInfo gpu{.name = {}, .gpu = 0, .capability = capability, .processors = 132};
     const Job job = generated_gram(m, 32768);
     const Plan plan = planned(job, gpu, Index{20} << 30);
     double flops = 0;
@@ -346,10 +347,14 @@ TEST(GramPlan, TakesLittleMoreThanHalfOfTheWork) {
     for (auto step = plan.first_step(); step; step = plan.after(*step)) {
       for (const Problem& problem : products_of(
                job, plan, *step, {view(step->a), view(step->b), view(step->c), view(step->c)})) {
-        flops += problem.flops();
+        // Only Hopper's kernels can be counted on to skip what is not needed.
+        const bool halved = capability == 90 && problem.needed.triangle != Triangle::both;
+        flops += problem.flops() / (halved ? 2 : 1);
       }
     }
-    EXPECT_NEAR(flops / (2.0 * m * m * 32768), 0.52, 0.02) << m;
+    const double share = flops / (2.0 * m * m * 32768);
+    EXPECT_GE(share, 0.5) << m << " on " << capability;
+    EXPECT_LE(share, 0.54) << m << " on " << capability;
   }
 }
 

@@ -215,7 +215,9 @@ TEST(Planner, ADeepProductIsOneBlock) {
 TEST(Planner, ALongJobHasBlocksToCheckpointUnlessTheyCostTooMuch) {
   const auto blocks = [](Workload work, bool checkpointed) {
     work.to_file = checkpointed;
-    return plan_on_hopper(work, 70'000'000'000).blocks();
+    return make_plan(work, speeds_of(hopper, work.type, Precision::strict), 70'000'000'000,
+                     no_workspace)
+        .blocks();
   };
   const Operand generated{.route = Route::on_device, .bytes_per_second = 500e9};
   const Workload long_job{60000, 60000, 2'000'000, Type::f64, Type::f64, generated, generated};
