@@ -6,6 +6,12 @@
 namespace mm::hopper {
 namespace {
 
+// Whether what TMA takes of a row lies across two lines of the cache.
+bool straddles(const View& lines) {
+  const std::int64_t size = size_of(lines.type);
+  return lines.row_stride * size % line_bytes != 0 && lines.cols * size > line_bytes;
+}
+
 bool is_narrow(const Operand& operand) {
   return operand.major == Major::mn && operand.lines.cols < 64;
 }

@@ -8,11 +8,6 @@
 
 namespace mm::hopper {
 
-bool straddles(const View& lines) {
-  const std::int64_t size = size_of(lines.type);
-  return lines.row_stride * size % line_bytes != 0 && lines.cols * size > line_bytes;
-}
-
 bool tma_takes_rows(const View& view) {
   const auto fits = [&](std::int64_t stride) {
     const std::int64_t bytes = stride * size_of(view.type);

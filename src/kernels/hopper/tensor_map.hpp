@@ -15,7 +15,4 @@ bool tma_takes_rows(const View& view);
 // the rest of a row's last 16 bytes.
 CUtensorMap map_rows(const View& view, int lines, bool round_to_tf32 = false);
 
-// Whether what TMA takes of a row lies across two lines of the cache.
-bool straddles(const View& lines);
-
 }  // namespace mm::hopper
