@@ -29,7 +29,8 @@ matmill_layer(stream
   select/selector.cpp
   select/spool.cpp
   sharing.cpp
-  team.cpp)
+  team.cpp
+  turn.cpp)
 set_source_files_properties(resume.cpp PROPERTIES
   COMPILE_DEFINITIONS MATMILL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(matmill_stream PUBLIC matmill_io matmill_verify matmill_cpu matmill_gpu)

@@ -2,12 +2,15 @@
 
 #include <utility>
 
+#include "stream/turn.hpp"
+
 namespace mm {
 
 // One executor's view of the crew. Its thread alone calls it, but for write() and give().
 class Crew::Member final : public Supply, public Writer {
  public:
-  Member(Crew& crew, int index, Writer& writer) : crew_(crew), index_(index), writer_(writer) {}
+  Member(Crew& crew, int index, Writer& writer, Turn turn)
+      : crew_(crew), index_(index), writer_(writer), turn_(std::move(turn)) {}
 
   void work(const Plan& plan, const Staging& staging, Device& device, const SinkInfo& sink) {
     Execution execution;
@@ -24,6 +27,7 @@ class Crew::Member final : public Supply, public Writer {
     } catch (...) {
       failure = std::current_exception();
     }
+    give_up_turn();
     const std::scoped_lock lock(crew_.mutex_);
     if (!crew_.failure_) crew_.failure_ = failure;
     if (index_ == 0) crew_.kernel_ = execution.kernel;
@@ -55,6 +59,9 @@ class Crew::Member final : public Supply, public Writer {
     crew_.changed_.notify_all();
   }
 
+  void take_turn(const std::function<void()>& meanwhile) override { turn_.take(meanwhile); }
+  void give_up_turn() override { turn_.give_up(); }
+
   void write(const View& piece, std::int64_t row, std::int64_t col) override {
     writer_.write(piece, row, col);
   }
@@ -74,6 +81,7 @@ class Crew::Member final : public Supply, public Writer {
   Crew& crew_;
   int index_;
   Writer& writer_;
+  Turn turn_;
   std::optional<BlockRun> first_;
   std::optional<BlockRun> given_;
   bool waiting_ = false;
@@ -83,12 +91,15 @@ class Crew::Member final : public Supply, public Writer {
 };
 
 Crew::Crew(Job job, const Plan& plan, const Staging& staging, const std::vector<Device*>& devices,
-           const SinkInfo& sink, Writer& writer)
+           const SinkInfo& sink, Writer& writer, std::uint64_t turn_key)
     : job_(std::move(job)), working_(devices.size()) {
   try {
     for (Device* device : devices) {
       const int index = static_cast<int>(members_.size());
-      Member* member = members_.emplace_back(std::make_unique<Member>(*this, index, writer)).get();
+      Member* member = members_
+                           .emplace_back(std::make_unique<Member>(
+                               *this, index, writer, Turn(turn_key, device->info().id)))
+                           .get();
       threads_.emplace_back([&, member, device] { member->work(plan, staging, *device, sink); });
     }
   } catch (...) {

@@ -38,7 +38,7 @@ class Crew {
  public:
   // Of the writer it uses write() alone. The job's sources are shared, and so is any cache in them.
   Crew(Job job, const Plan& plan, const Staging& staging, const std::vector<Device*>& devices,
-       const SinkInfo& sink, Writer& writer);
+       const SinkInfo& sink, Writer& writer, std::uint64_t turn_key);
   Crew(const Crew&) = delete;
   Crew& operator=(const Crew&) = delete;
   ~Crew();

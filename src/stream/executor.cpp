@@ -96,6 +96,7 @@ class Executor {
       run_step(*step, next);
       step = next;
     }
+    supply_.give_up_turn();
     while (!stores_.empty()) finish_oldest_store();
     progress_.count(flops_under_way_);
     const auto busiest = std::ranges::max_element(
@@ -123,6 +124,7 @@ class Executor {
 
   void run_step(const Step& step, const std::optional<Step>& next) {
     report();
+    supply_.take_turn(meanwhile_);
     a_.select(step.a);
     if (!step.diagonal) b_.select(step.b);
 
@@ -283,7 +285,10 @@ class Executor {
   const Progress& progress_;
   Supply& supply_;
   const Layout layout_ = plan_.layout();
-  const std::function<void()> meanwhile_ = [this] { report(); };
+  const std::function<void()> meanwhile_ = [this] {
+    supply_.give_up_turn();
+    report();
+  };
 
   // Destroyed in reverse, so that threads and queues stop before their memory is freed.
   Buffer arena_;

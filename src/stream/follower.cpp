@@ -77,7 +77,7 @@ class Follower {
                    ? std::make_unique<Checkpoints>(*file_, 0, settings.checkpoint_seconds)
                    : nullptr),
         crew_(cached_job(job, start.caching), start.plan, start.staging, team.devices, sink.info(),
-              writer_ ? *writer_ : outbox_) {}
+              writer_ ? *writer_ : outbox_, start.turn_key) {}
   Follower(const Follower&) = delete;
   Follower& operator=(const Follower&) = delete;
   ~Follower() { outbox_.close(); }

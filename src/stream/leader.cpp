@@ -28,11 +28,11 @@ class Leader {
         next_block_(schedule.blocks_resumed()),
         tallies_(schedule.company.devices.size()),
         crew_(cached_job(job, schedule.caching()), schedule.plan, schedule.staging, team.devices,
-              sink, writer) {
+              sink, writer, schedule.company.turn_key) {
     for (const int devices : schedule.company.devices) {
       first_workers_.push_back(first_workers_.back() + devices);
     }
-    Start start{schedule.plan, schedule.staging, schedule.caching(), {}};
+    Start start{schedule.plan, schedule.staging, schedule.caching(), schedule.company.turn_key, {}};
     if (!schedule.staging.watched && !job.selects()) {
       if (const OutputFile* file = sinks_own.file()) start.file = file->invitation();
       start.sums = sums_ != nullptr;

@@ -24,6 +24,7 @@ struct Company {
   // The least that is free for any one device, and for any one process. Unset, it is measured.
   std::optional<std::uint64_t> gpu_free{};
   std::optional<std::uint64_t> host_free{};
+  std::uint64_t turn_key = 0;  // Drawn for the job if two processes share a GPU. See turn.hpp.
 
   [[nodiscard]] int processes() const { return static_cast<int>(devices.size()); }
   [[nodiscard]] int workers() const;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <utility>
 
@@ -26,6 +27,11 @@ class Supply {
 
   // Follows the writer's finish_block(). Blocks are finished in the order that they were taken.
   virtual void finished(std::int64_t block) = 0;
+
+  // For a device that other processes use too: before each step, and when the executor has no work
+  // for it.
+  virtual void take_turn(const std::function<void()>& /*meanwhile*/) {}
+  virtual void give_up_turn() {}
 };
 
 // One run, for an executor that works alone.

@@ -1,6 +1,7 @@
 #include "stream/team.hpp"
 
 #include <map>
+#include <random>
 #include <thread>
 
 #include "cpu/host.hpp"
@@ -77,6 +78,7 @@ Company muster(const Job& job, const SinkInfo& sink, const Team& team, const Set
   struct Memory {
     std::uint64_t free = UINT64_MAX;
     std::uint64_t users = 0;
+    int process = 0;  // The last user's.
   };
   std::map<std::pair<int, std::string_view>, Memory> memories;  // By machine and device.
   Company company{.devices = {}};
@@ -88,7 +90,10 @@ Company muster(const Job& job, const SinkInfo& sink, const Team& team, const Set
     host_free = std::min(host_free, hello.get<std::uint64_t>() / seat.local_ranks);
     for (int& devices = company.devices.emplace_back(); !hello.done(); ++devices) {
       Memory& memory = memories[{seat.machine, hello.text()}];
-      memory = {std::min(memory.free, hello.get<std::uint64_t>()), memory.users + 1};
+      if (memory.users > 0 && memory.process != company.processes() && team.first().info().gpu >= 0)
+        company.turn_key = std::uint64_t{std::random_device{}()} + 1;
+      memory = {std::min(memory.free, hello.get<std::uint64_t>()), memory.users + 1,
+                company.processes()};
     }
   }
   company.host_free = host_free;

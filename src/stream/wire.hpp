@@ -21,6 +21,7 @@ struct Start {
   Plan plan;
   Staging staging;
   Caching caching;
+  std::uint64_t turn_key = 0;
   std::optional<Invitation> file;  // Followers that reach it write their own blocks.
   bool sums = false;               // They send each block's sum. Otherwise, they send its pieces.
 };

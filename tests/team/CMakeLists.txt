@@ -1,5 +1,5 @@
 matmill_test(team_test
-  SOURCES team_test.cpp ../stream/simulated_device.cpp
+  SOURCES team_test.cpp turn_test.cpp ../stream/simulated_device.cpp
   LIBRARIES matmill_stream)
 matmill_pytest(team.devices "test_devices and not gpu" "")
 matmill_pytest(team.devices.gpu "test_devices and gpu" gpu)
