@@ -1,0 +1,163 @@
+// Seeded random problems: types, shapes, strides, alignment, scalars, epilogues and budgets. A run
+// draws the same ones unless --gtest_random_seed is given; each --gtest_repeat then takes the next
+// seed.
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "support/fixture.hpp"
+
+namespace matmill::test {
+namespace {
+
+constexpr int problems = 250;
+
+class Draw {
+ public:
+  explicit Draw(std::uint64_t seed) : engine_(seed) {}
+
+  Index below(Index count) { return static_cast<Index>(engine_() % count); }
+  bool one_in(Index count) { return below(count) == 0; }
+
+  template <class T>
+  T of(std::initializer_list<T> choices) {
+    return *(choices.begin() + below(std::ssize(choices)));
+  }
+
+  // Its logarithm is uniform.
+  Index between(double least, double most) {
+    return std::llround(least * std::pow(most / least, static_cast<double>(below(4097)) / 4096));
+  }
+
+  // Half are large enough for every kernel, and some are at or beside the edge of a tile.
+  Shape shape(Index most_terms) {
+    for (const double least = one_in(2) ? 1 : 64;;) {
+      const auto side = [&] {
+        const Index length = between(least, 5000);
+        return one_in(3) ? (length / 64 + 1) * 64 + of({-1, 0, 0, 0, 1}) : length;
+      };
+      const Shape shape{side(), side(), one_in(60) ? 0 : side(), one_in(6) ? between(2, 100) : 1};
+      if (shape.m * shape.n * shape.batch * (shape.k + 100) <= most_terms) return shape;
+    }
+  }
+
+  Layout layout(Role role) {
+    Layout layout{.order = of({Order::row_major, Order::col_major}),
+                  .padding = of({Padding::aligned, Padding::aligned, Padding::odd, Padding::none}),
+                  .shift = one_in(4) ? below(17) : 0,
+                  .conjugate = role == Role::input && one_in(3),
+                  .half_shift = one_in(8)};
+    for (Index* step : {&layout.row_step, &layout.col_step, &layout.batch_step}) {
+      if (one_in(16)) *step = role == Role::input ? of({-2, -1, 0, 2, 3}) : of({2, 3});
+    }
+    return layout;
+  }
+
+  Case problem(Index most_terms) {
+    const auto scalar = [&](double usual) {
+      return one_in(2) ? usual : of({0.0, 1.0, -1.0, 2.0, 0.5, -0.25, 3.0});
+    };
+    Case spec{.types = all_types.at(below(all_types.size())),
+              .shape = shape(most_terms),
+              .alpha = scalar(1),
+              .beta = scalar(0),
+              .a = layout(Role::input),
+              .b = layout(Role::input),
+              .c = layout(Role::output),
+              .single_a = one_in(5),
+              .single_b = one_in(5),
+              .alpha_imag = scalar(0),
+              .beta_imag = scalar(0)};
+    if (one_in(4)) add_epilogue(spec);
+    return one_in(3) ? spec.with_normal_data() : spec;
+  }
+
+ private:
+  void add_epilogue(Case& spec) {
+    spec.bias = of({Per::none, Per::row, Per::col, Per::matrix});
+    spec.scale_a = of({Per::none, Per::row, Per::matrix});
+    spec.scale_b = of({Per::none, Per::col, Per::matrix});
+    if (!is_complex(spec.types.in) && one_in(2)) {
+      spec.activation =
+          is_whole(spec.types.out)
+              ? Activation::relu
+              : of({Activation::relu, Activation::gelu, Activation::gelu_tanh, Activation::silu});
+    }
+    if (one_in(4)) spec.triangle = of({Triangle::lower, Triangle::upper});
+    spec.vectors = layout(Role::input);
+    spec.single_vectors = one_in(2);
+    spec.wide_bias = one_in(2);
+  }
+
+  std::mt19937_64 engine_;
+};
+
+class RandomProblems : public OnTarget {
+ protected:
+  // The default choice and two kernels that take the problem, each with some limit on workspace.
+  void multiply_in_place(Trial& trial, Draw& draw) {
+    std::vector<KernelInfo> kernels = context().kernels();
+    std::string kernel;
+    for (int done = 0; done < (on_gpu() ? 3 : 1) && !kernels.empty();) {
+      GemmOptions options = options_for(trial.spec, trial.with_epilogue({}));
+      if (done > 0) options.kernel = kernel.c_str();
+      if (trial.spec.types.in == Type::f32 && trial.spec.fits_tf32 && draw.one_in(3))
+        options.precision = Precision::tf32;
+      if (draw.one_in(8)) options.precision = Precision::strict;
+      const Index limit = draw.one_in(3) ? draw.between(1e3, 3e7) : 0;
+      if (limit > 0) options.workspace_limit = limit;
+      const Status status =
+          try_gemm(context(), trial.a.view(), trial.b.view(), trial.c.view(), options);
+      if (done == 0 || status != Status::unsupported) {
+        ASSERT_TRUE(ran(status));
+        ASSERT_TRUE(trial.check()) << "with kernel '" << kernel << "', precision "
+                                   << static_cast<int>(options.precision) << ", limit " << limit;
+        trial.c.restore();
+        ++done;
+      }
+      const auto next = kernels.begin() + draw.below(std::ssize(kernels));
+      kernel = next->name;
+      kernels.erase(next);
+    }
+  }
+
+  static void stream(Trial& trial, Draw& draw) {
+    const Case& spec = trial.spec;
+    MultiplyOptions options{.alpha = std::complex(spec.alpha, spec.alpha_imag),
+                            .beta = std::complex(spec.beta, spec.beta_imag),
+                            .device = on_gpu() ? "0" : "cpu"};
+    const auto budget = static_cast<std::uint64_t>(draw.between(4e5, 3e7));
+    (on_gpu() ? options.gpu_memory : options.host_memory) = budget;
+    const Report report = multiply(trial.a.view(), trial.b.view(), trial.c.view(), options);
+    ASSERT_TRUE(trial.check()) << "streamed within " << budget;
+    ASSERT_LE(on_gpu() ? report.gpu_bytes_peak : report.host_bytes_peak, budget);
+  }
+};
+
+bool streams(const Case& spec) {
+  return spec.shape.batch == 1 && spec.bias == Per::none && spec.scale_a == Per::none &&
+         spec.scale_b == Per::none && spec.activation == Activation::none &&
+         spec.triangle == Triangle::both;
+}
+
+TEST_P(RandomProblems, MatchTheReference) {
+  const std::uint64_t seed =
+      GTEST_FLAG_GET(random_seed) == 0 ? 0 : testing::UnitTest::GetInstance()->random_seed();
+  for (int index = 0; index < problems; ++index) {
+    Draw draw(seed * problems + index);
+    Case spec = draw.problem(on_gpu() ? 400'000'000 : 3'000'000);
+    if (on_gpu() && is_fp8(spec.types.in) && spec.sum_error != 0)
+      spec.sum_error += fp8_tensor_error;
+    SCOPED_TRACE(testing::Message() << "seed " << seed << ", problem " << index << ": " << spec);
+    Trial trial(where(), spec);
+    multiply_in_place(trial, draw);
+    if (!streams(trial.spec) || !draw.one_in(3)) continue;
+    if (on_gpu() && draw.one_in(2)) trial = Trial(Where::cpu, spec);
+    stream(trial, draw);
+  }
+}
+
+MATMILL_TEST_ON(RandomProblems, (std::vector{Target{Where::cpu}, gpu_targets().front()}));
+
+}  // namespace
+}  // namespace matmill::test
