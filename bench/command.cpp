@@ -26,6 +26,7 @@ struct Arguments {
   std::string op = "NN";
   std::string batch = "1";
   std::string precision = "auto";
+  bool versions = false;
   Settings settings;
 };
 
@@ -103,6 +104,7 @@ std::vector<std::string> data_names(const Arguments& arguments) {
 }
 
 void execute(const Arguments& arguments) {
+  if (arguments.versions) return print_versions();
   const std::optional<Precision> precision = parse_precision(arguments.precision);
   if (!precision) {
     fail(MATMILL_INVALID_ARGUMENT, "--precision is {:?}, but must be auto, strict or tf32",
@@ -151,6 +153,7 @@ void add_command(CLI::App& app) {
   command.add_flag("--host-time", arguments->settings.host_time,
                    "Time what a call costs the host, not the GPU");
   command.add_flag("--json", arguments->settings.json, "Print one JSON object a line");
+  command.add_flag("--versions", arguments->versions, "Only print CUDA's and cuBLAS's, as JSON");
   command.callback([arguments] { execute(*arguments); });
 }
 

@@ -6,6 +6,7 @@ The two sides take turns, and each figure is the median of their rounds, after o
 """
 
 import argparse
+import json
 import statistics
 import time
 from collections.abc import Callable
@@ -17,6 +18,7 @@ import torch
 import matmill
 
 Call = Callable[[], Any]
+Row = dict[str, Any]
 
 
 def seconds_per_call(call: Call, repeats: int, device: str) -> float:
@@ -30,22 +32,25 @@ def seconds_per_call(call: Call, repeats: int, device: str) -> float:
     return seconds / repeats
 
 
-def compare(
-    ours: Call, theirs: Call, rounds: int, repeats: int, device: str
-) -> tuple[float, float]:
+def compare(ours: Call, theirs: Call, rounds: int, repeats: int, device: str) -> Row:
     times = [
         [seconds_per_call(call, repeats, device) for call in (ours, theirs)]
         for _ in range(rounds + 1)
     ]
     first, second = (statistics.median(side) for side in zip(*times[1:], strict=True))
-    return first, second
+    return {"seconds": first, "torch_seconds": second, "ratio": second / first}
+
+
+def show(row: Row, text: str, as_json: bool) -> None:
+    line = json.dumps(row) if as_json else f"{text}, {row['ratio']:.2f} times as fast"
+    print(line, flush=True)
 
 
 def error(result: Any, expected: Any) -> float:
     return float(np.linalg.norm(result - expected) / np.linalg.norm(expected))
 
 
-def large_arrays(size: int, device: str) -> None:
+def large_arrays(size: int, device: str, as_json: bool) -> None:
     a, b = (np.asarray(matmill.open(f"normal:{size}x{size}:{seed}")) for seed in (1, 2))
     rows = np.linspace(0, size - 1, 8, dtype=int)
     expected = a[rows].astype(np.float64) @ b.astype(np.float64)
@@ -56,30 +61,36 @@ def large_arrays(size: int, device: str) -> None:
     def theirs() -> Any:
         return (torch.from_numpy(a).to(device) @ torch.from_numpy(b).to(device)).cpu().numpy()
 
-    errors = [error(call()[rows], expected) for call in (ours, theirs)]
-    first, second = compare(ours, theirs, 3, 1, device)
-    print(
-        f"f32 ndarrays of {size}: matmill {first:.3f} s (error {errors[0]:.1e}), PyTorch there and "
-        f"back {second:.3f} s (error {errors[1]:.1e}), {second / first:.2f} times as fast"
+    row: Row = {"job": "arrays", "type": "float32", "size": size}
+    row["error"], row["torch_error"] = (error(call()[rows], expected) for call in (ours, theirs))
+    row |= compare(ours, theirs, 3, 1, device)
+    text = (
+        f"f32 ndarrays of {size}: matmill {row['seconds']:.3f} s (error {row['error']:.1e}), "
+        f"PyTorch there and back {row['torch_seconds']:.3f} s (error {row['torch_error']:.1e})"
     )
+    show(row, text, as_json)
 
 
-def small_tensors(size: int, dtype: Any, device: str, seconds: float) -> None:
-    a, b, c = (torch.randn(size, size, dtype=dtype, device=device) for _ in range(3))
+def small_tensors(size: int, name: str, device: str, seconds: float, as_json: bool) -> None:
+    a, b, c = (torch.randn(size, size, dtype=getattr(torch, name), device=device) for _ in range(3))
     expected = (a.double() @ b.double()).cpu().numpy()
     pairs: dict[str, tuple[Call, Call]] = {
         "": (lambda: matmill.matmul(a, b), lambda: torch.mm(a, b)),
         " with out=": (lambda: matmill.matmul(a, b, out=c), lambda: torch.mm(a, b, out=c)),
     }
     for form, (ours, theirs) in pairs.items():
-        errors = [error(call().double().cpu().numpy(), expected) for call in (ours, theirs)]
-        repeats = max(round(seconds / seconds_per_call(theirs, 100, device)), 1)
-        first, second = compare(ours, theirs, 5, repeats, device)
-        print(
-            f"{dtype} of {size}{form}: matmill {1e6 * first:.2f} us (error {errors[0]:.1e}), "
-            f"torch.mm {1e6 * second:.2f} us (error {errors[1]:.1e}), "
-            f"{second / first:.2f} times as fast"
+        row: Row = {"job": "tensors", "type": name, "size": size, "out": bool(form)}
+        row["error"], row["torch_error"] = (
+            error(call().double().cpu().numpy(), expected) for call in (ours, theirs)
         )
+        repeats = max(round(seconds / seconds_per_call(theirs, 100, device)), 1)
+        row |= compare(ours, theirs, 5, repeats, device)
+        text = (
+            f"{name} of {size}{form}: "
+            f"matmill {1e6 * row['seconds']:.2f} us (error {row['error']:.1e}), "
+            f"torch.mm {1e6 * row['torch_seconds']:.2f} us (error {row['torch_error']:.1e})"
+        )
+        show(row, text, as_json)
 
 
 def main() -> None:
@@ -88,12 +99,13 @@ def main() -> None:
     parser.add_argument("--size", type=int, default=16384, help="of the large arrays; 0 for none")
     parser.add_argument("--small", type=int, nargs="*", default=[16, 128], help="tensors' sizes")
     parser.add_argument("--seconds", type=float, default=0.05, help="of a round of small calls")
+    parser.add_argument("--json", action="store_true", help="print one JSON object a line")
     arguments = parser.parse_args()
     for size in arguments.small:
-        for dtype in (torch.float32, torch.bfloat16):
-            small_tensors(size, dtype, arguments.device, arguments.seconds)
+        for name in ("float32", "bfloat16"):
+            small_tensors(size, name, arguments.device, arguments.seconds, arguments.json)
     if arguments.size:
-        large_arrays(arguments.size, arguments.device)
+        large_arrays(arguments.size, arguments.device, arguments.json)
 
 
 if __name__ == "__main__":

@@ -2,10 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "bench/measure.hpp"
 #include "bench/table.hpp"
 #include "core/error.hpp"
+#ifdef MATMILL_HAS_CUDA
+#include "kernels/cublas/library.hpp"
+#endif
 
 namespace mm::bench {
 namespace {
@@ -81,6 +85,18 @@ void run(const std::vector<Case>& cases, const Settings& settings) {
     for (const Result& result : results.ours) check(shape, problem, result);
   }
   if (kernels.size() <= 1 && kernels != std::vector<std::string>{"all"}) table.summarise();
+}
+
+void print_versions() {
+  nlohmann::ordered_json versions{{"cuda", nullptr}, {"cublas", nullptr}};
+#ifdef MATMILL_HAS_CUDA
+  versions["cuda"] = fmt::format("{}.{}", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
+  if (cublas::missing() == nullptr) {
+    const std::size_t number = cublas::version();
+    versions["cublas"] = fmt::format("{}.{}.{}", number / 10000, number / 100 % 100, number % 100);
+  }
+#endif
+  fmt::print("{}\n", versions.dump());
 }
 
 }  // namespace mm::bench

@@ -19,6 +19,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 MPIRUN = str(ROOT / "tests/support/mpirun.sh")
+LINE = "{set_up:20}{blocks:7}{seconds:9.2f}{speed:7.2f}{process_seconds:9.2f}{process_speed:7.2f}"
 
 
 def set_ups(kind: str, job: list[str]) -> dict[str, list[str]]:
@@ -51,6 +52,7 @@ def main() -> None:
     parser.add_argument("--size", type=int, help="m, n and k (default 10000, or 100000 on a GPU)")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--matmill", default=str(ROOT / "build/bin/matmill"))
+    parser.add_argument("--json", action="store_true", help="print one JSON object a line")
     arguments = parser.parse_args()
     size = arguments.size or (100_000 if arguments.kind == "gpu" else 10_000)
     operand = f"random:{size}x{size}"
@@ -65,15 +67,21 @@ def main() -> None:
     def median(name: str, key: str) -> float:
         return statistics.median(report[key] for report in reports[name])
 
-    print(f"{'set-up':20}{'blocks':>7}{'seconds':>9}{'speed':>7}{'whole':>9}{'speed':>7}")
+    if not arguments.json:
+        print(f"{'set-up':20}{'blocks':>7}{'seconds':>9}{'speed':>7}{'whole':>9}{'speed':>7}")
     for name, own in reports.items():
         if not all(math.isclose(one["sum"], median("alone", "sum"), rel_tol=1e-6) for one in own):
             sys.exit(f"the sum of C differs with {name}")
-        figures = (
-            f"{median(name, key):9.2f}{median('alone', key) / median(name, key):7.2f}"
-            for key in ("seconds", "whole")
-        )
-        print(f"{name:20}{own[0]['blocks']:7}{''.join(figures)}")
+        row = {
+            "set_up": name,
+            "size": size,
+            "blocks": own[0]["blocks"],
+            "seconds": median(name, "seconds"),
+            "speed": median("alone", "seconds") / median(name, "seconds"),
+            "process_seconds": median(name, "whole"),
+            "process_speed": median("alone", "whole") / median(name, "whole"),
+        }
+        print(json.dumps(row) if arguments.json else LINE.format_map(row))
 
 
 if __name__ == "__main__":

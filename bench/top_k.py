@@ -11,7 +11,7 @@ import argparse
 from typing import Any
 
 import torch
-from python import compare
+from python import Row, compare, show
 
 import matmill
 
@@ -26,19 +26,20 @@ def chunked_top_k(a: Any, k: int, chunk: int) -> tuple[Any, Any]:
     return values, indices
 
 
-def quality(a: Any, values: Any, indices: Any) -> str:
+def quality(a: Any, values: Any, indices: Any) -> tuple[float, float]:
+    """The recall, and the worst error."""
     rows = torch.linspace(0, len(a) - 1, 256, device=a.device).long()
     exact = a[rows].double() @ a.double().T
     exact.scatter_(1, rows[:, None], -torch.inf)
     chosen = exact.gather(1, indices[rows])
     recall = (chosen >= exact.topk(values.shape[1]).values[:, -1:]).double().mean()
-    return f"recall {recall:.4f}, error {(values[rows] - chosen).abs().max():.1e}"
+    return float(recall), float((values[rows] - chosen).abs().max())
 
 
-def run(dtype: Any, arguments: argparse.Namespace) -> None:
+def run(name: str, arguments: argparse.Namespace) -> None:
     torch.manual_seed(1)
     a = torch.randn(arguments.rows, arguments.cols, device=arguments.device)
-    a = torch.nn.functional.normalize(a).to(dtype)
+    a = torch.nn.functional.normalize(a).to(getattr(torch, name))
 
     def ours() -> Any:
         return matmill.gram(a, top_k=arguments.top_k, device="auto" if a.is_cuda else "cpu")
@@ -46,15 +47,19 @@ def run(dtype: Any, arguments: argparse.Namespace) -> None:
     def theirs() -> Any:
         return chunked_top_k(a, arguments.top_k, arguments.chunk)
 
-    notes = [quality(a, *call()) for call in (ours, theirs)]
-    first, second = compare(ours, theirs, arguments.rounds, 1, arguments.device)
+    row: Row = {"type": name}
+    row |= {key: getattr(arguments, key) for key in ("rows", "cols", "top_k", "chunk")}
+    row["recall"], row["error"] = quality(a, *ours())
+    row["torch_recall"], row["torch_error"] = quality(a, *theirs())
+    row |= compare(ours, theirs, arguments.rounds, 1, arguments.device)
     plan = matmill.gram(a, top_k=arguments.top_k, dry_run=True)
-    print(
-        f"{dtype}, top {arguments.top_k} of {arguments.rows} x {arguments.cols}: matmill "
-        f"{first:.3f} s ({notes[0]}; {plan['kernel']} on blocks of {plan['block_rows']} x "
-        f"{plan['block_cols']}), PyTorch {second:.3f} s ({notes[1]}), "
-        f"{second / first:.2f} times as fast"
+    row |= {key: plan[key] for key in ("kernel", "block_rows", "block_cols")}
+    text = (
+        "{type}, top {top_k} of {rows} x {cols}: matmill {seconds:.3f} s (recall {recall:.4f}, "
+        "error {error:.1e}; {kernel} on blocks of {block_rows} x {block_cols}), PyTorch "
+        "{torch_seconds:.3f} s (recall {torch_recall:.4f}, error {torch_error:.1e})"
     )
+    show(row, text.format_map(row), arguments.json)
 
 
 def main() -> None:
@@ -66,9 +71,10 @@ def main() -> None:
     parser.add_argument("--chunk", type=int, default=8192, help="rows of each PyTorch product")
     parser.add_argument("--types", nargs="+", default=["float16", "float32"])
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--json", action="store_true", help="print one JSON object a line")
     arguments = parser.parse_args()
     for name in arguments.types:
-        run(getattr(torch, name), arguments)
+        run(name, arguments)
 
 
 if __name__ == "__main__":

@@ -2,8 +2,10 @@
 """Times the drop-in BLAS: large calls against NVBLAS, and small ones against OpenBLAS alone."""
 
 import argparse
+import json
 import os
 import subprocess
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,28 +32,35 @@ class Timer:
         return seconds, error
 
 
-def small(timer: Timer, letter: str, drop_in: str) -> None:
-    seconds, _ = timer(letter, 64, 0, LD_PRELOAD=drop_in, OMP_NUM_THREADS="1")
+def show(options: argparse.Namespace, text: str, **row: object) -> None:
+    print(json.dumps(row) if options.json else text, flush=True)
+
+
+def small(timer: Timer, letter: str, options: argparse.Namespace) -> None:
+    seconds, _ = timer(letter, 64, 0, LD_PRELOAD=options.drop_in, OMP_NUM_THREADS="1")
     through, alone = median(seconds[::2]), median(seconds[1::2])
-    print(
+    text = (
         f"{letter}gemm_ 64: {1e6 * through:.3f} us through the drop-in, "
         f"{1e6 * alone:.3f} us alone, {through / alone - 1:+.2%}"
     )
+    row = {"routine": f"{letter}gemm_", "size": 64, "library": "matmill"}
+    show(options, text, **row, seconds=through, openblas_seconds=alone)
 
 
 def large(timer: Timer, letter: str, options: argparse.Namespace) -> None:
-    def measure(label: str, **environment: str) -> float:
+    def measure(library: str, **environment: str) -> float:
         (first, *later), error = timer(letter, options.size, options.calls + 1, **environment)
-        print(
-            f"{letter}gemm_ {options.size}: {label:<18} {median(later):.3f} s, "
-            f"first call {first:.3f} s, error {error:.1e}",
-            flush=True,
+        text = (
+            f"{letter}gemm_ {options.size}: {library:<18} {median(later):.3f} s, "
+            f"first call {first:.3f} s, error {error:.1e}"
         )
+        row = {"routine": f"{letter}gemm_", "size": options.size, "library": library}
+        show(options, text, **row, seconds=median(later), first_seconds=first, error=error)
         return median(later)
 
     ours = measure("matmill", LD_PRELOAD=options.drop_in)
     if not Path(options.nvblas).exists():
-        print(f"{options.nvblas} is missing, so there is no ratio")
+        print(f"{options.nvblas} is missing, so there is no ratio", file=sys.stderr)
         return
     config = timer.program.with_name("nvblas.conf")
     times = []
@@ -62,7 +71,8 @@ def large(timer: Timer, letter: str, options: argparse.Namespace) -> None:
         )
         label = f"NVBLAS, tile {tile}"
         times.append(measure(label, LD_PRELOAD=options.nvblas, NVBLAS_CONFIG_FILE=str(config)))
-    print(f"{letter}gemm_ {options.size}: {min(times) / ours:.2f} times NVBLAS's best rate")
+    if not options.json:
+        print(f"{letter}gemm_ {options.size}: {min(times) / ours:.2f} times NVBLAS's best rate")
 
 
 def main() -> None:
@@ -75,6 +85,7 @@ def main() -> None:
     parser.add_argument("--drop-in", default=str(ROOT / "build/lib/libmatmill_blas.so"))
     parser.add_argument("--nvblas", default="/usr/local/cuda/lib64/libnvblas.so")
     parser.add_argument("--openblas", default=str(bundled) if bundled.exists() else bundled.name)
+    parser.add_argument("--json", action="store_true", help="print one JSON object a line")
     options = parser.parse_args()
     if not Path(options.drop_in).exists():
         parser.error(f"{options.drop_in} is missing; run make")
@@ -86,7 +97,7 @@ def main() -> None:
             ["gcc", "-O2", "-fopenmp", source, "-o", timer.program, "-lm", "-ldl"]
         )
         for letter in options.types:
-            small(timer, letter, options.drop_in)
+            small(timer, letter, options)
             if options.size > 0:
                 large(timer, letter, options)
 
