@@ -1,0 +1,1 @@
+matmill_pytest(report "not gpu" "")
