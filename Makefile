@@ -23,7 +23,7 @@ wheel = rm -rf $1/dist && $(tools) .deps/python/bin/python -m pip wheel . --quie
   MATMILL_WERROR=$(WERROR) MATMILL_SETUP=OFF CMAKE_TOOLCHAIN_FILE=.deps/toolchain.cmake) \
   -Ccmake.define.CMAKE_PREFIX_PATH="$(CURDIR)/.deps/conda"
 
-.PHONY: build demo install package wheel test test-all test-mpi test-wheel sanitize lint format clean
+.PHONY: build demo install package wheel test test-all test-mpi test-wheel sanitize report lint format clean
 .NOTPARALLEL:
 
 build:
@@ -79,6 +79,10 @@ sanitize:
 	@$(call configure,sanitize,build-sanitize)
 	@$(tools) cmake --build --preset sanitize
 	@$(tools) ctest --preset sanitize --parallel $(jobs)
+
+report:
+	@scripts/setup.sh test
+	.deps/python/bin/python -m bench.report render
 
 # clang-tidy reads the C++ files that this machine's build compiles.
 lint:

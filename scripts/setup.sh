@@ -32,6 +32,8 @@ linters=(clang-format==14.0.6 clang-tidy==22.1.8 ruff==0.16.9 mypy==2.5.0)
 # These build the Python package, and test it.
 bindings=(nanobind==3.1.0 scikit-build-core==1.2.1)
 testing=(hypothesis==6.177.3 tqdm==4.70.2)
+# This draws the plots of docs/performance.md. Another version would write other bytes.
+plotting=matplotlib==3.11.2
 frameworks=(python=3.12 numpy=2 pytest=8 pip pytorch-cpu=2.10.0 jax=0.10.2 'jaxlib=0.10.2=cpu*')
 # Programs that the drop-in BLAS is tested under.
 numpy_wheel=numpy==2.5.5
@@ -194,7 +196,7 @@ choose_compilers
 
 ensure conda-forge "$prefix" "${packages[@]}"
 [[ $goal == build ]] || ensure conda-forge "$deps/python" "${python[@]}"
-[[ $goal == build ]] || ensure PyPI "$deps/python" "${bindings[@]}" "${testing[@]}"
+[[ $goal == build ]] || ensure PyPI "$deps/python" "${bindings[@]}" "${testing[@]}" "$plotting"
 [[ $goal != lint ]] || ensure PyPI "$deps/python" "${linters[@]}"
 [[ $goal != mpi ]] || ensure conda-forge "$deps/mpi" "${mpi[@]}"
 [[ $goal == build ]] || install_programs

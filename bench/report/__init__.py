@@ -3,6 +3,7 @@
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+PUBLISHED = ROOT / "bench/results/h100.json"
 
 
 class ReportError(Exception):

@@ -2,11 +2,12 @@
 
 import argparse
 import os
+import signal
 import sys
 import tempfile
 from pathlib import Path
 
-from . import ROOT, ReportError
+from . import PUBLISHED, ROOT, ReportError
 from .machine import Machine, checked_out_commit
 from .measure import measure
 from .run import record_path
@@ -49,13 +50,32 @@ def add_measure(verb: argparse.ArgumentParser) -> None:
     verb.set_defaults(act=measure_sections)
 
 
+def render_pages(options: argparse.Namespace) -> None:
+    from .render import render  # It needs matplotlib, which a measuring machine may lack.
+
+    render(options.results, options.root)
+
+
+def add_render(verb: argparse.ArgumentParser) -> None:
+    add = verb.add_argument
+    add(
+        "--results", type=Path, default=PUBLISHED, metavar="FILE", help="default: the published one"
+    )
+    add("--root", type=Path, default=ROOT, metavar="DIR", help="where README.md and docs/ are")
+    verb.set_defaults(act=render_pages)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.report")
     verbs = parser.add_subparsers(required=True, metavar="VERB")
     add_measure(verbs.add_parser("measure", help="run benchmarks on a GPU, into a results file"))
+    add_render(verbs.add_parser("render", help="rewrite the documentation's tables and plots"))
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that scratch files are removed.
     try:
         options.act(options)
+    except KeyboardInterrupt:
+        sys.exit(130)
     except (ReportError, OSError) as error:
         sys.exit(f"report: {error}")
 

@@ -12,7 +12,7 @@ from .run import run
 
 def measure(names: list[str], path: Path, raw: Path, machine: Machine | None) -> list[str]:
     """Returns the sections that failed. With no machine, it reads the raw output that is there."""
-    stored = results.load(path) if path.exists() else {}
+    stored = results.load(path) if path.exists() else results.Results()
     path.parent.mkdir(parents=True, exist_ok=True)
     failed = []
     for name in names:

@@ -21,7 +21,21 @@ class Measurement:
     rows: list[Row]
 
 
-Results = dict[str, Measurement]
+class Unmeasured(ReportError):
+    """A figure was asked for whose section is not in the results file."""
+
+
+class Results(dict[str, Measurement]):
+    def rows(self, section: str, **wanted: object) -> list[Row]:
+        if section not in self:
+            raise Unmeasured(f"The section `{section}` has not been measured.")
+        return [row for row in self[section].rows if wanted.items() <= row.items()]
+
+    def row(self, section: str, **wanted: object) -> Row:
+        found = self.rows(section, **wanted)
+        if len(found) != 1:
+            raise ReportError(f"the section {section} has {len(found)} rows with {wanted}, not one")
+        return found[0]
 
 
 def load(path: Path) -> Results:
@@ -29,7 +43,8 @@ def load(path: Path) -> Results:
         content = json.loads(path.read_text())
         if content["format"] != FORMAT:
             raise ReportError(f"{path} has format {content['format']}, but only {FORMAT} is known")
-        return {name: Measurement(**fields) for name, fields in content["sections"].items()}
+        sections = content["sections"].items()
+        return Results((name, Measurement(**fields)) for name, fields in sections)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise ReportError(f"{path} is not a results file: {error!r}") from error
 

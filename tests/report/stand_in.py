@@ -2,7 +2,7 @@
 
     stand_in.py PROGRAM ARGUMENT...
 
-A command that holds $FAIL fails, and one that holds $STOP kills its caller.
+A command that holds $FAIL fails, and one that holds $STOP stops its caller.
 """
 
 import argparse
@@ -48,7 +48,8 @@ def timed(shape, options, data, kernel, share):
     row |= {"error": error * (3 if strict else 1), "cublas_error": 3 * error}
     if options.host_time:
         return row | {"host_seconds": 5e-6, "cublas_host_seconds": 5e-6 * ratio}
-    return row | {"tflops": theirs * ratio, "cublas_tflops": theirs}
+    rate = theirs * ratio
+    return row | {"seconds": 2e-12 * m * n * k / rate, "tflops": rate, "cublas_tflops": theirs}
 
 
 def bench(words):
@@ -132,6 +133,7 @@ def told_to(variable):
 if told_to("FAIL"):
     sys.exit("the card fell out")
 if told_to("STOP"):
-    os.kill(os.getppid(), signal.SIGKILL)
+    os.kill(os.getppid(), signal.SIGTERM)
+    signal.pause()
 for line in output(sys.argv[1:]):
     print(line if isinstance(line, str) else json.dumps(line))

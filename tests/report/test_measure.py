@@ -3,11 +3,12 @@
 import json
 import re
 import shlex
-import signal
 import subprocess
 from datetime import date
 
 import pytest
+from bench.report import jobs
+from bench.report.results import load
 from bench.report.sections import SECTIONS
 from conftest import REAL_BIN, STAND_IN
 
@@ -62,8 +63,9 @@ def test_a_missing_program_fails_only_its_sections(report):
     assert list(report.sections()) == ["errors"]
 
 
-def test_a_killed_run_keeps_the_sections_that_ended(report):
-    report.measure("gram", "ladder", "--raw", "raw", status=-signal.SIGKILL, STOP="--type bf16")
+def test_a_stopped_run_keeps_the_sections_that_ended_and_no_scratch(report):
+    report.measure("gram", "ladder", "--raw", "raw", status=130, STOP="--type bf16")
+    assert {path.name for path in report.directory.iterdir()} == {"a build", "raw", "results.json"}
     assert list(report.sections()) == ["gram"]
     done = report("measure", "--from-raw", "raw", status=1)
     assert "stopped in command 2 of 2" in done.stderr
@@ -132,6 +134,9 @@ def test_real_jobs_are_read(on_cpu):
     plain, _, verified = sections["multiply"]["rows"]
     assert plain["process_seconds"] > plain["seconds"] > 0
     assert (verified["flags"], verified["verified"]) == ("--verify", True)
+    stored = load(on_cpu.results)
+    assert "| 100 x 100 x 100 |" in jobs.generated(stored)
+    assert "`--verify`, which passed" in jobs.multiply(stored)
     versions = json.loads(subprocess.check_output([REAL_BIN / "matmill", "bench", "--versions"]))
     assert sections["multiply"]["setting"].items() >= versions.items()
     for name, pattern in {"cuda": r"1\d\.\d", "cublas": r"1\d\.\d+\.\d+"}.items():

@@ -1,0 +1,122 @@
+"""The tables about whole jobs, and about the ways in other than `gemm`."""
+
+from .results import Results, Row
+from .wording import digits, duration, memory, names, percent, ratio, shape, span, table
+
+TORCH_TYPES = {"float16": "f16", "float32": "f32"}
+
+JOBS = {
+    "generated": "A and B generated, C summed",
+    "summed": "A and B in pageable RAM, C summed",
+    "pageable": "all three in pageable RAM",
+    "cublasxt": "cuBLASXt, pinned, with its best block size that fits ({block})",
+    "cublasxt-untuned": "cuBLASXt, pageable, as it comes",
+    "disk": ".npy to .npy, with a host budget of 24 GB",
+    "tall": "A from disk, with a host budget of 8 GB",
+}
+
+
+def contest(lines: list[list[str]]) -> str:
+    return table(["job", "opponent"], ["matmill", "opponent's", "ratio"], lines)
+
+
+def figures(rows: list[Row], theirs: str) -> list[str]:
+    times = [span(rows, key, duration) for key in ("seconds", theirs)]
+    return [*times, span(rows, "ratio", ratio)]
+
+
+def gram(results: Results) -> str:
+    lines = []
+    for row in results.rows("gram"):
+        job = f"Gram matrix of {row['m']} x {row['k']}, {row['type']}"
+        lines.append([job, "cuBLAS `syrk`", *figures([row], "cublas_seconds")])
+    return contest(lines)
+
+
+def top_k(results: Results) -> str:
+    lines = []
+    for row in results.rows("top-k"):
+        job = "top {top_k} of {rows} x {cols} against itself, ".format_map(row)
+        opponent = f"PyTorch in chunks of {row['chunk']} rows"
+        lines.append([job + TORCH_TYPES[row["type"]], opponent, *figures([row], "torch_seconds")])
+    return contest(lines)
+
+
+def python(results: Results) -> str:
+    arrays = results.row("python", job="arrays")
+    tensors = results.rows("python", job="tensors")
+    large = f"`matmill.matmul` on f32 NumPy arrays of {arrays['size']} a side"
+    small = f"`matmill.matmul` on CUDA tensors of {span(tensors, 'size', str)} a side"
+    return contest(
+        [
+            [large, "PyTorch there and back", *figures([arrays], "torch_seconds")],
+            [small, "`torch.mm`", *figures(tensors, "torch_seconds")],
+        ]
+    )
+
+
+def drop_in(results: Results) -> str:
+    lines = []
+    for ours in results.rows("drop-in", library="matmill"):
+        same = results.rows("drop-in", routine=ours["routine"], size=ours["size"])
+        if others := [row["seconds"] for row in same if row is not ours]:
+            opponent, theirs = "NVBLAS, at its best tile size", min(others)
+        elif "openblas_seconds" in ours:
+            opponent, theirs = "OpenBLAS with no drop-in", ours["openblas_seconds"]
+        else:
+            opponent, theirs = "NVBLAS was missing", None
+        compared = [duration(theirs), ratio(theirs / ours["seconds"])] if theirs else ["", ""]
+        job = f"`{ours['routine']}` at {ours['size']}"
+        lines.append([job, opponent, duration(ours["seconds"]), *compared])
+    return contest(lines)
+
+
+def multiply(results: Results) -> str:
+    rows = results.rows("multiply")
+    lines = []
+    for row in rows:
+        flags = f"`{row['flags']}`" if row["flags"] else "as it stands"
+        if row["detectable_error"]:
+            flags += (
+                f", which passed; it would catch an error of {digits(row['detectable_error'])} in "
+                f"entries of about {digits(row['sum'] / (row['m'] * row['n']))}"
+            )
+        lines.append([flags, duration(row["process_seconds"])])
+    command = "`matmill multiply random:{m}x{k} random:{k}x{n}`".format_map(rows[0])
+    return table([command], ["time"], lines)
+
+
+def streamed(rows: list[Row]) -> str:
+    def cells(row: Row) -> list[str]:
+        host = "" if row["job"].startswith("cublasxt") else memory(row["seen_resident_bytes"])
+        what = [names([row["job"]]), JOBS[row["job"]].format_map(row), shape(row)]
+        return [*what, duration(row["seconds"]), memory(row["seen_gpu_bytes"]), host]
+
+    return table(
+        ["job", "what", "m x n x k"], ["time", "GPU memory", "host memory"], map(cells, rows)
+    )
+
+
+def generated(results: Results) -> str:
+    return streamed(results.rows("generated"))
+
+
+def in_ram(results: Results) -> str:
+    return streamed(results.rows("ram"))
+
+
+def on_disk(results: Results) -> str:
+    disk, tall = (results.row("disk", job=job) for job in ("disk", "tall"))
+    return (
+        f"{streamed([disk, tall])}\n\n"
+        f"That disk read {memory(disk['disk_read_rate'])}/s and wrote "
+        f"{memory(disk['disk_write_rate'])}/s. `disk` took {ratio(disk['ratio'])} times as long as "
+        f"reading its inputs and\nwriting its output once, and `tall` read at "
+        f"{percent(tall['share'])} of the disk's rate."
+    )
+
+
+def sharing(results: Results) -> str:
+    rows = results.rows("sharing")
+    lines = [[row["set_up"], duration(row["seconds"]), ratio(row["speed"])] for row in rows]
+    return table(["{size} x {size} x {size}".format_map(rows[0])], ["time", "speed"], lines)

@@ -1,0 +1,119 @@
+"""The tables and sentences about single products, from the rows of `matmill bench`."""
+
+from statistics import geometric_mean, median
+
+from .results import Results, Row
+from .wording import digits, duration, names, percent, ratio, shape, span, table
+
+TYPES = ("f64", "f32", "tf32", "f16", "bf16", "e4m3", "i8", "c64", "c128")
+NEAR = 0.9  # The least ratio that counts as close to cuBLAS.
+LARGE = 8192  # The side at which precisions are compared.
+
+# What `auto` does with each family of data. docs/accuracy.md has the method.
+TREATMENTS = {
+    "one piece each, so one product": "halves counts",
+    "three products": "normal uniform half-zero lognormal-1 lognormal-2 scaled-rows "
+    "scaled-columns zero-rows dominant-term",
+    "some entries are mended": "banded",
+    "much of C is mended": "triangular sparse",
+    "plain arithmetic does nearly all of it": "lognormal-4 scaled-inner huge-meets-zero diagonal "
+    "subnormal near-largest near-identity",
+    "emulated, and then mended nearly everywhere": "cancellation",
+}
+
+
+def worst_first(rows: list[Row]) -> list[Row]:
+    return sorted(rows, key=lambda row: row["ratio"])
+
+
+def losses(rows: list[Row]) -> list[Row]:
+    return worst_first([row for row in rows if row["ratio"] < 1])
+
+
+def mean_ratio(rows: list[Row]) -> str:
+    return ratio(geometric_mean(row["ratio"] for row in rows))
+
+
+def averages(rows: list[Row]) -> str:
+    middle = ratio(median(row["ratio"] for row in rows))
+    return f"the ratio has a geometric mean of {mean_ratio(rows)} and a median of {middle}"
+
+
+def large_square(results: Results, element: str) -> Row:
+    return results.row("suite", group="square", type=element, op="NN", m=LARGE)
+
+
+def listing(rows: list[Row]) -> str:
+    def cells(row: Row) -> list[str]:
+        what = [row["group"], row["type"], shape(row), row["op"], names([row["kernel"]])]
+        return [*what, digits(row["tflops"]), digits(row["cublas_tflops"]), ratio(row["ratio"])]
+
+    texts = ["group", "type", "m x n x k", "op", "kernel"]
+    return table(texts, ["TFLOP/s", "cuBLAS", "ratio"], map(cells, rows))
+
+
+def suite(results: Results) -> str:
+    rows = results.rows("suite")
+    worst = worst_first(rows)[0]
+    summary = (
+        f"Over all {len(rows)} rows, {averages(rows)}.\n"
+        f"It is under 1.0 in {len(losses(rows))} of them. The worst is {ratio(worst['ratio'])}, "
+        f"for {worst['type']} {worst['op']} at {shape(worst)}."
+    )
+    lines = []
+    for element in dict.fromkeys([*TYPES, *(row["type"] for row in rows)]):
+        if own := worst_first(results.rows("suite", type=element)):
+            ends = [ratio(own[end]["ratio"]) for end in (0, -1)]
+            lines.append([element, len(own), len(losses(own)), mean_ratio(own), *ends])
+    figures = ["rows", "under 1.0", "geometric mean", "worst", "best"]
+    return f"{summary}\n\n{table(['type'], figures, lines)}"
+
+
+def suite_losses(results: Results) -> str:
+    lost = losses(results.rows("suite"))
+    return listing(lost) if lost else "No row is under 1.0."
+
+
+def suite_wins(results: Results) -> str:
+    return listing([row for row in results.rows("suite") if row["ratio"] >= 1])
+
+
+def random_shapes(results: Results) -> str:
+    rows = results.rows("random")
+    aligned, drawn = (mean_ratio(results.rows("random", group=g)) for g in ("aligned", "drawn"))
+    near = percent(sum(row["ratio"] >= NEAR for row in rows) / len(rows))
+    return (
+        f"Over {len(rows)} shapes in {rows[0]['type']}, {averages(rows)}.\n"
+        f"The mean is {aligned} on the aligned half and {drawn} on the other.\n"
+        f"Of the ratios, {len(losses(rows))} are under 1.0, and {near} are {ratio(NEAR)} or more. "
+        f"The five worst:\n\n{listing(worst_first(rows)[:5])}"
+    )
+
+
+def strict(results: Results) -> str:
+    return "\n".join(
+        f"With `--precision strict`, {row['type']} does {digits(row['tflops'])} TFLOP/s, "
+        f"a ratio of {ratio(row['ratio'])}."
+        for row in results.rows("errors")
+    )
+
+
+def data_families(results: Results) -> str:
+    treatment_of = {name: text for text, words in TREATMENTS.items() for name in words.split()}
+    groups: dict[str, list[Row]] = {text: [] for text in [*TREATMENTS, ""]}
+    for row in results.rows("data"):
+        groups[treatment_of.get(row["data"], "")].append(row)
+    lines = [
+        [names(row["data"] for row in rows), text, span(rows, "ratio", ratio)]
+        for text, rows in groups.items()
+        if rows
+    ]
+    return table(["families", "what happens"], ["ratio"], lines)
+
+
+def host_time(results: Results) -> str:
+    lines = [
+        [row["type"], shape(row), *map(duration, (row["host_seconds"], row["cublas_host_seconds"]))]
+        for row in results.rows("host-time")
+    ]
+    return table(["type", "m x n x k"], ["matmill", "`cublasLtMatmul`"], lines)
