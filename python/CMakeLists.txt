@@ -34,7 +34,8 @@ nanobind_add_module(matmill_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
   src/dlpack.cpp
   src/gemm.cpp
   src/module.cpp
-  src/multiply.cpp)
+  src/multiply.cpp
+  src/torch.cpp)
 target_compile_options(matmill_python PRIVATE ${our_options})
 target_link_libraries(matmill_python PRIVATE matmill dlpack::dlpack)
 set_target_properties(matmill_python PROPERTIES

@@ -87,4 +87,5 @@ NB_MODULE(_core, module) {
   bind_dlpack(module);
   bind_gemm(module);
   bind_multiply(module);
+  bind_torch(module);
 }

@@ -46,5 +46,6 @@ matmill_context* context_for(std::optional<int> gpu);
 void bind_dlpack(nb::module_& module);
 void bind_gemm(nb::module_& module);
 void bind_multiply(nb::module_& module);
+void bind_torch(nb::module_& module);
 
 }  // namespace mm::python
