@@ -29,17 +29,11 @@ matmill_status matmill_gpu_count(int32_t* count) {
 }
 
 matmill_status matmill_context_create_gpu(int32_t index, matmill_context** context) {
-  return guarded([&] {
-    required(context, "context") = nullptr;
-    *context = new matmill_context{open_gpu(index)};
-  });
+  return create(context, "context", [&] { return open_gpu(index); });
 }
 
 matmill_status matmill_context_create_cpu(matmill_context** context) {
-  return guarded([&] {
-    required(context, "context") = nullptr;
-    *context = new matmill_context{open_cpu()};
-  });
+  return create(context, "context", [] { return open_cpu(); });
 }
 
 void matmill_context_destroy(matmill_context* context) { delete context; }

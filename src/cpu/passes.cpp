@@ -3,21 +3,17 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <functional>
-#include <future>
 #include <limits>
 #include <optional>
-#include <vector>
 
 #include "core/convert.hpp"
-#include "cpu/host.hpp"
+#include "cpu/share.hpp"
 
 namespace mm {
 namespace {
 
 constexpr std::int64_t side = 32;
-constexpr std::int64_t least_thread_entries = 1 << 18;
 
 template <class Value>
 class Tile {
@@ -67,17 +63,8 @@ class Tile {
 
 // Calls band(top) for each band of tiles across the matrix, on the threads that it is worth.
 void for_each_band(const View& matrix, const std::function<void(std::int64_t)>& band) {
-  std::atomic<std::int64_t> next = 0;
-  const auto work = [&] {
-    for (std::int64_t top = 0; (top = side * next++) < matrix.rows;) band(top);
-  };
-  const std::int64_t threads =
-      std::min({ceil_div(matrix.rows, side), matrix.rows * matrix.cols / least_thread_entries,
-                std::int64_t{host_threads()}});
-  std::vector<std::future<void>> others;  // Destroying one waits for it.
-  while (std::ssize(others) + 1 < threads) others.push_back(std::async(std::launch::async, work));
-  work();
-  for (std::future<void>& other : others) other.get();
+  share(0, ceil_div(matrix.rows, side), side * matrix.cols,
+        [&](std::int64_t index) { band(side * index); });
 }
 
 // The same for each tile, in the order that the matrix is stored.

@@ -3,29 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
-#include <thread>
-#include <vector>
 
-#include "cpu/host.hpp"
+#include "cpu/share.hpp"
 
 namespace mm {
 namespace {
-
-// Calls work(index) for each index from `begin` to `end`, which stands for that many entries.
-template <class Work>
-void share(std::int64_t begin, std::int64_t end, std::int64_t entries_each, const Work& work) {
-  constexpr std::int64_t least_entries = 1 << 18;  // For a thread to be worth starting.
-  const std::int64_t count = end - begin;
-  const std::int64_t worth = std::min(count * entries_each / least_entries, count);
-  const std::int64_t parts = worth < 2 ? 1 : std::min<std::int64_t>(worth, host_threads());
-  const auto do_part = [&](std::int64_t part) {
-    for (std::int64_t i = count * part / parts; i < count * (part + 1) / parts; ++i)
-      work(begin + i);
-  };
-  std::vector<std::jthread> threads;
-  for (std::int64_t part = 1; part < parts; ++part) threads.emplace_back(do_part, part);
-  do_part(0);
-}
 
 // Calls take(j, value) for the entries of row i, from `begin` to `end`, that are offered and pass
 // the floor. `take` may raise that.

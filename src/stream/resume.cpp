@@ -37,7 +37,6 @@ std::vector<Fact> facts_of(const Job& job, const DeviceInfo& device) {
       {"the device", fmt::format("{} with {} {}", device.name, device.processors,
                                  device.gpu < 0 ? "threads" : "multiprocessors")},
       {"the release", MATMILL_VERSION}};
-  // A job that uses none of these has the journal that it had before they existed.
   if (job.gram) facts.push_back({"gram", "on"});
   if (job.normalize != Normalize::none) facts.push_back({"normalize", name(job.normalize)});
   if (job.standardize_features) facts.push_back({"standardize-features", "on"});

@@ -3,7 +3,6 @@
 
 #include <gtest/gtest.h>
 
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <numeric>
@@ -12,19 +11,13 @@
 
 #include "core/error.hpp"
 #include "io/sink.hpp"
+#include "stream/scratch.hpp"
 
 namespace mm::test {
 
 class Scratch : public testing::Test {
- public:
-  ~Scratch() override { std::filesystem::remove_all(directory_); }
-
  protected:
-  Scratch() : directory_(testing::TempDir() + "matmill-XXXXXX") {
-    if (mkdtemp(directory_.data()) == nullptr) throw std::runtime_error("no temporary directory");
-  }
-
-  [[nodiscard]] std::string path(const std::string& name) const { return directory_ + "/" + name; }
+  [[nodiscard]] std::string path(const std::string& name) const { return directory_ / name; }
 
   std::string store(const std::string& name, const std::string& bytes) const {
     std::ofstream(path(name), std::ios::binary) << bytes;
@@ -33,14 +26,14 @@ class Scratch : public testing::Test {
 
   [[nodiscard]] std::set<std::string> names() const {
     std::set<std::string> found;
-    for (const auto& entry : std::filesystem::directory_iterator(directory_)) {
+    for (const auto& entry : std::filesystem::directory_iterator(directory_.path)) {
       found.insert(entry.path().filename());
     }
     return found;
   }
 
  private:
-  std::string directory_;
+  ScratchDirectory directory_;
 };
 
 // 0, 1, 2 and so on.
