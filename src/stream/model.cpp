@@ -249,9 +249,8 @@ void allow_for_disk(Workload& work, const Job& job, std::int64_t host_budget,
   work.cache_bytes = cache_bytes;
 }
 
-Estimate estimate(const Plan& plan, const Speeds& speeds) {
+Estimate estimate_computing(const Plan& plan, const Speeds& speeds) {
   const Workload& work = plan.work;
-  const Layout layout = plan.layout();
   Estimate result{};
   if (plan.blocks() == 0) return result;
 
@@ -263,6 +262,14 @@ Estimate estimate(const Plan& plan, const Speeds& speeds) {
   result.compute_seconds = products +
                            real(plan.blocks()) * real(plan.panels()) * speeds.step_seconds +
                            selecting_seconds(plan, speeds);
+  return result;
+}
+
+Estimate estimate(const Plan& plan, const Speeds& speeds) {
+  const Workload& work = plan.work;
+  const Layout layout = plan.layout();
+  Estimate result = estimate_computing(plan, speeds);
+  if (plan.blocks() == 0) return result;
 
   // `ends` is what nothing can overlap: the first loads and the last store. `stalls` is what the
   // products must wait for in between, for want of a second buffer.

@@ -47,4 +47,7 @@ struct Estimate {
 
 Estimate estimate(const Plan& plan, const Speeds& speeds);
 
+// Far quicker: only step_seconds, and compute_seconds without any loads. The whole takes no less.
+Estimate estimate_computing(const Plan& plan, const Speeds& speeds);
+
 }  // namespace mm

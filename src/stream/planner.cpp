@@ -65,11 +65,12 @@ Plan fastest_within(const Workload& work, const Speeds& speeds, std::int64_t bud
   Plan best = smallest_plan(work);
   double best_cost = cost_of(best, estimate(best, speeds));
   const auto consider = [&](const Plan& plan) {
+    const Estimate least = estimate_computing(plan, speeds);
+    if (least.step_seconds > longest_step_seconds || least.compute_seconds > best_cost) return;
     const Layout layout = plan.layout();
     if (layout.end() + likely_workspace(work, layout, speeds) > budget) return;
-    const Estimate time = estimate(plan, speeds);
-    const double cost = cost_of(plan, time);
-    if (time.step_seconds > longest_step_seconds || cost >= best_cost) return;
+    const double cost = cost_of(plan, estimate(plan, speeds));
+    if (cost >= best_cost) return;
     best = plan;
     best_cost = cost;
   };

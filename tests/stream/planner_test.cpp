@@ -51,6 +51,18 @@ class PlannerTest : public testing::Test {
   std::mt19937 random_{2};  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
 };
 
+// The search skips plans on the strength of this.
+TEST_F(PlannerTest, NoPlanTakesLessThanItsComputing) {
+  for (int i = 0; i < 3000; ++i) {
+    Workload work = workload(1e6);
+    work.top_k = i % 3 == 0 ? 10 : 0;
+    const auto part = [&](Index size) { return up_to(static_cast<double>(size + 1)) + 1; };
+    const Plan plan{work, part(work.m), part(work.n), part(work.k), i % 2 == 0, 1 + i / 2 % 2};
+    const Speeds rates = speeds(work.type);
+    ASSERT_LE(estimate_computing(plan, rates).compute_seconds, estimate(plan, rates).seconds) << i;
+  }
+}
+
 TEST_F(PlannerTest, StepsCoverEveryProductExactlyOnce) {
   for (int i = 0; i < 300; ++i) {
     const Workload work = workload(1200);
