@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -46,13 +47,14 @@ def test_netlib(forced, letter, interface):
 
 
 def check_both_ways(forced, launch, *symbols):
-    """Through matmill, and then through the program's own BLAS."""
+    """Through matmill, and then through the program's own BLAS. Returns the first log."""
     done = launch()
     forced.check_all_served(done)
     for symbol in symbols:
         assert f"matmill: {symbol}: the program's BLAS is" in done.stderr
     served = launch(MATMILL_BLAS="auto").served
     assert served["program"] > 0 and served["cpu"] == served["gpu"] == 0
+    return done.stderr
 
 
 def check_wheel(forced, package, *symbols):
@@ -60,14 +62,20 @@ def check_wheel(forced, package, *symbols):
     if not (wheels / package).exists():
         pytest.skip(f"{package}'s wheel is not in {wheels}; {LARGE}")
     scenario = f"{package}_products"
-    check_both_ways(
+    return check_both_ways(
         forced, lambda **env: forced.scenario(scenario, PYTHONPATH=str(wheels), **env), *symbols
     )
 
 
 def test_numpy_wheel(forced):
     symbols = [f"scipy_cblas_{x}{kind}64_" for x in "sdcz" for kind in ("gemm", "syrk")]
-    check_wheel(forced, "numpy", *symbols, "scipy_dgemm_64_")
+    log = check_wheel(forced, "numpy", *symbols)
+    # LAPACK's calls can be reached only if the loader binds them, which in 2.5.2 it does not.
+    [blas] = PROGRAMS.glob("wheels/numpy.libs/libscipy_openblas*")
+    bound = subprocess.check_output(["readelf", "--relocs", "--wide", blas], text=True).split()
+    assert ("matmill: scipy_dgemm_64_: the program's BLAS is" in log) == (
+        "scipy_dgemm_64_" in bound
+    )
 
 
 def test_scipy_wheel(forced):
