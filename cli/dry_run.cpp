@@ -15,6 +15,7 @@ Json json_of(const matmill::Forecast& forecast) {
           {"type", name(forecast.type)},
           {"out_type", name(forecast.out_type)},
           {"device", forecast.device},
+          {"device_reason", forecast.device_reason},
           {"kernel", forecast.kernel},
           {"block_rows", forecast.block_rows},
           {"block_cols", forecast.block_cols},

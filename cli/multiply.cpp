@@ -113,6 +113,7 @@ Json job_json(const matmill::Report& report) {
 Json multiply_json(const matmill::Report& report, bool halved) {
   Json object = job_json(report);
   object.update(Json{{"device", report.device},
+                     {"device_reason", report.device_reason},
                      {"kernel", report.kernel},
                      {"tflops", tflops(report, halved)},
                      {"blocks", report.blocks},

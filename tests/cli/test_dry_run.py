@@ -17,6 +17,7 @@ def test_the_forecast_is_what_the_job_then_does(matmill, device, flags):
     [report] = matmill.json(job)
     for key in forecast.keys() & report.keys() - {"uploaded_bytes", "kernel"}:
         assert forecast[key] == report[key], key
+    assert forecast["device_reason"] == "it was asked for"
     assert 0 < report["uploaded_bytes"] <= forecast["uploaded_bytes"]
     down, across = -(-900 // forecast["block_rows"]), -(-800 // forecast["block_cols"])
     assert down * across == report["blocks"] > 1

@@ -135,8 +135,9 @@ def test_the_report_names_device_kernel_and_threshold(matmill, device):
     assert set(report) == {
         *("m", "n", "k", "type", "out_type", "device", "kernel", "seconds", "tflops", "blocks"),
         *("blocks_resumed", "uploaded_bytes", "gpu_bytes_peak", "host_bytes_peak", "verified"),
-        "detectable_error",
+        *("detectable_error", "device_reason"),
     }
+    assert report["device_reason"] == "it was asked for"
     assert [report[key] for key in ("m", "n", "k", "type")] == [30, 40, 50, "f32"]
     assert report["tflops"] == pytest.approx(2e-12 * 30 * 40 * 50 / report["seconds"])
     done = matmill(job)
