@@ -119,7 +119,7 @@ matmill_status open_sink(const Library& matmill, Merger& merger, matmill_sink** 
   custom.struct_size = sizeof custom;
   custom.write = call.is_double() ? Merger::write<double> : Merger::write<float>;
   custom.user = &merger;
-  custom.column_major = 1;
+  custom.col_major = 1;
   custom.concurrent = 1;
   return matmill.sink_custom(&custom, sink);
 }

@@ -15,7 +15,7 @@ void print_operand(const std::string& operand, const Style& style) {
     print_json({{"rows", source.rows()},
                 {"cols", source.cols()},
                 {"type", name(source.type())},
-                {"order", source.column_major() ? "F" : "C"},
+                {"order", source.col_major() ? "F" : "C"},
                 {"description", source.description()},
                 {"axes", source.axes()}});
   } else if (source.axes() == 1) {

@@ -57,8 +57,9 @@ class Source:
         """`read` fills a block, given its address, shape, strides in bytes, row and column."""
 
     def transposed(self) -> Source: ...
-    def describe(self) -> tuple[int, int, str, int, str]:
-        """Its rows, columns, type, axes and notes."""
+    def conjugated(self) -> Source: ...
+    def describe(self) -> tuple[int, int, str, int, str, bool]:
+        """Its rows, columns, type, axes and notes, and whether it is stored as integers."""
 
     def copy_to(self, target: View, /) -> None: ...
 

@@ -35,6 +35,9 @@ class Layout(NamedTuple):
     def transposed(self) -> "Layout":
         return self._replace(shape=swapped(self.shape), strides=swapped(self.strides))
 
+    def conjugated(self) -> "Layout":
+        return self._replace(conjugate=not self.conjugate)
+
     def with_axis(self, axis: int) -> "Layout":
         """Adds an axis of length one, which is then -1 or -2 from the end."""
         at = len(self.shape) + axis + 1

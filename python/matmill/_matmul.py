@@ -42,6 +42,7 @@ def matmul(
 
     Options:
         transpose_a, transpose_b: swap that operand's last two axes.
+        conjugate_a, conjugate_b: use its complex conjugate.
         add: what beta multiplies in place of `out`; beta then defaults to 1.
         type: round both inputs to this type.
         out_type: the same as out_dtype.
@@ -77,13 +78,13 @@ def gram(
     """Returns alpha * a @ a.mT.conj() + beta * out, in half the work of matmul.
 
     The product is exactly symmetric, or Hermitian. The call blocks, even for an array on a GPU.
-    It takes matmul's options, but for transpose_b, and also:
+    It takes matmul's options, but for those about b, and also:
 
         standardize_features: give each column of a mean 0 and variance 1.
         missing: entries with this value, which may be NaN, get their column's mean.
     """
-    if "transpose_b" in options:
-        raise TypeError("'transpose_b' is no option of gram; see help(matmill.gram)")
+    if about_b := options.keys() & {"transpose_b", "conjugate_b"}:
+        raise TypeError(f"{min(about_b)!r} is no option of gram; see help(matmill.gram)")
     return _Product([a], out, out_dtype, alpha, beta, options).run()
 
 
@@ -115,6 +116,7 @@ class _Product:
         self.pair = _select.pair_of(out, self.settings) if in_memory and not self.given else []
         self.turn_a = options.get("transpose_a")
         self.turn_b = not self.turn_a if self.gram else options.get("transpose_b")
+        self.conjugate_a, self.conjugate_b = options.get("conjugate_a"), options.get("conjugate_b")
 
         left = swapped(self.a.shape) if self.turn_a else self.a.shape
         right = swapped(self.b.shape) if self.turn_b else self.b.shape
@@ -192,6 +194,8 @@ class _Product:
         addend = self.add.type if self.add and settings.beta != 0 else None
         if addend and settings.beta.real % 1 != 0:
             addend = "f32"
+        elif addend and isinstance(self.add, Stored) and self.add.holds_integers():
+            addend = "i64"
         return settings.out_type or usual_output(type, self.k, settings.alpha, addend)
 
     def _suits_gemm(self, type: str, c: Array) -> bool:
@@ -217,6 +221,10 @@ class _Product:
             left = left.transposed()
         if self.turn_b:
             right = right.transposed()
+        if self.conjugate_a:
+            left = left.conjugated()
+        if self.conjugate_b:
+            right = right.conjugated()
         if len(b.shape) == 1:
             right, *others = (layout.with_axis(-1) for layout in (right, *others))
         if len(a.shape) == 1:

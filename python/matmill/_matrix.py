@@ -94,12 +94,16 @@ class Stored:
         self.paths = matrix._paths
         self._source = matrix._source()
 
+    def holds_integers(self) -> bool:
+        return self._source.describe()[-1]
+
     def layout(self) -> Layout:
         """Only rows have a stride, so a view shows whether it was transposed."""
         return Layout(0, self.type, self.shape, (1, 0)[: len(self.shape)])
 
     def source(self, view: View) -> _core.Source:
-        return self._source if view.col_stride == 0 else self._source.transposed()
+        source = self._source.conjugated() if view.conjugate else self._source
+        return source if view.col_stride == 0 else source.transposed()
 
     def streamable(self) -> "Stored":
         return self
@@ -112,7 +116,7 @@ def names_files(value: object) -> bool:
 
 
 def open(operand: Path | Sequence[Path]) -> Matrix:
-    """Opens a matrix without reading its entries.
+    """Opens a matrix without reading its entries, unless they are delimited text.
 
     `operand` is written as on the command line, such as "a.npy", "model.h5:weights",
     "rows:part-*.npy" or "normal:1000x20:7". A list of them is joined by rows, in its order.
@@ -128,7 +132,7 @@ def open_with_seed(operand: Path | Sequence[Path], seed: int, host_memory: int =
         paths = [encoded_path(shard) for shard in operand]
         share = -(-host_memory // max(len(paths), 1))
         source = _core.Source.join([_core.Source.open(path, seed, share) for path in paths])
-    rows, cols, type, axes, notes = source.describe()
+    rows, cols, type, axes, notes, _ = source.describe()
     for note in notes.splitlines():
         logger.info("%s", note)
     name = os.fsdecode(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")

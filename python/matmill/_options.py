@@ -13,6 +13,8 @@ from matmill._types import parse_type
 class Options(TypedDict, total=False):
     transpose_a: bool
     transpose_b: bool
+    conjugate_a: bool
+    conjugate_b: bool
     add: Any
     type: Any
     out_type: Any

@@ -74,7 +74,7 @@ Source reader_source(std::int64_t rows, std::int64_t cols, std::string_view type
   custom.rows = rows;
   custom.cols = cols;
   custom.type = type_named(type);
-  custom.column_major = column_major ? 1 : 0;
+  custom.col_major = column_major ? 1 : 0;
   custom.concurrent = 1;
   custom.user = reader.get();
   custom.read = [](const matmill_view* block, std::int64_t row, std::int64_t col, void* user) {
@@ -89,16 +89,16 @@ Source reader_source(std::int64_t rows, std::int64_t cols, std::string_view type
   return make_source([&](auto made) { return matmill_source_custom(&custom, made); }, reader);
 }
 
-Source transposed(const Source& source) {
-  return make_source([&](auto made) { return matmill_source_transpose(source.handle.get(), made); },
-                     source.reader);
+template <auto derive>
+Source derived(const Source& source) {
+  return make_source([&](auto made) { return derive(source.handle.get(), made); }, source.reader);
 }
 
 nb::tuple describe(const Source& source) {
   auto info = sized<matmill_source_info>();
   check(matmill_source_describe(source.handle.get(), &info));
   return nb::make_tuple(info.rows, info.cols, matmill_type_name(info.type), info.axes,
-                        text(info.notes));
+                        text(info.notes), info.integers != 0);
 }
 
 std::int32_t pass_entries(const matmill_entries* entries, void* user) {
@@ -268,7 +268,8 @@ void bind_multiply(nb::module_& module) {
       .def_static("join", join)
       .def_static("memory", memory_source)
       .def_static("reader", reader_source)
-      .def("transposed", transposed)
+      .def("transposed", derived<matmill_source_transpose>)
+      .def("conjugated", derived<matmill_source_conjugate>)
       .def("describe", describe)
       .def("copy_to", copy);
   module.def("multiply", multiply, arg(), arg().none(), arg().none(), arg(), arg(), arg().none());

@@ -9,10 +9,6 @@
 namespace mm {
 namespace {
 
-bool holds_integers(const SourceInfo& source) {
-  return is_integer(source.type) || source.integers.has_value();
-}
-
 // Unless it is asked for, an integer result never wraps in 32 bits, nor drops a fraction.
 Type usual_output(const Job& job, const matmill_multiply_options& options) {
   if (job.type != Type::i8) return default_output(job.type, job.k());
@@ -21,7 +17,7 @@ Type usual_output(const Job& job, const matmill_multiply_options& options) {
   const double beta = options.beta != nullptr ? options.beta->real : options.add != nullptr ? 1 : 0;
   const bool adds = beta != 0 && job.addend;
   if (std::trunc(alpha) != alpha || std::trunc(beta) != beta ||
-      (adds && !holds_integers(job.addend->info()))) {
+      (adds && !job.addend->info().holds_integers())) {
     return Type::f32;
   }
   return adds || std::abs(alpha) * static_cast<double>(job.k()) > longest_i32_sum ? Type::i64
@@ -68,7 +64,7 @@ void check_addend(const Job& job) {
     fail(MATMILL_INVALID_ARGUMENT, "the addend is {0}, but A and B are {1}; set their type to {0}",
          name(addend.type), name(job.type));
   }
-  if (is_integer(job.out_type) && !holds_integers(addend)) {
+  if (is_integer(job.out_type) && !addend.holds_integers()) {
     fail(MATMILL_INVALID_ARGUMENT,
          "the addend is {}, but an {} result needs integers; convert it, or ask for an f32 result",
          name(addend.type), name(job.out_type));

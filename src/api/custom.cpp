@@ -71,7 +71,7 @@ class BlockCallback {
 class CustomSource final : public Source {
  public:
   explicit CustomSource(const matmill_custom_source& custom)
-      : read_("the source's read callback", custom.read, custom.user, custom.column_major != 0,
+      : read_("the source's read callback", custom.read, custom.user, custom.col_major != 0,
               custom.concurrent != 0) {
     if (custom.rows < 0 || custom.cols < 0 ||
         !checked_product({custom.rows, custom.cols, size_of(Type::f64)})) {
@@ -85,7 +85,7 @@ class CustomSource final : public Source {
     if (custom.type != MATMILL_TYPE_DEFAULT) {
       info_.type = checked_type(custom.type, "the source's type");
     }
-    info_.column_major = custom.column_major != 0;
+    info_.column_major = custom.col_major != 0;
     if (custom.identity != nullptr && *custom.identity != '\0') {
       identity_ =
           fmt::format("{} x {} {} by {} from {:?}", custom.rows, custom.cols, name(info_.type),
@@ -114,10 +114,10 @@ class CustomSink final : public Sink {
  public:
   explicit CustomSink(const matmill_custom_sink& custom)
       : custom_(custom),
-        write_("the sink's write callback", custom.write, custom.user, custom.column_major != 0,
+        write_("the sink's write callback", custom.write, custom.user, custom.col_major != 0,
                custom.concurrent != 0) {
     info_.name = "the caller's sink";
-    info_.column_major = custom.column_major != 0;
+    info_.column_major = custom.col_major != 0;
   }
 
   [[nodiscard]] const SinkInfo& info() const override { return info_; }

@@ -57,11 +57,13 @@ matmill_status matmill_source_memory(const matmill_view* view, matmill_source** 
 matmill_status matmill_source_generate(matmill_distribution distribution, int64_t rows,
                                        int64_t cols, uint64_t seed, matmill_source** source) {
   return create(source, "source", [&] {
-    if (distribution != MATMILL_UNIFORM && distribution != MATMILL_NORMAL) {
+    if (distribution != MATMILL_DISTRIBUTION_UNIFORM &&
+        distribution != MATMILL_DISTRIBUTION_NORMAL) {
       fail(MATMILL_INVALID_ARGUMENT, "distribution has code {}, which is no distribution",
            distribution);
     }
-    const auto kind = distribution == MATMILL_NORMAL ? Distribution::normal : Distribution::uniform;
+    const auto kind =
+        distribution == MATMILL_DISTRIBUTION_NORMAL ? Distribution::normal : Distribution::uniform;
     return generated_source({kind, seed}, rows, cols);
   });
 }
@@ -79,11 +81,11 @@ matmill_status matmill_source_conjugate(const matmill_source* source, matmill_so
 matmill_status matmill_source_describe(const matmill_source* source, matmill_source_info* info) {
   return guarded([&] {
     const SourceInfo& about = required(source, "source").source->info();
-    write_struct(
-        info,
-        {0, about.rows, about.cols, static_cast<matmill_type>(about.type),
-         about.column_major ? 1 : 0, about.description.c_str(), about.axes, about.notes.c_str()},
-        "info");
+    write_struct(info,
+                 {0, about.rows, about.cols, static_cast<matmill_type>(about.type),
+                  about.column_major ? 1 : 0, about.description.c_str(), about.axes,
+                  about.holds_integers() ? 1 : 0, about.notes.c_str()},
+                 "info");
   });
 }
 

@@ -42,6 +42,8 @@ struct SourceInfo {
   // The stored array's. With 1 it is a vector, which opens as a column; with 0, a single number.
   int axes = 2;
   std::string notes;  // What the reader skipped or assumed, in lines that each end in a newline.
+
+  [[nodiscard]] bool holds_integers() const { return is_integer(type) || integers.has_value(); }
 };
 
 enum class Axis { rows, cols };

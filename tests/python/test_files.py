@@ -37,6 +37,33 @@ def test_a_matrix_is_lazy_and_has_a_transpose(a, whole):
     assert matmill.open("normal:1000000x1000000").shape == (10**6, 10**6)
 
 
+@pytest.mark.parametrize("options", [{}, {"verify": True}], ids=["plain", "streamed"])
+@pytest.mark.parametrize("kind", ["array", "big-endian", "file"])
+def test_conjugates(device, whole, kind, options):
+    z = whole(30, 20, dtype=np.complex64)
+    np.save("z.npy", z)
+    given = {"array": z, "big-endian": z.astype(">c8"), "file": "z.npy"}[kind]
+    options = {"device": device, "transpose_a": True, **options}
+    assert_array_equal(matmill.matmul(given, given, conjugate_a=True, **options), z.T.conj() @ z)
+    assert_array_equal(matmill.matmul(given, given, conjugate_b=True, **options), z.T @ z.conj())
+    assert_array_equal(matmill.gram(given, conjugate_a=True, **options), z.T.conj() @ z)
+    assert_array_equal(
+        matmill.matmul(z.real, z.real, conjugate_a=True, **options), z.real.T @ z.real
+    )
+    with pytest.raises(TypeError, match="'conjugate_b' is no option of gram"):
+        matmill.gram(given, conjugate_b=True)
+
+
+def test_a_file_of_integers_is_added_to_int8_exactly(device, whole):
+    a = whole(3, 3, dtype=np.int8)
+    np.save("add.npy", add := np.full((3, 3), 2**24 + 1, np.int32))
+    exact = a.astype(np.int64) @ a + add
+    assert_array_equal(matmill.matmul(a, a, add="add.npy", device=device), exact, strict=True)
+    best, _ = matmill.matmul(a, a, add="add.npy", top_k=1, device=device)
+    assert_array_equal(best[:, 0], exact.max(1), strict=True)
+    assert matmill.matmul(a, a, add="add.npy", beta=0.5, device=device).dtype == np.float32
+
+
 def test_a_stored_vector_is_one(a, whole):
     np.save("v.npy", v := whole(20))
     vector = matmill.open("v.npy")

@@ -8,7 +8,7 @@
 #include <matmill/c/multiply.h>
 
 /* `block` is in RAM, is not empty, and lasts until the callback returns. Its first entry is
- * (row, col) of the matrix. Its col_stride is 1, or its row_stride if column_major was set. The
+ * (row, col) of the matrix. Its col_stride is 1, or its row_stride if col_major was set. The
  * callback may run on any of the library's threads. */
 typedef int32_t (*matmill_block_callback)(const matmill_view* block, int64_t row, int64_t col,
                                           void* user);
@@ -21,9 +21,9 @@ typedef struct matmill_custom_source {
    * the same each time. */
   matmill_block_callback read;
   void* user;
-  matmill_type type;    /* Default f32. */
-  int32_t column_major; /* Nonzero if it is faster to give columns than rows. */
-  int64_t concurrent;   /* Nonzero lets several threads call `read` at once. */
+  matmill_type type;  /* Default f32. */
+  int32_t col_major;  /* Nonzero if it is faster to give columns than rows. */
+  int64_t concurrent; /* Nonzero lets several threads call `read` at once. */
   /* Text that changes whenever the entries do. With it, a job on this source can be resumed. */
   const char* identity;
 } matmill_custom_source;
@@ -40,8 +40,8 @@ typedef struct matmill_custom_sink {
    * `finish` only if the whole result has been written, and has passed any verification. */
   int32_t (*begin)(int64_t rows, int64_t cols, matmill_type type, void* user);
   int32_t (*finish)(void* user);
-  int32_t column_major; /* Nonzero if it is faster to take columns than rows. */
-  int32_t concurrent;   /* Nonzero lets several threads call `write` at once. */
+  int32_t col_major;  /* Nonzero if it is faster to take columns than rows. */
+  int32_t concurrent; /* Nonzero lets several threads call `write` at once. */
 } matmill_custom_sink;
 
 MATMILL_API matmill_status matmill_sink_custom(const matmill_custom_sink* custom,

@@ -30,7 +30,7 @@ typedef struct matmill_gemm_options {
   const char* kernel;          /* Forces a kernel by name. Default: the library chooses. */
   void* workspace;             /* The caller's own workspace. Default: the context's pool. */
   size_t workspace_bytes;
-  const size_t* workspace_limit; /* Most bytes to use, from either. Default: no limit. */
+  const size_t* workspace_limit; /* Most bytes to use. Default: the pool gives what it can spare. */
   matmill_precision precision;
   int32_t reserved;            /* Must be 0. */
   const matmill_view* bias;    /* m x 1, 1 x n or 1 x 1. Of C's type, or f32 if that has 16 bits. */

@@ -13,7 +13,7 @@ typedef struct matmill_source matmill_source;
 typedef struct matmill_sink matmill_sink;
 
 typedef int32_t matmill_distribution;
-enum { MATMILL_UNIFORM = 0, MATMILL_NORMAL = 1 };
+enum { MATMILL_DISTRIBUTION_UNIFORM = 0, MATMILL_DISTRIBUTION_NORMAL = 1 };
 
 typedef struct matmill_open_options {
   size_t struct_size;
@@ -26,9 +26,10 @@ typedef struct matmill_source_info {
   int64_t rows;
   int64_t cols;
   matmill_type type;
-  int32_t column_major;    /* Nonzero if columns, not rows, are stored in one piece. */
+  int32_t col_major;       /* Nonzero if columns, not rows, are stored in one piece. */
   const char* description; /* Valid while the source lives. */
-  int64_t axes;            /* 2; or 1 for a vector, which opens as a column; or 0 for one number. */
+  int32_t axes;            /* 2; or 1 for a vector, which opens as a column; or 0 for one number. */
+  int32_t integers;        /* Nonzero if integers or booleans are stored, even if `type` is f64. */
   const char* notes;       /* What the reader skipped or assumed, a line each. Valid as long. */
 } matmill_source_info;
 

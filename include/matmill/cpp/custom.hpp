@@ -1,7 +1,7 @@
 // Sources and sinks of the caller's own. Include <matmill/matmill.hpp>.
 //
 // A block is in RAM, is not empty, and lasts until its callback returns. Its first entry is
-// (row, col) of the matrix. Its col_stride is 1, or its row_stride if column_major was set. An
+// (row, col) of the matrix. Its col_stride is 1, or its row_stride if col_major was set. An
 // exception from a callback ends the call, and is thrown from it.
 #pragma once
 
@@ -16,8 +16,8 @@ struct CustomSource {
   // asked for many times, and must be the same each time.
   std::function<void(const View& block, std::int64_t row, std::int64_t col)> read = nullptr;
   Type type = Type::f32;
-  bool column_major = false;  // It is faster to give columns than rows.
-  bool concurrent = false;    // Several threads may call `read` at once.
+  bool col_major = false;   // It is faster to give columns than rows.
+  bool concurrent = false;  // Several threads may call `read` at once.
   // Text that changes whenever the entries do. With it, a job on this source can be resumed.
   std::string identity = {};
 };
@@ -30,8 +30,8 @@ struct CustomSink {
   // `finish` only if the whole result has been written, and has passed any verification.
   std::function<void(std::int64_t rows, std::int64_t cols, Type type)> begin = nullptr;
   std::function<void()> finish = nullptr;
-  bool column_major = false;  // It is faster to take columns than rows.
-  bool concurrent = false;    // Several threads may call `write` at once.
+  bool col_major = false;   // It is faster to take columns than rows.
+  bool concurrent = false;  // Several threads may call `write` at once.
 };
 
 namespace detail {
@@ -68,7 +68,7 @@ inline Source custom_source(const CustomSource& custom) {
   }
   c.user = state.get();
   c.type = static_cast<matmill_type>(custom.type);
-  c.column_major = custom.column_major ? 1 : 0;
+  c.col_major = custom.col_major ? 1 : 0;
   c.concurrent = custom.concurrent ? 1 : 0;
   c.identity = custom.identity.c_str();
   matmill_source* handle = nullptr;
@@ -89,7 +89,7 @@ inline Sink custom_sink(const CustomSink& custom) {
     return detail::relay(user, &CustomSink::begin, rows, cols, static_cast<Type>(type));
   };
   c.finish = [](void* user) { return detail::relay(user, &CustomSink::finish); };
-  c.column_major = custom.column_major ? 1 : 0;
+  c.col_major = custom.col_major ? 1 : 0;
   c.concurrent = custom.concurrent ? 1 : 0;
   matmill_sink* handle = nullptr;
   detail::check(matmill_sink_custom(&c, &handle));

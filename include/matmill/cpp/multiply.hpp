@@ -11,7 +11,7 @@ namespace matmill {
 struct Progress {
   double fraction = 0;    // Of the whole job, resumed blocks included, from 0 to 1.
   double seconds = 0;     // Since the call began.
-  double operations = 0;  // Two for each multiply-add of the product that this call has done.
+  double operations = 0;  // Two for each real multiply-add that this call has done.
 };
 
 // Called often, on the thread that made the call. Returning true cancels, with Status::cancelled.
@@ -31,7 +31,7 @@ struct MultiplyOptions {
   std::optional<Scalar> beta = std::nullopt;  // Default 1 with `add`, else 0.
   std::optional<Source> add = std::nullopt;   // Default: a memory sink's own contents.
   Type type = Type::automatic;      // Converts A and B. Default: the narrowest that holds both.
-  Type out_type = Type::automatic;  // Default: a memory sink's type, else `type`.
+  Type out_type = Type::automatic;  // Default: a memory sink's type, else the usual one for `type`.
   Precision precision = Precision::automatic;
   bool verify = false;            // Checks the result as it is produced.
   std::string device = "auto";    // Or "cpu", "all", or GPUs' indices: "0" or "0,1".

@@ -69,14 +69,17 @@ class Source {
   [[nodiscard]] Type type() const { return static_cast<Type>(describe().type); }
 
   // Whether columns, not rows, are stored in one piece.
-  [[nodiscard]] bool column_major() const { return describe().column_major != 0; }
+  [[nodiscard]] bool col_major() const { return describe().col_major != 0; }
 
   // The format, and how the entries are stored, for people to read.
   [[nodiscard]] std::string description() const { return describe().description; }
 
   // 2; or 1 for a vector, which opens as a column and is multiplied as by numpy.matmul; or 0 for a
   // single number.
-  [[nodiscard]] int axes() const { return static_cast<int>(describe().axes); }
+  [[nodiscard]] int axes() const { return describe().axes; }
+
+  // Whether integers or booleans are stored, even if type() is f64.
+  [[nodiscard]] bool integers() const { return describe().integers != 0; }
 
   // What the reader skipped or assumed, for people to read: lines that each end in a newline.
   [[nodiscard]] std::string notes() const { return describe().notes; }
@@ -153,12 +156,12 @@ inline Source generated(matmill_distribution distribution, std::int64_t rows, st
 
 // Uniform in [0, 1]. An entry depends only on seed, row and column.
 inline Source random(std::int64_t rows, std::int64_t cols, std::uint64_t seed) {
-  return detail::generated(MATMILL_UNIFORM, rows, cols, seed);
+  return detail::generated(MATMILL_DISTRIBUTION_UNIFORM, rows, cols, seed);
 }
 
 // The same, but standard normal.
 inline Source normal(std::int64_t rows, std::int64_t cols, std::uint64_t seed) {
-  return detail::generated(MATMILL_NORMAL, rows, cols, seed);
+  return detail::generated(MATMILL_DISTRIBUTION_NORMAL, rows, cols, seed);
 }
 
 // Where a result goes. Making one touches nothing; each call that is given it writes it anew, one
