@@ -12,4 +12,5 @@ target_compile_definitions(matmill_blas PRIVATE MATMILL_SONAME="$<TARGET_SONAME_
 target_compile_options(matmill_blas PRIVATE -fno-exceptions)
 target_link_options(matmill_blas PRIVATE LINKER:--as-needed)
 target_link_libraries(matmill_blas PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+matmill_exports(matmill_blas exports.map)
 add_dependencies(matmill_blas matmill)

@@ -35,6 +35,13 @@ if(MATMILL_SANITIZE OR MATMILL_FUZZ)
   add_link_options(${sanitizers})
 endif()
 
+# Hides all that a version script does not name. Visibility alone leaves the C++ library's templates.
+function(matmill_exports target script)
+  cmake_path(ABSOLUTE_PATH script)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${script})
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
+endfunction()
+
 set(MATMILL_HAS_CUDA OFF)
 if(MATMILL_CUDA)
   include(CheckLanguage)

@@ -38,6 +38,7 @@ nanobind_add_module(matmill_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
   src/torch.cpp)
 target_compile_options(matmill_python PRIVATE ${our_options})
 target_link_libraries(matmill_python PRIVATE matmill dlpack::dlpack)
+matmill_exports(matmill_python exports.map)
 set_target_properties(matmill_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/lib;$ORIGIN/lib/matmill")
 

@@ -3,8 +3,7 @@ add_library(matmill_launch MODULE launch.cpp)
 target_include_directories(matmill_launch PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(matmill_launch PRIVATE MATMILL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(matmill_launch PRIVATE matmill_core matmill_mpi_c)
-target_link_options(matmill_launch PRIVATE
-  LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/api/exports.map)
+matmill_exports(matmill_launch ${PROJECT_SOURCE_DIR}/src/api/exports.map)
 add_dependencies(matmill_cli matmill_launch)
 
 # MPI must be the launcher's own, so it is never bundled.

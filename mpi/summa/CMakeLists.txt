@@ -18,13 +18,12 @@ target_link_libraries(matmill_mpi PUBLIC matmill)
 # A program may call p?gemm only through ScaLAPACK, and the linker would then drop the library.
 target_link_options(matmill_scalapack INTERFACE LINKER:--no-as-needed)
 
-set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 foreach(name mpi scalapack)
   add_library(matmill::${name} ALIAS matmill_${name})
   target_link_libraries(matmill_${name} PRIVATE matmill_summa)
-  target_link_options(matmill_${name} PRIVATE LINKER:--version-script=${exports})
+  matmill_exports(matmill_${name} exports.map)
   set_target_properties(matmill_${name} PROPERTIES EXPORT_NAME ${name}
-    LINK_DEPENDS ${exports} VERSION ${PROJECT_VERSION} SOVERSION 0)
+    VERSION ${PROJECT_VERSION} SOVERSION 0)
 endforeach()
 
 # `make` builds the command, and with it all that is installed.

@@ -20,7 +20,5 @@ if(TARGET matmill_io_module)
 endif()
 
 # The static CUDA runtime stays hidden, so it keeps its own error state apart from the program's.
-set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_options(matmill PRIVATE LINKER:--version-script=${exports})
-set_target_properties(matmill PROPERTIES
-  LINK_DEPENDS ${exports} VERSION ${PROJECT_VERSION} SOVERSION 0)
+matmill_exports(matmill exports.map)
+set_target_properties(matmill PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)

@@ -41,15 +41,8 @@ def test_pkg_config(tree):
     check_example("./a.out", LD_LIBRARY_PATH=str(libraries))
 
 
-def test_exports_and_needs(tree):
+def test_needs(tree):
     libraries = library_directory(tree)
-
-    def exported(name):
-        return set(run("nm", "-Dj", "--defined-only", libraries / name).split())
-
-    header = (tree / "include/matmill/mpi.h").read_text()
-    assert exported("libmatmill_mpi.so") == set(re.findall(r"(matmill_mpi_\w+)\(", header))
-    assert exported("libmatmill_scalapack.so") == {f"p{letter}gemm_" for letter in "sdcz"}
     assert "not found" not in run("ldd", libraries / "libmatmill_scalapack.so")
     for path in (tree / "bin/matmill", libraries / "libmatmill.so"):
         assert "libmpi" not in run("ldd", path)

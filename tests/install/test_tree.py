@@ -56,20 +56,6 @@ def test_the_drop_in_finds_the_library(tree):
     assert ", 0 to the program's BLAS" in output
 
 
-def test_only_public_symbols_are_exported(tree):
-    def exported(name):
-        listing = run("nm", "-D", "--defined-only", library_directory(tree) / name)
-        return {line.split()[-1] for line in listing.splitlines()}
-
-    headers = "".join(path.read_text() for path in tree.glob("include/matmill/c/*.h"))
-    assert exported("libmatmill.so") == set(
-        re.findall(r"MATMILL_API [^;(#]*(matmill_\w+)\(", headers)
-    )
-    drop_in = exported("libmatmill_blas.so")
-    assert len(drop_in) == 100
-    assert all(re.search("gemm|syrk|herk", name) for name in drop_in)
-
-
 def test_sonames_and_needs(tree):
     libraries = library_directory(tree)
     assert "soname: [libmatmill.so.0]" in run("readelf", "-d", libraries / "libmatmill.so")

@@ -32,6 +32,5 @@ target_link_libraries(matmill_io_formats PUBLIC matmill_io PRIVATE ${MATMILL_HDF
 add_library(matmill_io_module MODULE entry.cpp)
 target_compile_definitions(matmill_io_module PRIVATE MATMILL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(matmill_io_module PRIVATE matmill_io_formats)
-target_link_options(matmill_io_module PRIVATE
-  LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/api/exports.map)
+matmill_exports(matmill_io_module ${PROJECT_SOURCE_DIR}/src/api/exports.map)
 set_target_properties(matmill_io_module PROPERTIES OUTPUT_NAME matmill_io)
