@@ -32,9 +32,14 @@ constexpr std::array<Unit, 10> units{{{"", 1},
                                       {"GiB", 0x1p30},
                                       {"TiB", 0x1p40}}};
 
+// from_chars takes no plus sign.
+std::string_view without_plus(std::string_view text) {
+  return text.substr(text.starts_with('+') && !text.starts_with("+-") ? 1 : 0);
+}
+
 // Removes the number at the start of the text. Gives NaN if there is none that a double can hold.
 double take_number(std::string_view& text) {
-  if (text.starts_with('+')) text.remove_prefix(1);
+  text = without_plus(text);
   double value = std::numeric_limits<double>::quiet_NaN();
   text.remove_prefix(std::from_chars(text.data(), text.data() + text.size(), value).ptr -
                      text.data());
@@ -67,8 +72,9 @@ matmill::Scalar parse_scalar(std::string_view flag, std::string_view text) {
 
 double parse_number(std::string_view flag, std::string_view text) {
   double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size())
+  const std::string_view digits = without_plus(text);
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+  if (error != std::errc() || end != digits.data() + digits.size())
     refuse(flag, text, "a number or nan");
   return value;
 }

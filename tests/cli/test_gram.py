@@ -169,7 +169,7 @@ def test_alpha_0_reads_nothing(matmill):
         ("gram a.npy a.npy", "not expected"),
         ("gram a.npy --normalize l2", "center, cosine or correlation"),
         ("gram a.npy --missing none", "a number or nan"),
-        ("gram a.npy --missing 255", "no entry of i8 can have that value"),
+        ("gram a.npy --missing +255", "no entry of i8 can have that value"),
         ("gram a.npy --normalize center --out-type i32", "use f32"),
         ("multiply a.npy a.npy --standardize-features", "gram's input"),
         ("multiply a.npy a.npy --missing 0", "gram's input"),

@@ -26,6 +26,7 @@ def files(matmill):
         ("a.npy random:40xabc", ["'abc'"]),
         ("random:4000000000x1 random:1x4000000000", ["4000000000 x 4000000000"]),
         ("a.npy b.npy --alpha abc", ["--alpha", "'abc'"]),
+        ("a.npy b.npy --alpha +-1", ["--alpha", "'+-1'"]),
         ("a.npy b.npy --alpha 1,5", ["--alpha", "'1,5'"]),
         ("a.npy b.npy --alpha 1e999", ["--alpha", "'1e999'"]),
         ("a.npy b.npy --beta 2", ["--beta", "--add"]),
