@@ -2,6 +2,7 @@
 
 #include "kernels/element.cuh"
 #include "kernels/overlapped.cuh"
+#include "kernels/runs.cuh"
 #include "kernels/tiling.cuh"
 
 namespace mm {
@@ -164,6 +165,7 @@ __global__ void __launch_bounds__(threads)
     generate_quads(View dst, View quads, Tiling tiling, Generator generator, std::int64_t first_row,
                    std::int64_t first_quad, int skip) {
   follow_previous_kernel();
+  const bool whole_quads = skip == 0 && divides_into(dst, 4);
   tiling.for_each_entry<plain ? 4 : 1>(quads, [&](std::int64_t row, std::int64_t quad,
                                                   std::int64_t) {
     const auto draw = [&](std::int64_t further) {
@@ -171,6 +173,17 @@ __global__ void __launch_bounds__(threads)
     };
     const Quad<Wide> real = draw(0);
     const Quad<Wide> imag = !plain && is_complex(dst.type) ? draw(imaginary_rows) : Quad<Wide>{};
+    if (plain && whole_quads) {
+      const auto put = [&]<class T>(T) {
+        Run<T, 4> run;
+#pragma unroll
+        for (int lane = 0; lane < 4; ++lane) run.at[lane] = static_cast<T>(real.value[lane]);
+        reinterpret_cast<Run<T, 4>&>(element_at<T>(dst, dst.offset(row, 4 * quad))) = run;
+      };
+      return dst.type == Type::f16    ? put(__half{})
+             : dst.type == Type::bf16 ? put(__nv_bfloat16{})
+                                      : put(Wide{});
+    }
 #pragma unroll
     for (int lane = 0; lane < 4; ++lane) {
       const std::int64_t col = 4 * quad + lane - skip;
