@@ -155,7 +155,7 @@ __device__ void consume(const Params& params, const Job& job, ptx::SharedAddress
   } else {
     multiply<input>(params, ring, job.steps, job.steps - params.stages, sums);
   }
-  ptx::named_barrier_sync(1, 128);  // The other warps may still be reading the ring.
+  ptx::named_barrier_sync(1, threads);  // The other warps may still be reading the ring.
   const auto row = static_cast<int>(threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4);
   const ptx::SharedAddress first = storage + row * sums_pitch(width) + threadIdx.x % 4 * 8;
 #pragma unroll
@@ -237,6 +237,7 @@ __global__ void __launch_bounds__(threads, Shape{input, width, drains}.resident(
     if (warp == 5 && ptx::elect_one()) produce<tile_k, false>(params, job, Ring(params, storage));
     __syncwarp();
     await_operands();
+    ptx::named_barrier_sync(1, threads);
   }
 
   if (params.grid.ranks() == 1) {
