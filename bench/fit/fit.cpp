@@ -19,6 +19,7 @@ namespace {
 
 constexpr std::size_t rate_count = sizeof(Rates) / sizeof(double);
 using Values = std::array<double, rate_count>;
+using Free = std::array<bool, rate_count>;  // Which rates may change.
 using Column = std::vector<double>;
 
 // Holds a rate that the timings say little about near where it was.
@@ -108,11 +109,16 @@ Values solve(std::vector<Values> matrix, Values right) {
   return right;
 }
 
-Values improve(const std::vector<Timings>& all, const Values& values, const Values& start) {
+Values improve(const std::vector<Timings>& all, const Values& values, const Values& start,
+               const Free& free) {
   constexpr double nudge = 0.02;
   const Column now = residuals(all, values);
   std::vector<Column> slopes;
   for (std::size_t i = 0; i < rate_count; ++i) {
+    if (!free[i]) {
+      slopes.emplace_back(now.size());
+      continue;
+    }
     Values nudged = values;
     nudged[i] *= std::exp(nudge);
     Column& slope = slopes.emplace_back(residuals(all, nudged));
@@ -170,21 +176,22 @@ void report(const std::vector<Timings>& all, const Values& values, std::size_t l
              all.size(), std::exp(losses / static_cast<double>(all.size())));
 }
 
-void rewrite(const std::string& header, const Values& values) {
+// The header, with value_of(index, name) for each of its rates.
+template <class ValueOf>
+std::string rewritten(const std::string& header, const ValueOf& value_of) {
   std::ostringstream old;
   old << std::ifstream(header).rdbuf();
   std::string rest = old.str();
   std::string text;
-  const std::regex field(R"((double \w+ = )[^;]+)");
+  const std::regex field(R"((double (\w+) =\s+)[^;]+)");
   std::size_t count = 0;
   for (std::smatch match; std::regex_search(rest, match, field); rest = match.suffix(), ++count) {
     text += fmt::format("{}{}{:.5g}", match.prefix().str(), match.str(1),
-                        count < rate_count ? std::stod(fmt::format("{:.3g}", values[count])) : 0);
+                        count < rate_count ? value_of(count, match.str(2)) : 0);
   }
   if (count != rate_count)
     fail(MATMILL_INVALID_ARGUMENT, "{} has {} rates, not {}", header, count, rate_count);
-  if (!(std::ofstream(header) << text << rest).flush())
-    fail(MATMILL_IO_ERROR, "could not write {}", header);
+  return text + rest;
 }
 
 }  // namespace
@@ -201,16 +208,31 @@ std::vector<Way> ways_of(const Problem& problem, const Gpu& gpu) {
   return ways;
 }
 
-void fit(const std::vector<Timings>& all, int steps, std::size_t listed,
-         const std::string& header) {
+void fit(const std::vector<Timings>& all, int steps, std::size_t listed, const std::string& header,
+         const std::string& only) {
+  Free free{};
+  const std::regex wanted(only);
+  if (header.empty()) {
+    free.fill(true);
+  } else {
+    rewritten(header, [&](std::size_t index, const std::string& name) {
+      free.at(index) = std::regex_search(name, wanted);
+      return 0.0;
+    });
+  }
   const auto start = std::bit_cast<Values>(fitted_rates);
   Values values = start;
-  for (int step = 0; step < steps; ++step) values = improve(all, values, start);
+  for (int step = 0; step < steps; ++step) values = improve(all, values, start, free);
   report(all, values, listed);
   const Column errors = residuals(all, values);
   fmt::print("the weighted error of the model is {:.3f}\n",
              std::sqrt(dot(errors, errors) / static_cast<double>(all.size())));
-  if (!header.empty()) rewrite(header, values);
+  if (header.empty()) return;
+  const std::string text = rewritten(header, [&](std::size_t index, const std::string& /*name*/) {
+    return std::stod(fmt::format("{:.3g}", values.at(index)));
+  });
+  if (!(std::ofstream(header) << text).flush())
+    fail(MATMILL_IO_ERROR, "could not write {}", header);
 }
 
 }  // namespace mm::bench

@@ -75,7 +75,11 @@ int run(int count, char** arguments) {
   fitting->add_option("files", words)->required()->check(CLI::ExistingFile);
   fitting->add_option("--steps", steps, "0 only judges the present rates");
   fitting->add_option("--list", listed, "How many of the worst choices to show");
-  fitting->add_option("--write", header, "src/kernels/rates.hpp")->check(CLI::ExistingFile);
+  CLI::Option* write =
+      fitting->add_option("--write", header, "src/kernels/rates.hpp")->check(CLI::ExistingFile);
+  std::string only;
+  fitting->add_option("--only", only, "Changes only the rates whose names have this pattern")
+      ->needs(write);
   CLI11_PARSE(app, count, arguments);
 
   if (measuring->parsed()) {
@@ -91,7 +95,7 @@ int run(int count, char** arguments) {
   }
   std::erase_if(all, [](const Timings& timings) { return timings.ways.empty(); });
   if (all.empty()) fail(MATMILL_INVALID_ARGUMENT, "the files hold no timings");
-  fit(all, steps, listed, header);
+  fit(all, steps, listed, header, only);
   return 0;
 }
 

@@ -54,7 +54,9 @@ struct SweepOptions {
 int sweep(const std::vector<Case>& cases, const SweepOptions& options);
 
 // Fits the rates, says how well they choose, and rewrites the numbers in `header` if it is named.
-void fit(const std::vector<Timings>& all, int steps, std::size_t listed, const std::string& header);
+// Only those whose names there match the pattern `only` then change.
+void fit(const std::vector<Timings>& all, int steps, std::size_t listed, const std::string& header,
+         const std::string& only);
 
 }  // namespace bench
 }  // namespace mm
