@@ -6,6 +6,12 @@ namespace mm {
 
 const Rates fitted_rates{};
 
+const char* Kernel::unusable(const Gpu& gpu) const {
+  return traits_.needs_hopper && gpu.capability != 90
+             ? "it needs a Hopper GPU (compute capability 9.0)"
+             : nullptr;
+}
+
 Offer cheapest(const std::vector<Offer>& offers, std::size_t workspace_limit) {
   Offer best{.refusal = "a size is past what it reaches"};
   for (const Offer& offer : offers) {

@@ -71,21 +71,26 @@ struct Launch {
   Tactic tactic{};  // The offer's.
 };
 
+struct Traits {
+  const char* name;
+  const char* summary;
+  bool fuses = false;  // Whether it applies an epilogue. One that does not is never given one.
+  bool needs_hopper = false;
+  bool foreign = false;  // Whether it is another library's code.
+};
+
 class Kernel {
  public:
+  explicit Kernel(const Traits& traits) : traits_(traits) {}
   virtual ~Kernel() = default;
 
-  [[nodiscard]] virtual const char* name() const = 0;
-  [[nodiscard]] virtual const char* summary() const = 0;
-
-  // Whether this is another library's code.
-  [[nodiscard]] virtual bool foreign() const { return false; }
-
-  // Whether it applies a problem's epilogue. One that does not is never given one.
-  [[nodiscard]] virtual bool fuses() const { return false; }
+  [[nodiscard]] const char* name() const { return traits_.name; }
+  [[nodiscard]] const char* summary() const { return traits_.summary; }
+  [[nodiscard]] bool fuses() const { return traits_.fuses; }
+  [[nodiscard]] bool foreign() const { return traits_.foreign; }
 
   // Why it can take no problem on this GPU, or null.
-  [[nodiscard]] virtual const char* unusable(const Gpu& /*gpu*/) const { return nullptr; }
+  [[nodiscard]] virtual const char* unusable(const Gpu& gpu) const;
 
   // A pure function of its arguments. It reads no matrix, and asks of a pointer only its alignment
   // and of a scalar only whether it is 0, 1 or real.
@@ -99,6 +104,23 @@ class Kernel {
 
   // Only enqueues, and only what a CUDA graph can capture.
   virtual void launch(const Problem& problem, const Launch& launch) const = 0;
+
+ private:
+  Traits traits_;
+};
+
+// A kernel that lists its tactics, and offers the cheapest that fits.
+class TacticalKernel : public Kernel {
+ public:
+  using Kernel::Kernel;
+
+  [[nodiscard]] Offer offer(const Problem& problem, const Gpu& gpu,
+                            std::size_t workspace_limit) const final {
+    return cheapest(offers(problem, gpu), workspace_limit);
+  }
+
+  [[nodiscard]] std::vector<Offer> offers(const Problem& problem,
+                                          const Gpu& gpu) const override = 0;
 };
 
 // An Entry for each variant in some lists.

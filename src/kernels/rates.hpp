@@ -17,9 +17,11 @@ struct Rates {
   double hopper_start = 5010;
   double hopper_alone_start = 299;   // If it leaves no room for the next kernel to start.
   double hopper_cluster_start = 56;  // For each further block.
+  double hopper_column_start = 100;  // More, if its blocks lie one above the other.
   double hopper_tile = 955;
   double hopper_slowdown = 0.877;
   double hopper_side = 0.374;       // For each row and column of a k-tile.
+  double hopper_row_read = 0.1;     // More for each row of a small tile.
   double hopper_small_step = 21.7;  // More for each k-tile of a small tile.
   double hopper_drain_slowdown = 0.0181;
   double hopper_rows_slowdown = 0.0377;
@@ -30,6 +32,8 @@ struct Rates {
   double hopper_alternating_last = 0.00561;
   double hopper_alternating_overlap = 19.6;
   double hopper_turned_line = 0.056;  // More, for a line of an MN-major operand.
+  double hopper_odd_strips = 0.15;  // The share more, if its tiles start inside lines of the cache.
+  double hopper_shallow_loading = 0.15;  // The same, for a ring of three stages.
   double hopper_tf32_slowdown = 1.38;
   double hopper_pieces_slowdown = 0.964;
   double hopper_fp8_slowdown = 0.835;
@@ -42,6 +46,7 @@ struct Rates {
   double hopper_lane_entry = 0.0954;   // and more if TMA cannot.
   double hopper_row_entry = 0.011;
   double hopper_swapped_entry = 0.01;
+  double hopper_swapped_last = 0.5;  // Beside an unswapped tile at the kernel's end.
   double hopper_turned_entry = 0.225;
   double hopper_partial_sectors = 1.78;  // What such a sector costs the memory, beyond a whole one.
   double hopper_shallow_traffic = 0.0534;
@@ -116,7 +121,7 @@ struct Rates {
   double finish_part = 11.8;
   double finish_turned_byte = 3.83;
   double finish_traffic = 0.552;
-  double cut_start = 43700;
+  double cut_start = 33700;
   double cut_traffic = 2.88;
 
   // The naive kernel.

@@ -11,12 +11,9 @@ namespace mm::test {
 namespace {
 
 struct Fake final : Kernel {
-  Fake(const char* given_name, Offer given_offer, bool given_foreign = false)
-      : label(given_name), answer(given_offer), is_foreign(given_foreign) {}
+  Fake(const char* label, Offer given, bool is_foreign = false)
+      : Kernel({.name = label, .summary = "", .foreign = is_foreign}), answer(given) {}
 
-  [[nodiscard]] const char* name() const override { return label; }
-  [[nodiscard]] const char* summary() const override { return ""; }
-  [[nodiscard]] bool foreign() const override { return is_foreign; }
   [[nodiscard]] const char* unusable(const Gpu&) const override {
     ++asked;
     return missing;
@@ -26,9 +23,7 @@ struct Fake final : Kernel {
   }
   void launch(const Problem&, const Launch&) const override { ADD_FAILURE(); }
 
-  const char* label;
   Offer answer;
-  bool is_foreign;
   const char* missing = nullptr;
   mutable int asked = 0;
 };

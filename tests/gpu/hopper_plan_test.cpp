@@ -117,6 +117,19 @@ TEST(HopperPlan, CoversKAccuratelyWithinTheLimit) {
   EXPECT_GT(planned, 1000);
 }
 
+TEST(HopperPlan, KeepsPaceOnlyInLongProductsAndNeedsNoWorkspaceForIt) {
+  const auto paces = [](std::int64_t side, std::int64_t k) {
+    return hopper::make_plan({.tile_m = 128, .tile_n = 256, .stages = 4},
+                             described(Type::bf16, side, side, k), h100,
+                             {.cluster_m = 2, .cluster_n = 1, .parts = 1})
+        .paces;
+  };
+  EXPECT_TRUE(paces(30'000, 8192));
+  EXPECT_FALSE(paces(6000, 8192));
+  EXPECT_FALSE(paces(200'000, 256));
+  EXPECT_TRUE(chosen(described(Type::bf16, 30'000, 30'000, 8192), 0).starts_with("hopper"));
+}
+
 TEST(HopperPanels, CoverTheProductOnceAndEachFitsTheWorkspace) {
   for (const hopper::Variant& variant : hopper::f32_variants()) {
     for (const std::int64_t k : {129, 1025, 40'001}) {

@@ -128,9 +128,8 @@ void launch_panel(const Problem& given, const Launch& launch) {
 
 class Entry final : public Kernel {
  public:
-  [[nodiscard]] const char* name() const override { return "complex"; }
-  [[nodiscard]] const char* summary() const override { return "c64 and c128 as one real product"; }
-  [[nodiscard]] bool fuses() const override { return true; }
+  Entry()
+      : Kernel({.name = "complex", .summary = "c64 and c128 as one real product", .fuses = true}) {}
 
   [[nodiscard]] Offer offer(const Problem& problem, const Gpu& gpu,
                             std::size_t workspace_limit) const override {

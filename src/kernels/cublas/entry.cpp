@@ -81,9 +81,9 @@ void call(const Problem& problem, void* workspace, std::size_t bytes, CUstream_s
 
 class Cublas final : public Kernel {
  public:
-  [[nodiscard]] const char* name() const override { return "cublas"; }
-  [[nodiscard]] const char* summary() const override { return "NVIDIA's library, for other GPUs"; }
-  [[nodiscard]] bool foreign() const override { return true; }
+  Cublas()
+      : Kernel({.name = "cublas", .summary = "NVIDIA's library, for other GPUs", .foreign = true}) {
+  }
   [[nodiscard]] const char* unusable(const Gpu& /*gpu*/) const override {
     return cublas::missing();
   }

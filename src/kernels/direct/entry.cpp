@@ -146,21 +146,13 @@ void add_tactics(const Problem& problem, const Gpu& gpu, int down, int across,
   }
 }
 
-class Direct final : public Kernel {
+class Direct final : public TacticalKernel {
  public:
-  [[nodiscard]] const char* name() const override { return "direct"; }
-  [[nodiscard]] const char* summary() const override {
-    return "mma.sync straight from memory, for tiny or unaligned products";
-  }
-  [[nodiscard]] bool fuses() const override { return true; }
-  [[nodiscard]] const char* unusable(const Gpu& gpu) const override {
-    return hopper::unusable(gpu);
-  }
-
-  [[nodiscard]] Offer offer(const Problem& problem, const Gpu& gpu,
-                            std::size_t workspace_limit) const override {
-    return cheapest(offers(problem, gpu), workspace_limit);
-  }
+  Direct()
+      : TacticalKernel({.name = "direct",
+                        .summary = "mma.sync straight from memory, for tiny or unaligned products",
+                        .fuses = true,
+                        .needs_hopper = true}) {}
 
   [[nodiscard]] std::vector<Offer> offers(const Problem& problem, const Gpu& gpu) const override {
     if (const char* reason = hopper::refusal(hopper::Input::half, problem)) return {{reason}};

@@ -59,11 +59,9 @@ void run(const Variant& variant, const Problem& problem, const fma::Schedule& sc
 
 class Entry final : public Kernel {
  public:
-  explicit Entry(const Variant& variant) : variant_(variant) {}
-
-  [[nodiscard]] const char* name() const override { return variant_.name; }
-  [[nodiscard]] const char* summary() const override { return variant_.summary; }
-  [[nodiscard]] bool fuses() const override { return true; }
+  explicit Entry(const Variant& variant)
+      : Kernel({.name = variant.name, .summary = variant.summary, .fuses = true}),
+        variant_(variant) {}
 
   // Other GPUs run these instructions no faster than plain ones, and have less shared memory.
   [[nodiscard]] const char* unusable(const Gpu& gpu) const override {

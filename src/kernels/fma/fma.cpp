@@ -61,10 +61,7 @@ class Entry final : public Kernel {
 
   Entry(const char* name, const char* summary, Family family,
         Orientation orientation = Orientation::as_given)
-      : name_(name), summary_(summary), family_(family), orientation_(orientation) {}
-
-  [[nodiscard]] const char* name() const override { return name_; }
-  [[nodiscard]] const char* summary() const override { return summary_; }
+      : Kernel({.name = name, .summary = summary}), family_(family), orientation_(orientation) {}
 
   [[nodiscard]] Offer offer(const Problem& problem, const Gpu& gpu,
                             std::size_t workspace_limit) const override {
@@ -82,8 +79,6 @@ class Entry final : public Kernel {
     return swap ? problem.transposed() : problem;
   }
 
-  const char* name_;
-  const char* summary_;
   Family family_;
   Orientation orientation_;
 };

@@ -71,21 +71,13 @@ std::vector<Tactic> tactics(const Problem& problem, const Gpu& gpu, bool swapped
   return list;
 }
 
-class Gemv final : public Kernel {
+class Gemv final : public TacticalKernel {
  public:
-  [[nodiscard]] const char* name() const override { return "gemv"; }
-  [[nodiscard]] const char* summary() const override {
-    return "a matrix and a vector, at any alignment";
-  }
-  [[nodiscard]] bool fuses() const override { return true; }
-  [[nodiscard]] const char* unusable(const Gpu& gpu) const override {
-    return hopper::unusable(gpu);
-  }
-
-  [[nodiscard]] Offer offer(const Problem& problem, const Gpu& gpu,
-                            std::size_t workspace_limit) const override {
-    return cheapest(offers(problem, gpu), workspace_limit);
-  }
+  Gemv()
+      : TacticalKernel({.name = "gemv",
+                        .summary = "a matrix and a vector, at any alignment",
+                        .fuses = true,
+                        .needs_hopper = true}) {}
 
   [[nodiscard]] std::vector<Offer> offers(const Problem& given, const Gpu& gpu) const override {
     if (given.type() != Type::f32 && !is_16_bit(given.type()))

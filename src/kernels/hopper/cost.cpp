@@ -43,15 +43,19 @@ double product_cycles(const Shape& shape, const Plan& plan, const Problem& probl
   // A multiprocessor does 32 cells of a k-tile a cycle, if shared memory keeps up.
   const double products = (2 * pieces - 1) * input_slowdown(shape, rates);
   const double sides = shape.tile_m + shape.tile_n;
+  const bool odd_strips = plan.b.major == Major::mn && shape.tile_n % 64 != 0;
   const double lines = pieces * (line_reads(plan.a, shape.tile_m) / plan.cluster.n +
-                                 line_reads(plan.b, shape.tile_n) / plan.cluster.m);
+                                 line_reads(plan.b, shape.tile_n) / plan.cluster.m *
+                                     (odd_strips ? 1 + rates.hopper_odd_strips : 1));
   const double multiplying =
-      products * (area / 32 * rates.hopper_slowdown + sides * rates.hopper_side) +
+      products * (area / 32 * rates.hopper_slowdown + sides * rates.hopper_side +
+                  (shape.is_small() ? shape.tile_m * rates.hopper_row_read : 0)) +
       (shape.drains && shape.input != Input::half ? rates.hopper_turn : 0) +
       (shape.is_small() ? rates.hopper_small_step : 0);
   const double turned = (plan.a.major == Major::mn ? shape.tile_m : 0) +
                         (plan.b.major == Major::mn ? round_up(shape.tile_n, 64) : 0);
-  const double loading = lines * line_bytes / std::min(rates.port_bytes, rates.cache_bytes / busy) +
+  const double loading = lines * line_bytes / std::min(rates.port_bytes, rates.cache_bytes / busy) *
+                             (shape.stages < 4 ? 1 + rates.hopper_shallow_loading : 1) +
                          turned * rates.hopper_turned_line;
 
   const auto size = static_cast<double>(size_of(dst.type));
@@ -86,9 +90,10 @@ double product_cycles(const Shape& shape, const Plan& plan, const Problem& probl
                                                               rates.hopper_alternating_overlap)
                                : waves * (tile + parking) + (waves - 1) * between;
 
-  const double partial = partial_sectors(dst, shape.whole_rows ? shape.tile_n
-                                              : by_lanes       ? 32
-                                                               : line_bytes / size_of(dst.type));
+  const double partial =
+      partial_sectors(dst, shape.whole_rows ? std::int64_t{shape.tile_n} * plan.cluster.n
+                           : by_lanes       ? 32
+                                            : line_bytes / size_of(dst.type));
   const double moving =
       memory_cycles(read_bytes(plan.a, gpu) + read_bytes(plan.b, gpu) +
                         written * ((shape.alternates ? rates.hopper_alternating_write : 1) +
@@ -109,7 +114,9 @@ double product_cycles(const Shape& shape, const Plan& plan, const Problem& probl
       moving * rates.hopper_memory_energy;
   return rates.hopper_start + (busy > 0.5 ? rates.hopper_alone_start : 0) +
          (plan.cluster.size() - 1) * rates.hopper_cluster_start +
-         entries * (size * rates.hopper_last_byte + entry) +
+         (plan.cluster.m - 1) * rates.hopper_column_start +
+         entries *
+             (size * rates.hopper_last_byte * (swapped ? rates.hopper_swapped_last : 1) + entry) +
          overlapped({computing, moving, crowded, powering}, rates.hopper_whole_overlap);
 }
 

@@ -9,21 +9,19 @@
 namespace mm::hopper {
 namespace {
 
+// Mending adds to an entry after it has been stored.
+bool can_fuse(const Shape& shape) {
+  return shape.input != Input::pieces && !shape.turns_a && !shape.whole_rows;
+}
+
 class Entry final : public Kernel {
  public:
-  explicit Entry(const Variant& variant) : variant_(variant) {}
-
-  [[nodiscard]] const char* name() const override { return variant_.name; }
-  [[nodiscard]] const char* summary() const override { return variant_.summary; }
-
-  [[nodiscard]] const char* unusable(const Gpu& gpu) const override {
-    return hopper::unusable(gpu);
-  }
-
-  // Mending adds to an entry after it has been stored.
-  [[nodiscard]] bool fuses() const override {
-    return shape().input != Input::pieces && !shape().turns_a && !shape().whole_rows;
-  }
+  explicit Entry(const Variant& variant)
+      : Kernel({.name = variant.name,
+                .summary = variant.summary,
+                .fuses = can_fuse(variant.shape),
+                .needs_hopper = true}),
+        variant_(variant) {}
 
   [[nodiscard]] Offer offer(const Problem& problem, const Gpu& gpu,
                             std::size_t workspace_limit) const override {
@@ -58,8 +56,9 @@ class Entry final : public Kernel {
     const Problem problem = arranged(panel, tactic);
     const Plan plan = make_plan(shape(), problem, launch.gpu, tactic, launch.workspace);
     const int parts = plan.schedule.parts;
+    clear_laps(plan, launch.stream);
     if (shape().input == Input::pieces) {
-      split::launch_cut(plan.cut, launch);
+      split::launch_cut(problem, plan.cut, launch);
       split::launch_probe(problem, plan.cut, launch);
       launch_product(plan, problem, launch.stream);
       if (!plan.finishes) split::launch_finish_parts(problem, plan.cut, plan.sums, parts, launch);

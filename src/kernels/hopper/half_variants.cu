@@ -16,6 +16,8 @@ MM_SHAPE(Alternating160, .tile_m = 128, .tile_n = 160, .stages = 5, .chunks = 1,
          .alternates = true);
 MM_SHAPE(Alternating192, .tile_m = 128, .tile_n = 192, .stages = 4, .chunks = 4,
          .alternates = true);
+MM_SHAPE(Low96, .tile_m = 64, .tile_n = 96, .stages = 8, .alternates = true);
+MM_SHAPE(Low128, .tile_m = 64, .tile_n = 128, .stages = 8, .alternates = true);
 MM_SHAPE(HalfRows, .tile_m = 128, .tile_n = 256, .stages = 3, .chunks = 5, .whole_rows = true);
 MM_SHAPE(HalfLarge, .tile_m = 256, .tile_n = 192, .stages = 3);
 MM_SHAPE(HalfParked, .tile_m = 256, .tile_n = 192, .stages = 3, .parks = true);
@@ -34,6 +36,8 @@ std::span<const Variant> half_variants() {
       variant<Alternating128>("hopper-128x128-alternating", "TMA and wgmma, for a short k"),
       variant<Alternating160>("hopper-128x160-alternating", "TMA and wgmma, for a short k"),
       variant<Alternating192>("hopper-128x192-alternating", "TMA and wgmma, for a short k"),
+      variant<Low96>("hopper-64x96", "TMA and wgmma, for a small C"),
+      variant<Low128>("hopper-64x128", "TMA and wgmma, for a small C"),
       variant<HalfRows>("hopper-128x256-rows", "TMA and wgmma, for a short k and an unaligned C"),
       variant<HalfLarge>("hopper-256x192", "TMA and wgmma, moving the fewest bytes"),
       variant<HalfParked>("hopper-256x192-parked",

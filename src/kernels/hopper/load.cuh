@@ -50,6 +50,17 @@ __device__ void load_slice(const CUtensorMap& map, Major major, int first, int k
     load(first + tile.side * strip, k + line, strip * tile.side + line);
 }
 
+// Blocks share k-tiles through the L2 cache only while they are at about the same k, and over many
+// tiles they drift apart. So none starts a tile until all are near the end of their last. If some
+// seem not to be running at all, the top bit ends the waiting for good.
+__device__ inline void await_laps(std::uint32_t* laps, unsigned wanted) {
+#pragma unroll 1
+  for (int tries = 0; *static_cast<volatile std::uint32_t*>(laps) < wanted; ++tries) {
+    if (tries == 256) atomicOr(laps, 1U << 31U);
+    __nanosleep(200);
+  }
+}
+
 // Which of a stage's two halves to fill.
 struct Halves {
   bool a = true;
@@ -90,8 +101,12 @@ __device__ void produce(const Params& params, Ring<C> ring, int patches, Halves 
     const int count = schedule.k_tiles_in(patch.part);
     int k = (schedule.first_k_tile(patch.part) + (backwards ? count - 1 : 0)) * tile_k;
     if (index == seat.cluster) await_previous_kernel();
+    constexpr bool can_pace = !C::shape.is_small();
+    if (can_pace && params.laps != nullptr && index != seat.cluster)
+      await_laps(params.laps, (index - seat.cluster) * seat.shape.size());
 #pragma unroll 1
-    for (int i = 0; i < count; ++i, k += backwards ? -tile_k : tile_k) {
+    for (int left = count; left > 0; --left, k += backwards ? -tile_k : tile_k) {
+      if (can_pace && left == pace_slack && params.laps != nullptr) atomicAdd(params.laps, 1);
       if (in_pieces && (lo.a || lo.b)) fill_stage(k, 1, lo);
       fill_stage(k, 0, {});
     }

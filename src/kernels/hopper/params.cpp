@@ -3,6 +3,7 @@
 #include <climits>
 
 #include "kernels/cost.hpp"
+#include "kernels/cuda.hpp"
 #include "kernels/hopper/tensor_map.hpp"
 #include "kernels/passes.hpp"
 #include "kernels/runs.hpp"
@@ -49,10 +50,16 @@ Params describe_loads(const Shape& shape, const Plan& plan, const Problem& probl
   params.run_k_tiles = plan.run_k_tiles;
   params.problem = problem;
   params.parking = plan.parking;
+  params.laps = plan.laps;
   params.cut = plan.cut;
   params.policies[0] = policy_for(plan.a, plan.schedule.patches.across);
   params.policies[1] = policy_for(plan.b, plan.schedule.patches.down);
   return params;
+}
+
+void clear_laps(const Plan& plan, CUstream_st* stream) {
+  if (plan.paces)
+    check_cuda(cudaMemsetAsync(plan.laps, 0, sizeof *plan.laps, stream), "clear a count");
 }
 
 Params make_params(const Shape& shape, const Plan& plan, const Problem& problem) {

@@ -53,6 +53,19 @@ int square_band(const Shape& shape, Cluster cluster, int slots) {
   return std::max(1, static_cast<int>(std::lround(std::sqrt(slots * aspect))));
 }
 
+// Blocks drift apart by about a hundredth of what they read. Once that is more than the L2 cache
+// holds, they stop sharing their reads, and memory traffic doubles.
+bool would_drift(const Shape& shape, const Plan& plan, int pieces) {
+  const Schedule& schedule = plan.schedule;
+  const int sides = schedule.band * plan.cluster.m * shape.tile_m +
+                    plan.clusters / schedule.band * plan.cluster.n * shape.tile_n;
+  const double bytes =
+      1.0 * schedule.count / plan.clusters * schedule.part_k_tiles * sides * pieces * line_bytes;
+  const bool shares = schedule.patches.count() >= plan.clusters;
+  return shares && bytes > 4e9 && !shape.is_small() &&
+         schedule.k_tiles_in(schedule.parts - 1) >= 4 * pace_slack;
+}
+
 // Whether screened.cuh has all that the problem asks for.
 bool can_screen(const Problem& problem) {
   return problem.screen != nullptr && problem.dst.type == Type::f32 && problem.beta == 0 &&
@@ -183,6 +196,8 @@ Plan make_plan(const Shape& shape, const Problem& problem, const Gpu& gpu, const
     const std::int64_t blocks = std::int64_t{plan.clusters} * plan.cluster.size();
     plan.parking = static_cast<float*>(arena.take(blocks * shape.tile_m * shape.tile_n * 4));
   }
+  plan.paces = would_drift(shape, plan, shape.input == Input::pieces ? plan.cut.pieces : 1);
+  if (plan.paces) plan.laps = static_cast<std::uint32_t*>(arena.take(sizeof *plan.laps));
   plan.offer = {nullptr, 0, arena.used(), tactic};
   return plan;
 }

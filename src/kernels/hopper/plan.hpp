@@ -24,6 +24,8 @@ struct Plan {
   int clusters;
   int run_k_tiles;  // The most that tensor cores may sum in one go.
   float* parking;
+  bool paces;  // Whether blocks keep pace with each other, by counting at `laps`.
+  std::uint32_t* laps;
 
   [[nodiscard]] int runs() const { return ceil_div(schedule.part_k_tiles, run_k_tiles); }
 };

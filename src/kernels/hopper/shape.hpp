@@ -22,6 +22,9 @@ inline constexpr int consumer_registers = 240;
 inline constexpr int chunk_rows = 16;
 inline constexpr int chunk_bytes = chunk_rows * line_bytes;
 
+// How many k-tiles apart blocks may be, where they keep pace with each other.
+inline constexpr int pace_slack = 8;
+
 // Which axis of an operand is contiguous in memory: k, or the other one.
 enum class Major { k, mn };
 

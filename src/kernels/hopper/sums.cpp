@@ -6,10 +6,6 @@
 
 namespace mm::hopper {
 
-const char* unusable(const Gpu& gpu) {
-  return gpu.capability == 90 ? nullptr : "it needs a Hopper GPU (compute capability 9.0)";
-}
-
 const char* refusal(Input input, const Problem& problem) {
   const Type type = problem.type();
   // Integer sums are exact however they are formed.

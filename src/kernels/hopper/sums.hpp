@@ -7,9 +7,6 @@
 
 namespace mm::hopper {
 
-// Why they cannot run on this GPU, or null.
-const char* unusable(const Gpu& gpu);
-
 // Why they take no such problem as this kind of input, or null.
 const char* refusal(Input input, const Problem& problem);
 

@@ -36,8 +36,9 @@ struct Params {
   bool swapped;              // Whether the map is of dst's transpose.
   Problem problem;           // If a pass finishes the product, its dst is the partial sums.
   Term terms[2];
-  float* parking;  // A tile for each block, if k has several runs.
-  split::Cut cut;  // For Input::pieces.
+  float* parking;       // A tile for each block, if k has several runs.
+  std::uint32_t* laps;  // If blocks keep pace, the tiles that they have nearly loaded.
+  split::Cut cut;       // For Input::pieces.
   Screen screen;
 };
 

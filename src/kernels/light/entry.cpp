@@ -217,21 +217,14 @@ void add_tactics(const Shape& shape, const Problem& problem, const Gpu& gpu, con
   }
 }
 
-class Entry final : public Kernel {
+class Entry final : public TacticalKernel {
  public:
-  explicit Entry(const Variant& variant) : variant_(variant) {}
-
-  [[nodiscard]] const char* name() const override { return variant_.name; }
-  [[nodiscard]] const char* summary() const override { return variant_.summary; }
-  [[nodiscard]] bool fuses() const override { return true; }
-  [[nodiscard]] const char* unusable(const Gpu& gpu) const override {
-    return hopper::unusable(gpu);
-  }
-
-  [[nodiscard]] Offer offer(const Problem& problem, const Gpu& gpu,
-                            std::size_t workspace_limit) const override {
-    return cheapest(offers(problem, gpu), workspace_limit);
-  }
+  explicit Entry(const Variant& variant)
+      : TacticalKernel({.name = variant.name,
+                        .summary = variant.summary,
+                        .fuses = true,
+                        .needs_hopper = true}),
+        variant_(variant) {}
 
   [[nodiscard]] std::vector<Offer> offers(const Problem& given, const Gpu& gpu) const override {
     const Shape& shape = variant_.shape;

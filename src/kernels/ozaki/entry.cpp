@@ -11,6 +11,7 @@ namespace {
 
 void launch_product(decltype(launch_multiply) step, const Strip& strip, const Launch& launch) {
   const Product product(strip, launch.gpu);
+  hopper::clear_laps(product.plan, launch.stream);
   step(hopper::describe_loads(product_shape, product.plan, product.problem),
        product.plan.clusters * product.plan.cluster.size(), strip, launch.stream);
 }
@@ -34,15 +35,11 @@ void launch_panel(const Problem& panel, std::int64_t strip_rows, const Launch& l
 
 class Entry final : public Kernel {
  public:
-  [[nodiscard]] const char* name() const override { return "ozaki"; }
-  [[nodiscard]] const char* summary() const override {
-    return "f64 and c128 as exact products of int8 residues";
-  }
-  [[nodiscard]] bool fuses() const override { return true; }
-
-  [[nodiscard]] const char* unusable(const Gpu& gpu) const override {
-    return hopper::unusable(gpu);
-  }
+  Entry()
+      : Kernel({.name = "ozaki",
+                .summary = "f64 and c128 as exact products of int8 residues",
+                .fuses = true,
+                .needs_hopper = true}) {}
 
   [[nodiscard]] Offer offer(const Problem& problem, const Gpu& gpu,
                             std::size_t workspace_limit) const override {

@@ -56,6 +56,7 @@ struct Strip {
   Side b;
   Cells cells;
   Findings* findings;
+  std::uint32_t* laps;  // For the Hopper main loop.
   Needed needed;
 };
 

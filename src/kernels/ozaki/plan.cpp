@@ -62,6 +62,7 @@ Layout::Layout(const Problem& panel, std::int64_t strip_rows, void* workspace)
     : strip_rows_(std::min(strip_rows, panel.m())) {
   Arena arena(workspace);
   whole_.findings = static_cast<Findings*>(arena.take(sizeof(Findings)));
+  whole_.laps = static_cast<std::uint32_t*>(arena.take(sizeof *whole_.laps));
   whole_.needed = panel.needed;
   whole_.a = place_side(panel.a, strip_rows_, arena);
   whole_.b = place_side(panel.b.transposed(), panel.n(), arena);
@@ -96,6 +97,7 @@ Product::Product(const Strip& strip, const Gpu& gpu) {
   const int cluster = a.rows > product_shape.tile_m ? 2 : 1;
   plan = hopper::make_plan(product_shape, problem, gpu,
                            {.cluster_m = cluster, .cluster_n = 1, .parts = 1});
+  if (plan.paces) plan.laps = strip.laps;
 }
 
 Plan make_plan(const Problem& problem, const Gpu& gpu, std::size_t workspace_limit) {

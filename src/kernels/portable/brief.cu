@@ -154,15 +154,12 @@ auto function_for(Type type) {
                              : product<__nv_bfloat16, side>;
 }
 
-class Brief final : public Kernel {
+class Brief final : public TacticalKernel {
  public:
-  const char* name() const override { return "brief"; }
-  const char* summary() const override { return "plain arithmetic in few steps, for a short k"; }
-  bool fuses() const override { return true; }
-
-  Offer offer(const Problem& problem, const Gpu& gpu, std::size_t limit) const override {
-    return cheapest(offers(problem, gpu), limit);
-  }
+  Brief()
+      : TacticalKernel({.name = "brief",
+                        .summary = "plain arithmetic in few steps, for a short k",
+                        .fuses = true}) {}
 
   std::vector<Offer> offers(const Problem& problem, const Gpu& gpu) const override {
     return brief::offers(problem, gpu);

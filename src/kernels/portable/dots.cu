@@ -86,17 +86,12 @@ __global__ void __launch_bounds__(1024, 1)
   }
 }
 
-class Dots final : public Kernel {
+class Dots final : public TacticalKernel {
  public:
-  const char* name() const override { return "dots"; }
-  const char* summary() const override {
-    return "a few threads for each entry of a very small product";
-  }
-  bool fuses() const override { return true; }
-
-  Offer offer(const Problem& problem, const Gpu& gpu, std::size_t limit) const override {
-    return cheapest(offers(problem, gpu), limit);
-  }
+  Dots()
+      : TacticalKernel({.name = "dots",
+                        .summary = "a few threads for each entry of a very small product",
+                        .fuses = true}) {}
 
   std::vector<Offer> offers(const Problem& problem, const Gpu& gpu) const override {
     return dots::offers(problem, gpu);

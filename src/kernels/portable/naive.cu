@@ -49,9 +49,7 @@ Tiling tiling_of(const Problem& problem) { return Tiling::fitted(problem.dst, th
 
 class Naive final : public Kernel {
  public:
-  const char* name() const override { return "naive"; }
-  const char* summary() const override { return "a thread for each entry"; }
-  bool fuses() const override { return true; }
+  Naive() : Kernel({.name = "naive", .summary = "a thread for each entry", .fuses = true}) {}
 
   Offer offer(const Problem& problem, const Gpu& gpu, std::size_t) const override {
     return {.seconds = naive_seconds(problem, gpu, tiling_of(problem).count())};

@@ -232,9 +232,10 @@ bool sums_in_doubles(const Problem& problem) {
 
 class Tiled final : public Kernel {
  public:
-  const char* name() const override { return "tiled"; }
-  const char* summary() const override { return "shared-memory tiles, any type and strides"; }
-  bool fuses() const override { return true; }
+  Tiled()
+      : Kernel({.name = "tiled",
+                .summary = "shared-memory tiles, any type and strides",
+                .fuses = true}) {}
 
   Offer offer(const Problem& problem, const Gpu& gpu, std::size_t) const override {
     if (problem.type() == Type::i8 && problem.k() > std::int64_t{1} << 39) {

@@ -141,9 +141,9 @@ __global__ void __launch_bounds__(threads, sizeof(SumOf<T>) <= 4 ? 5 : 3)
 
 class Tiny final : public Kernel {
  public:
-  const char* name() const override { return "tiny"; }
-  const char* summary() const override { return "several tiny matrices for each block"; }
-  bool fuses() const override { return true; }
+  Tiny()
+      : Kernel({.name = "tiny", .summary = "several tiny matrices for each block", .fuses = true}) {
+  }
 
   Offer offer(const Problem& problem, const Gpu& gpu, std::size_t) const override {
     return tiny::offer(problem, gpu);

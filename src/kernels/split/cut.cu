@@ -9,6 +9,7 @@
 
 #include "kernels/overlapped.cuh"
 #include "kernels/split/guard.cuh"
+#include "kernels/split/spot.cuh"
 
 namespace mm::split {
 namespace {
@@ -247,18 +248,24 @@ __global__ void __launch_bounds__(threads) clear(uint4* memory, std::int64_t cou
   for (std::int64_t i = index; i < count; i += std::int64_t{gridDim.x} * threads) memory[i] = {};
 }
 
-// The first `lead` blocks survey, then surveys and cuts alternate, and the last `lead` cut. A cut
-// waits only for blocks before it in the grid, which have started already and wait for nothing.
+// After a block for each spot, the first `lead` survey, then surveys and cuts alternate, and the
+// last `lead` cut. A cut waits only for blocks before it in the grid, which have started already
+// and wait for nothing.
 template <int pieces>
 __global__ void __launch_bounds__(threads, 3)
-    survey_and_cut(const __grid_constant__ Sweeps sweeps, unsigned lead, Findings* findings) {
+    survey_and_cut(const __grid_constant__ Sweeps sweeps, unsigned lead, std::int64_t batch,
+                   Findings* findings) {
   follow_previous_kernel();
-  const unsigned slabs = gridDim.x / 2;
-  const unsigned since = blockIdx.x - lead;
-  const bool alternating = blockIdx.x >= lead && since < 2 * (slabs - lead);
-  const bool cuts = alternating ? since % 2 == 1 : blockIdx.x >= lead;
-  const unsigned index =
-      alternating ? since / 2 + (cuts ? 0 : lead) : blockIdx.x - (cuts ? slabs : 0);
+  if (blockIdx.x < spots) {
+    return Spot(sweeps.of[0].side, sweeps.of[1].side, batch)
+        .form_sums<threads>(findings->spot_sums[blockIdx.x]);
+  }
+  const unsigned block = blockIdx.x - spots;
+  const unsigned slabs = (gridDim.x - spots) / 2;
+  const unsigned since = block - lead;
+  const bool alternating = block >= lead && since < 2 * (slabs - lead);
+  const bool cuts = alternating ? since % 2 == 1 : block >= lead;
+  const unsigned index = alternating ? since / 2 + (cuts ? 0 : lead) : block - (cuts ? slabs : 0);
 
   const int operand = index < sweeps.of[0].slabs ? 0 : 1;
   const Sweep& sweep = sweeps.of[operand];
@@ -274,7 +281,7 @@ __global__ void __launch_bounds__(threads, 3)
 
 }  // namespace
 
-void launch_cut(const Cut& cut, const Launch& launch) {
+void launch_cut(const Problem& problem, const Cut& cut, const Launch& launch) {
   const std::int64_t quads = cut.cleared_bytes / 16;
   const auto clearing = std::min<std::int64_t>(ceil_div(quads, threads), 8 * launch.gpu.processors);
   launch_overlapped(clear, static_cast<unsigned>(clearing), threads, 0, launch,
@@ -286,8 +293,8 @@ void launch_cut(const Cut& cut, const Launch& launch) {
   const unsigned lead =
       std::min(slabs, std::max(sweeps.of[0].group_slabs, sweeps.of[1].group_slabs) +
                           2 * static_cast<unsigned>(launch.gpu.processors));
-  launch_overlapped(cut.pieces == 2 ? survey_and_cut<2> : survey_and_cut<1>, 2 * slabs, threads, 0,
-                    launch, sweeps, lead, cut.findings);
+  launch_overlapped(cut.pieces == 2 ? survey_and_cut<2> : survey_and_cut<1>, spots + 2 * slabs,
+                    threads, 0, launch, sweeps, lead, problem.batch(), cut.findings);
 }
 
 }  // namespace mm::split

@@ -32,10 +32,15 @@ struct alignas(8) Scale {
   std::uint32_t limits;  // The upper halves of two floats.
 };
 
+// The probe tries the guard on this many small squares of C.
+inline constexpr int spots = 32;
+inline constexpr int spot_side = 4;
+
 struct Findings {
   Verdict verdict;
   std::uint32_t has_lo[2];  // Whether any lo piece of A, or of B, is not zero.
   std::uint32_t failed_spots;
+  double spot_sums[spots][spot_side * spot_side];  // Unscaled.
 };
 
 inline constexpr int smallest_group = 8;
@@ -76,8 +81,8 @@ struct Cut {
 // The product reads the scales of whole patches, which are this many rows and columns.
 Cut place_cut(const Problem& problem, int patch_rows, int patch_cols, Arena& arena);
 
-// Makes the pieces.
-void launch_cut(const Cut& cut, const Launch& launch);
+// Makes the pieces, and the sums for the probe.
+void launch_cut(const Problem& problem, const Cut& cut, const Launch& launch);
 
 // Makes the scales, and gives up if most of C would be doubted.
 void launch_probe(const Problem& problem, const Cut& cut, const Launch& launch);
