@@ -29,15 +29,17 @@ class Draw {
     return std::llround(least * std::pow(most / least, static_cast<double>(below(4097)) / 4096));
   }
 
-  // Half are large enough for every kernel, and some are at or beside the edge of a tile.
-  Shape shape(Index most_terms) {
+  // Half are large enough for every kernel, and some are at or beside the edge of a tile. The work
+  // is the reference's.
+  Shape shape(Index most_work) {
     for (const double least = one_in(2) ? 1 : 64;;) {
       const auto side = [&] {
         const Index length = between(least, 5000);
         return one_in(3) ? (length / 64 + 1) * 64 + of({-1, 0, 0, 0, 1}) : length;
       };
       const Shape shape{side(), side(), one_in(60) ? 0 : side(), one_in(6) ? between(2, 100) : 1};
-      if (shape.m * shape.n * shape.batch * (shape.k + 100) <= most_terms) return shape;
+      const auto [m, n, k, batch] = shape;
+      if (batch * (m * n * k + 100 * (m * n + m * k + k * n)) <= most_work) return shape;
     }
   }
 
@@ -53,12 +55,12 @@ class Draw {
     return layout;
   }
 
-  Case problem(Index most_terms) {
+  Case problem(Index most_work) {
     const auto scalar = [&](double usual) {
       return one_in(2) ? usual : of({0.0, 1.0, -1.0, 2.0, 0.5, -0.25, 3.0});
     };
     Case spec{.types = all_types.at(below(all_types.size())),
-              .shape = shape(most_terms),
+              .shape = shape(most_work),
               .alpha = scalar(1),
               .beta = scalar(0),
               .a = layout(Role::input),
@@ -145,7 +147,7 @@ TEST_P(RandomProblems, MatchTheReference) {
       GTEST_FLAG_GET(random_seed) == 0 ? 0 : testing::UnitTest::GetInstance()->random_seed();
   for (int index = 0; index < problems; ++index) {
     Draw draw(seed * problems + index);
-    Case spec = draw.problem(on_gpu() ? 400'000'000 : 3'000'000);
+    Case spec = draw.problem(!on_gpu() ? 3'000'000 : draw.one_in(30) ? 600'000'000 : 30'000'000);
     if (on_gpu() && is_fp8(spec.types.in) && spec.sum_error != 0)
       spec.sum_error += fp8_tensor_error;
     SCOPED_TRACE(testing::Message() << "seed " << seed << ", problem " << index << ": " << spec);

@@ -75,6 +75,19 @@ TEST_P(Shapes, WholeTiles) {
   }
 }
 
+// Lines that are whole vectors have instances of their own, and so has a large C with a short k.
+TEST_P(Shapes, WholeVectorsInEveryOrder) {
+  allow_refusing_all();
+  for (Index orders = 0; orders < 4; ++orders) {
+    run(with_orders({.types = f32, .shape = {76, 140, 36}}, orders));
+    for (const Types types : {f32, f16, bf16})
+      run(with_orders({.types = types, .shape = {4, 72, 40}}, orders));
+  }
+  run({.types = c128, .shape = {16, 24, 128}});
+  if (!on_gpu()) return;
+  for (const Types types : {f32, f64}) run({.types = types, .shape = {1100, 1100, 16}});
+}
+
 TEST_P(Shapes, SidesAroundEveryTileEdge) {
   Index turn = 0;
   for (const Index edge : {8, 16, 64, 128, 192, 256, 320}) {

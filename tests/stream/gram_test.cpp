@@ -220,7 +220,7 @@ class GramTest : public DeviceTest {
   std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
 };
 
-constexpr std::array<std::pair<Type, Type>, 12> type_pairs{{{Type::f32, Type::f32},
+constexpr std::array<std::pair<Type, Type>, 13> type_pairs{{{Type::f32, Type::f32},
                                                             {Type::f64, Type::f64},
                                                             {Type::f16, Type::f16},
                                                             {Type::bf16, Type::f32},
@@ -230,6 +230,7 @@ constexpr std::array<std::pair<Type, Type>, 12> type_pairs{{{Type::f32, Type::f3
                                                             {Type::c128, Type::c128},
                                                             {Type::f32, Type::f64},
                                                             {Type::f64, Type::f16},
+                                                            {Type::e5m2, Type::f16},
                                                             {Type::i8, Type::i32},
                                                             {Type::i8, Type::i64}}};
 
@@ -272,8 +273,8 @@ TEST_P(GramTest, HalvingCoversADiagonalBlock) {
 
 TEST_P(GramTest, EveryWayToNormalizeOnAnyPlan) {
   for (int i = 0; i < 180 && !HasFailure(); ++i) {
-    const auto [type, out_type] = type_pairs.at(i % 10);
-    const bool gram = i / 10 % 3 != 0;
+    const auto [type, out_type] = type_pairs.at(i % 11);
+    const bool gram = i / 11 % 3 != 0;
     Job job{.alpha = coin() ? 1 : 0.5,
             .beta = i % 7 == 0 ? 2 : 0,
             .type = type,

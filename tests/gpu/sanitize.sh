@@ -1,0 +1,50 @@
+#!/usr/bin/env bash
+# Runs compute-sanitizer over small GPU tests that between them launch every kernel.
+#
+#   tests/gpu/sanitize.sh [memcheck] [racecheck] [synccheck]     (default: all three)
+#
+# The logs go to build/sanitizer.
+set -euo pipefail
+build=$(dirname "$0")/../../build
+logs=$build/sanitizer
+mkdir -p "$logs"
+(($# > 0)) || set -- memcheck racecheck synccheck
+
+tests=(
+  gemm_test:Shapes.EveryPairOfTypes
+  gemm_test:Shapes.WholeVectorsInEveryOrder
+  gemm_test:Values.ZeroKOnlyScalesC
+  accuracy_test:Guard.MendsInUnalignedAndStridedMatrices
+  accuracy_test:Guard.LargeKIsSplit
+  accuracy_test:Tf32.EveryOrderWithAndWithoutBeta
+  passes_test:Passes
+  stream_test:GramTest.EveryWayToNormalizeOnAnyPlan
+  stream_test:GramTest.HalvingCoversADiagonalBlock
+  stream_test:PickTest
+  stream_test:SelectTest.AScreenHidesNoEntry
+)
+
+# Only matmill's own kernels are checked. A test that is skipped for want of a GPU is a failure.
+check() {
+  local tool=$1 program=${2%:*} name=${2#*:}
+  local log=$logs/$tool-$name.txt
+  if compute-sanitizer --tool "$tool" --error-exitcode 1 --report-api-errors no \
+    --kernel-name kns=_ZN2mm "$build/bin/$program" --gtest_filter="*$name*/gpu*" >"$log" 2>&1 &&
+    grep -q '^\[ *OK \]' "$log"; then
+    echo "passed: $tool $name, by $SECONDS s"
+  else
+    echo "FAILED: $tool $name; see $log"
+    return 1
+  fi
+}
+
+failed=0
+for tool; do
+  started=()
+  for test in "${tests[@]}"; do
+    check "$tool" "$test" &
+    started+=($!)
+  done
+  for process in "${started[@]}"; do wait "$process" || failed=1; done
+done
+exit $failed
