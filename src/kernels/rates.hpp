@@ -17,12 +17,13 @@ struct Rates {
   double hopper_start = 5010;
   double hopper_alone_start = 299;   // If it leaves no room for the next kernel to start.
   double hopper_cluster_start = 56;  // For each further block.
-  double hopper_column_start = 100;  // More, if its blocks lie one above the other.
   double hopper_tile = 955;
   double hopper_slowdown = 0.877;
   double hopper_side = 0.374;       // For each row and column of a k-tile.
   double hopper_row_read = 0.1;     // More for each row of a small tile.
   double hopper_small_step = 21.7;  // More for each k-tile of a small tile.
+  double hopper_column_step = 15;   // More, if its cluster shares B alone.
+  double hopper_low_step = 30;      // More, for a tile of 64 rows in any cluster.
   double hopper_drain_slowdown = 0.0181;
   double hopper_rows_slowdown = 0.0377;
   double hopper_alternating_slowdown = 0.0031;

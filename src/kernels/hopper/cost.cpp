@@ -21,6 +21,12 @@ double input_slowdown(const Shape& shape, const Rates& rates) {
   }
 }
 
+double small_step(const Shape& shape, Cluster cluster, const Rates& rates) {
+  return rates.hopper_small_step + shape.tile_m * rates.hopper_row_read +
+         (cluster.m > cluster.n ? rates.hopper_column_step : 0) +
+         (shape.tile_m == 64 && cluster.size() > 1 ? rates.hopper_low_step : 0);
+}
+
 double cut_cycles(const split::Cut& cut, const Gpu& gpu) {
   double bytes = 0;
   for (const split::Side* side : {&cut.a, &cut.b}) {
@@ -48,10 +54,9 @@ double product_cycles(const Shape& shape, const Plan& plan, const Problem& probl
                                  line_reads(plan.b, shape.tile_n) / plan.cluster.m *
                                      (odd_strips ? 1 + rates.hopper_odd_strips : 1));
   const double multiplying =
-      products * (area / 32 * rates.hopper_slowdown + sides * rates.hopper_side +
-                  (shape.is_small() ? shape.tile_m * rates.hopper_row_read : 0)) +
+      products * (area / 32 * rates.hopper_slowdown + sides * rates.hopper_side) +
       (shape.drains && shape.input != Input::half ? rates.hopper_turn : 0) +
-      (shape.is_small() ? rates.hopper_small_step : 0);
+      (shape.is_small() ? small_step(shape, plan.cluster, rates) : 0);
   const double turned = (plan.a.major == Major::mn ? shape.tile_m : 0) +
                         (plan.b.major == Major::mn ? round_up(shape.tile_n, 64) : 0);
   const double loading = lines * line_bytes / std::min(rates.port_bytes, rates.cache_bytes / busy) *
@@ -114,7 +119,6 @@ double product_cycles(const Shape& shape, const Plan& plan, const Problem& probl
       moving * rates.hopper_memory_energy;
   return rates.hopper_start + (busy > 0.5 ? rates.hopper_alone_start : 0) +
          (plan.cluster.size() - 1) * rates.hopper_cluster_start +
-         (plan.cluster.m - 1) * rates.hopper_column_start +
          entries *
              (size * rates.hopper_last_byte * (swapped ? rates.hopper_swapped_last : 1) + entry) +
          overlapped({computing, moving, crowded, powering}, rates.hopper_whole_overlap);
