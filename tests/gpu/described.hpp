@@ -6,6 +6,7 @@
 namespace mm::test {
 
 inline constexpr Gpu h100{0, 90, 132, 1.98e9, 3.0e12};
+inline constexpr Gpu a100{0, 80, 108, 1.41e9, 1.8e12};
 inline constexpr Gpu t4{0, 75, 40, 1.59e9, 0.29e12};
 
 // Row-major and tight, at a made-up address.

@@ -4,6 +4,8 @@
 
 #include <cstring>
 
+#include "gpu/chooser.hpp"
+#include "gpu/described.hpp"
 #include "gpu/gpu.hpp"
 #include "gpu/on_gpu.hpp"
 #include "kernels/kernel.hpp"
@@ -36,9 +38,40 @@ View batch_of(const OnGpu<std::uint16_t>& memory, Index rows, Index cols, Index 
           turned ? 1 : cols, turned ? rows : 1, batch, rows * cols};
 }
 
-void check_tactics(const Size& size, int layouts) {
-  constexpr std::size_t workspace_bytes = 100'000'000;
+struct Way {
+  const Kernel* kernel;
+  Offer offer;
+  Gpu gpu;
+};
+
+constexpr std::size_t workspace_bytes = 100'000'000;
+
+// With `naive` first. After all of this GPU's come the choices that other GPUs would make, with
+// cuBLAS and without.
+std::vector<Way> ways_of(const Problem& problem) {
   static const Gpu gpu = describe_gpu(0);
+  std::vector<Way> ways;
+  std::vector<const Kernel*> own;
+  for (const Kernel* kernel : kernel_list()) {
+    if (kernel->foreign()) continue;
+    own.push_back(kernel);
+    if (kernel->unusable(gpu) != nullptr) continue;
+    for (const Offer& offer : kernel->offers(problem, gpu)) {
+      if (offer.refusal != nullptr || offer.workspace_bytes > workspace_bytes) continue;
+      if (ways.empty() || offer.seconds <= 1e-3) ways.push_back({kernel, offer, gpu});
+    }
+  }
+  for (const Gpu& other : {t4, a100}) {
+    for (const auto list : {kernel_list(), std::span<const Kernel* const>(own)}) {
+      const Chosen chosen =
+          choose_kernel(problem, other, {.workspace_limit = workspace_bytes}, list);
+      ways.push_back({chosen.kernel, chosen.offer, other});
+    }
+  }
+  return ways;
+}
+
+void check_tactics(const Size& size, int layouts) {
   static const OnGpu workspace{std::vector<char>(workspace_bytes)};
   const auto [m, n, k, batch, padding] = size;
   const OnGpu a(signs(batch * m * k, 1));
@@ -50,25 +83,17 @@ void check_tactics(const Size& size, int layouts) {
   const Problem problem = normalized({batch_of(a, m, k, batch, layouts % 2 == 1),
                                       batch_of(b, k, n, batch, layouts / 2 == 1), dst, dst, -0.5});
   Halves expected;
-  int checked = 0;
-  for (const Kernel* kernel : kernel_list()) {
-    if (kernel->foreign() || kernel->unusable(gpu) != nullptr) continue;
-    const std::vector<Offer> offers = kernel->offers(problem, gpu);
-    for (const Offer& offer : offers) {
-      if (offer.refusal != nullptr || offer.workspace_bytes > workspace_bytes) continue;
-      if (!expected.empty() && offer.seconds > 1e-3) continue;
-      cuda(cudaMemset(c.data(), 0x55, count * sizeof(std::uint16_t)));
-      kernel->launch(problem,
-                     {gpu, workspace.data(), offer.workspace_bytes, nullptr, offer.tactic});
-      const Halves got = c.read();
-      if (expected.empty()) expected = got;
-      ++checked;
-      ASSERT_EQ(std::memcmp(got.data(), expected.data(), got.size() * sizeof(got[0])), 0)
-          << kernel->name() << ", tactic " << &offer - offers.data() << ", " << m << " x " << n
-          << " x " << k << ", layouts " << layouts;
-    }
+  const std::vector<Way> ways = ways_of(problem);
+  for (const Way& way : ways) {
+    cuda(cudaMemset(c.data(), 0x55, count * sizeof(std::uint16_t)));
+    way.kernel->launch(
+        problem, {way.gpu, workspace.data(), way.offer.workspace_bytes, nullptr, way.offer.tactic});
+    const Halves got = c.read();
+    if (expected.empty()) expected = got;
+    ASSERT_EQ(std::memcmp(got.data(), expected.data(), got.size() * sizeof(got[0])), 0)
+        << way.kernel->name() << ", way " << &way - ways.data() << ", " << m << " x " << n << " x "
+        << k << ", layouts " << layouts;
   }
-  EXPECT_GT(checked, 1);
 }
 
 TEST(Tactics, gpu_AllGiveTheSameBytes) {
