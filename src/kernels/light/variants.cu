@@ -139,29 +139,30 @@ __device__ void multiply(const Params& params, Ring& ring, int k_tiles, int refi
   });
 }
 
-// Leaves the block's sums at the start of its shared memory.
-template <Input input, int width, bool drains>
-__device__ void consume(const Params& params, const Job& job, ptx::SharedAddress storage) {
-  Ring ring(params, storage);
-  hopper::TensorSum<input> sums[1][width / 2] = {};
+template <Input input, bool drains, class Sum, int count>
+__device__ void consume(const Params& params, const Job& job, Ring ring, Sum (&sums)[1][count]) {
   if constexpr (drains) {
-    hopper::TensorSum<input> part[1][width / 2] = {};
+    Sum part[1][count] = {};
 #pragma unroll 1
     for (int left = job.steps; left > 0; left -= params.run_k_tiles) {
       multiply<input>(params, ring, min(left, params.run_k_tiles), left - params.stages, part);
 #pragma unroll
-      for (int i = 0; i < width / 2; ++i) sums[0][i] += part[0][i];
+      for (int i = 0; i < count; ++i) sums[0][i] += part[0][i];
     }
   } else {
     multiply<input>(params, ring, job.steps, job.steps - params.stages, sums);
   }
-  ptx::named_barrier_sync(1, threads);  // The other warps may still be reading the ring.
+}
+
+// Leaves the block's sums at the start of its shared memory.
+template <int width, class Sum>
+__device__ void lay_down(const Sum (&sums)[width / 2], ptx::SharedAddress storage) {
   const auto row = static_cast<int>(threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4);
   const ptx::SharedAddress first = storage + row * sums_pitch(width) + threadIdx.x % 4 * 8;
 #pragma unroll
   for (int i = 0; i < width / 2; i += 2) {
     ptx::store_shared(first + i / 2 % 2 * 8 * sums_pitch(width) + i / 4 * 32,
-                      std::bit_cast<float>(sums[0][i]), std::bit_cast<float>(sums[0][i + 1]));
+                      std::bit_cast<float>(sums[i]), std::bit_cast<float>(sums[i + 1]));
   }
 }
 
@@ -227,18 +228,20 @@ __global__ void __launch_bounds__(threads, Shape{input, width, drains}.resident(
   __syncthreads();
   if (params.grid.patch() > 1) ptx::publish_barriers();
 
+  hopper::TensorSum<input> sums[1][width / 2] = {};
   if (warp < 4) {
     touch_parameters(params);
     await_operands();
-    consume<input, width, drains>(params, job, storage);
+    consume<input, drains>(params, job, Ring(params, storage), sums);
   } else {
     constexpr int tile_k = hopper::tile_k_of(input);
     if (warp == 4 && ptx::elect_one()) produce<tile_k, true>(params, job, Ring(params, storage));
     if (warp == 5 && ptx::elect_one()) produce<tile_k, false>(params, job, Ring(params, storage));
     __syncwarp();
     await_operands();
-    ptx::named_barrier_sync(1, threads);
   }
+  __syncthreads();  // Until here, a warp may still be reading the ring.
+  if (warp < 4) lay_down<width>(sums[0], storage);
 
   if (params.grid.ranks() == 1) {
     __syncthreads();
