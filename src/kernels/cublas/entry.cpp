@@ -96,6 +96,7 @@ class Cublas final : public Kernel {
     if (is_fp8(problem.type()) && problem.precision == Precision::strict) {
       return {.refusal = "it multiplies fp8 only on tensor cores"};
     }
+    if (!cublas::starts()) return {.refusal = "it could not start on this GPU"};
     Arena arena;
     std::size_t wanted = 0;
     for (const Problem& each : typical_calls(problem, arena)) {

@@ -142,6 +142,14 @@ const char* missing() { return library().handle != nullptr ? nullptr : library()
 
 std::size_t version() { return MM_LT(GetVersion)(); }
 
+bool starts() {
+  try {
+    return current_handle() != nullptr;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 const char* refusal(const Problem& problem) {
   if (problem.type() == Type::e5m2) return "it does not multiply e5m2 by e5m2";
   if (problem.type() == Type::i8 && problem.dst.type != Type::i32) {

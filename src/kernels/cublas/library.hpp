@@ -20,6 +20,9 @@ std::size_t version();
 // The type in which it keeps sums, and takes alpha and beta.
 constexpr Type accumulator(Type input) { return input == Type::i8 ? Type::i32 : sum_type(input); }
 
+// Whether it works on the current GPU. It may have no code for it, or too little memory.
+bool starts();
+
 // Why cuBLAS cannot describe the problem's types, strides and sizes, or null if it can.
 const char* refusal(const Problem& problem);
 
