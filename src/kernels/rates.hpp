@@ -14,26 +14,27 @@ struct Rates {
   double late_start = 39.4;          // For a grid that cannot admit the next kernel early.
 
   // The Hopper kernel.
-  double hopper_start = 5010;
-  double hopper_alone_start = 299;   // If it leaves no room for the next kernel to start.
-  double hopper_cluster_start = 56;  // For each further block.
+  double hopper_start = 4360;
+  double hopper_alone_start = 274;     // If it leaves no room for the next kernel to start.
+  double hopper_cluster_start = 18.7;  // For each further block.
   double hopper_tile = 955;
   double hopper_slowdown = 0.877;
-  double hopper_side = 0.374;       // For each row and column of a k-tile.
-  double hopper_row_read = 0.1;     // More for each row of a small tile.
-  double hopper_small_step = 21.7;  // More for each k-tile of a small tile.
-  double hopper_column_step = 15;   // More, if its cluster shares B alone.
-  double hopper_low_step = 30;      // More, for a tile of 64 rows in any cluster.
+  double hopper_side = 0.374;        // For each row and column of a k-tile.
+  double hopper_row_read = 0.347;    // More for each row of a small tile.
+  double hopper_small_step = 22.2;   // More for each k-tile of a small tile.
+  double hopper_column_step = 59.7;  // More, if its cluster shares B alone.
+  double hopper_low_step = 41;       // More, for a tile of 64 rows in any cluster.
   double hopper_drain_slowdown = 0.0181;
   double hopper_rows_slowdown = 0.0377;
   double hopper_alternating_slowdown = 0.0031;
   double hopper_alternating_store = 2.39;  // Beside what both consumers would take together.
   double hopper_alternating_write =
       0.712;  // Its stores are spread evenly, so memory takes them sooner.
-  double hopper_alternating_last = 0.00561;
+  double hopper_alternating_last = 0.0038;
   double hopper_alternating_overlap = 19.6;
   double hopper_turned_line = 0.056;  // More, for a line of an MN-major operand.
-  double hopper_odd_strips = 0.15;  // The share more, if its tiles start inside lines of the cache.
+  double hopper_odd_strips =
+      0.526;  // The share more, if its tiles start inside lines of the cache.
   double hopper_shallow_loading = 0.15;  // The same, for a ring of three stages.
   double hopper_tf32_slowdown = 1.38;
   double hopper_pieces_slowdown = 0.964;
@@ -43,11 +44,11 @@ struct Rates {
   double hopper_held_entry = 0.0717;   // For each entry of a tile: rounding it,
   double hopper_held_byte = 0.028;     // sending each of its bytes during the next tile,
   double hopper_unheld_byte = 0.0269;  // before it,
-  double hopper_last_byte = 0.027;     // or at the kernel's end,
+  double hopper_last_byte = 0.0507;    // or at the kernel's end,
   double hopper_lane_entry = 0.0954;   // and more if TMA cannot.
   double hopper_row_entry = 0.011;
-  double hopper_swapped_entry = 0.01;
-  double hopper_swapped_last = 0.5;  // Beside an unswapped tile at the kernel's end.
+  double hopper_swapped_entry = 0.00561;
+  double hopper_swapped_last = 0.63;  // Beside an unswapped tile at the kernel's end.
   double hopper_turned_entry = 0.225;
   double hopper_partial_sectors = 1.78;  // What such a sector costs the memory, beyond a whole one.
   double hopper_shallow_traffic = 0.0534;
