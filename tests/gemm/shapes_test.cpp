@@ -83,7 +83,7 @@ TEST_P(Shapes, WholeVectorsInEveryOrder) {
     for (const Types types : {f32, f16, bf16})
       run(with_orders({.types = types, .shape = {4, 72, 40}}, orders));
   }
-  run({.types = c128, .shape = {16, 24, 128}});
+  for (const double imag : {0, 1}) run({.types = c128, .shape = {16, 24, 128}, .alpha_imag = imag});
   if (!on_gpu()) return;
   for (const Types types : {f32, f64}) run({.types = types, .shape = {1100, 1100, 16}});
 }

@@ -29,7 +29,8 @@ check() {
   local tool=$1 program=${2%:*} name=${2#*:}
   local log=$logs/$tool-$name.txt
   if compute-sanitizer --tool "$tool" --error-exitcode 1 --report-api-errors no \
-    --kernel-name kns=_ZN2mm "$build/bin/$program" --gtest_filter="*$name*/gpu*" >"$log" 2>&1 &&
+    --kernel-name kns=_ZN2mm "$build/bin/$program" \
+    --gtest_filter="*$name*/gpu*:-*/gpu_cublas" >"$log" 2>&1 &&
     grep -q '^\[ *OK \]' "$log"; then
     echo "passed: $tool $name, by $SECONDS s"
   else

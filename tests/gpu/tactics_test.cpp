@@ -88,7 +88,11 @@ void check_tactics(const Size& size, int layouts) {
     cuda(cudaMemset(c.data(), 0x55, count * sizeof(std::uint16_t)));
     way.kernel->launch(
         problem, {way.gpu, workspace.data(), way.offer.workspace_bytes, nullptr, way.offer.tactic});
-    const Halves got = c.read();
+    Halves got = c.read();
+    // cuBLAS gives +0 where a negative alpha gives our kernels -0.
+    for (std::size_t i = 0; way.kernel->foreign() && i < got.size(); ++i) {
+      if (got[i] == 0 && expected[i] == 0x8000) got[i] = expected[i];
+    }
     if (expected.empty()) expected = got;
     ASSERT_EQ(std::memcmp(got.data(), expected.data(), got.size() * sizeof(got[0])), 0)
         << way.kernel->name() << ", way " << &way - ways.data() << ", " << m << " x " << n << " x "
