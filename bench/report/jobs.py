@@ -88,12 +88,17 @@ def multiply(results: Results) -> str:
 
 def streamed(rows: list[Row]) -> str:
     def cells(row: Row) -> list[str]:
-        host = "" if row["job"].startswith("cublasxt") else memory(row["seen_resident_bytes"])
+        ours = not row["job"].startswith("cublasxt")
+        host = [
+            memory(row[key]) if ours else "" for key in ("seen_resident_bytes", "host_bytes_peak")
+        ]
         what = [names([row["job"]]), JOBS[row["job"]].format_map(row), shape(row)]
-        return [*what, duration(row["seconds"]), memory(row["seen_gpu_bytes"]), host]
+        return [*what, duration(row["seconds"]), memory(row["seen_gpu_bytes"]), *host]
 
     return table(
-        ["job", "what", "m x n x k"], ["time", "GPU memory", "host memory"], map(cells, rows)
+        ["job", "what", "m x n x k"],
+        ["time", "GPU memory", "RAM gained", "host buffers"],
+        map(cells, rows),
     )
 
 
