@@ -51,7 +51,7 @@ class Executor {
         staging_(staging.bytes() > 0
                      ? device.allocate_staging(static_cast<std::size_t>(staging.bytes()))
                      : Buffer()),
-        pinning_(job, plan, device),
+        pinning_(job, plan, device, staging.pinning_room),
         products_(device.make_queue()),
         in_(device, staging_.get(), staging.in, staging.direct_in),
         out_(device, static_cast<char*>(staging_.get()) + staging.in.bytes(), staging.out,

@@ -14,6 +14,7 @@ namespace {
 constexpr double pinning_bytes_per_second = 17e9;  // Pinning and releasing.
 constexpr double link_bytes_per_second = 50e9;
 constexpr double least_gain_seconds = 0.1;
+constexpr std::int64_t allocation_bytes = std::int64_t{2} << 20U;
 
 // From the first entry to the last, or 0 unless Queue::copy takes the matrix.
 std::size_t span_of(const std::optional<View>& memory, Type type, bool column_major) {
@@ -25,6 +26,13 @@ std::size_t span_of(const std::optional<View>& memory, Type type, bool column_ma
   }
   return static_cast<std::size_t>((lines.offset(lines.rows - 1, lines.cols - 1) + 1) *
                                   size_of(type));
+}
+
+// Eight bytes for each page of 4 KiB, in whole allocations of 2 MiB.
+std::int64_t table_bytes(const Source& source, const Operand& operand, Type type) {
+  const auto bytes =
+      static_cast<std::int64_t>(span_of(source.info().memory, type, operand.column_major));
+  return operand.route == Route::staged ? round_up(bytes / 512, allocation_bytes) : 0;
 }
 
 // Pinning gives the process its own copy of every page, so it would take RAM for a mapped file and
@@ -59,7 +67,14 @@ bool is_pinned(const Device& device, const std::optional<View>& memory, Type typ
   return bytes > 0 && device.is_pinned(memory.value().data, bytes);
 }
 
-Pinning::Pinning(const Job& job, const Plan& plan, Device& device) : device_(device) {
+std::int64_t pinning_reserve(const Job& job, const Workload& work, std::int64_t budget) {
+  const std::int64_t bytes =
+      std::max(table_bytes(*job.a, work.a, work.type), table_bytes(*job.b, work.b, work.type));
+  return bytes > allocation_bytes && bytes <= budget / 16 ? bytes : 0;
+}
+
+Pinning::Pinning(const Job& job, const Plan& plan, Device& device, std::int64_t room)
+    : device_(device) {
   const Workload& work = plan.work;
   double staged = 0;
   double uploaded = 0;
@@ -72,7 +87,8 @@ Pinning::Pinning(const Job& job, const Plan& plan, Device& device) : device_(dev
     if (is_pinned(device, info.memory, work.type, operand.column_major)) return;
     staged += bytes;
     if (passes < 2 || &source == job.addend.get() || bytes <= most ||
-        span_of(info.memory, work.type, operand.column_major) == 0) {
+        span_of(info.memory, work.type, operand.column_major) == 0 ||
+        table_bytes(source, operand, work.type) > room) {
       return;
     }
     most = bytes;

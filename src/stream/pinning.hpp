@@ -17,9 +17,14 @@ namespace mm {
 bool is_pinned(const Device& device, const std::optional<View>& memory, Type type,
                bool column_major);
 
+// Pinning takes device memory too, for the driver's tables of pages. This is how much of a budget
+// to keep for that: nothing, if the tables would be a trifle or a large share.
+std::int64_t pinning_reserve(const Job& job, const Workload& work, std::int64_t budget);
+
 class Pinning {
  public:
-  Pinning(const Job& job, const Plan& plan, Device& device);
+  // It pins nothing whose tables would need more than `room`.
+  Pinning(const Job& job, const Plan& plan, Device& device, std::int64_t room);
 
   // Says how long the products of one block waited for their panels. Returns the operand that it
   // has just pinned, if it has. That lasts as long as this object.

@@ -114,11 +114,7 @@ void Pump::drain(Shared& shared, char* slots) {
       turn = (turn + 1) % slots_.turns;
       if (sent[turn]) sent[turn]->synchronize();
       void* slot = slots + turn * slots_.bytes_each;
-      sent[turn] = shared.send(
-          shared.pieces.column_major
-              ? View::row_major(slot, type, piece.cols, piece.rows, piece.rows).transposed()
-              : View::row_major(slot, type, piece.rows, piece.cols, piece.cols),
-          piece);
+      sent[turn] = shared.send(packed_piece(slot, type, piece, shared.pieces.column_major), piece);
       bytes_moved_ += piece.rows * piece.cols * size_of(type);
     }
     for (const std::shared_ptr<Event>& event : sent) {

@@ -94,4 +94,10 @@ class Pump {
   Workers workers_;  // Last, so that it finishes before the rest is destroyed.
 };
 
+// A piece's entries, packed in one order or the other.
+inline View packed_piece(void* data, Type type, const Window& piece, bool column_major) {
+  return column_major ? View::row_major(data, type, piece.cols, piece.rows, piece.rows).transposed()
+                      : View::row_major(data, type, piece.rows, piece.cols, piece.cols);
+}
+
 }  // namespace mm

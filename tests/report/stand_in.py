@@ -77,7 +77,12 @@ def job(word):
     row = {"job": name, "seconds": 2.0} | dict.fromkeys("mnk", int(size or 65536))
     if name.startswith("gram"):
         return row | {"type": name[5:] or "f32", "cublas_seconds": 3.0, "ratio": 1.5}
-    row |= {"tflops": 99.0, "seen_gpu_bytes": 2_500_000_000, "seen_resident_bytes": 10**8}
+    row |= {
+        "tflops": 99.0,
+        "seen_gpu_bytes": 2_500_000_000,
+        "seen_resident_bytes": 10**8,
+        "host_bytes_peak": 10**8,
+    }
     disk = {"disk_read_rate": 2e9, "disk_write_rate": 1e9, "ratio": 1.25, "share": 0.9}
     return row | disk | {"block": 8192}
 

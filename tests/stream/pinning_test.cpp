@@ -79,6 +79,19 @@ TEST_P(ExecutorTest, SlowStagingGivesWayToPinning) {
   EXPECT_LT(slow->entries, 30 * 50 * 40);  // Half of its 60 passes.
 }
 
+TEST(Pinning, APlanLeavesRoomForTheTablesOfALargeOperand) {
+  constexpr Index side = 100'000;
+  constexpr Index budget = 3'000'000'000;
+  float nowhere = 0;
+  const SourcePtr large = memory_source(View::row_major(&nowhere, Type::f32, side, side, side));
+  SimulatedDevice device;
+  device.free = 2 * budget;
+  const Schedule schedule = make_schedule({.a = large, .b = large, .addend = nullptr}, {}, device,
+                                          {.gpu_memory = budget});
+  EXPECT_GE(schedule.staging.pinning_room, 4 * side * side / 512);
+  EXPECT_LE(schedule.plan.device_bytes() + schedule.staging.pinning_room, budget);
+}
+
 TEST(Pinning, IsForAnOperandThatKeepsTheDeviceWaitingAndOwnsItsPages) {
   constexpr Index side = 2048;
   constexpr std::size_t bytes = 4 * side * side;
@@ -88,14 +101,15 @@ TEST(Pinning, IsForAnOperandThatKeepsTheDeviceWaitingAndOwnsItsPages) {
                 .addend = nullptr};
   SimulatedDevice device;
   const Plan plan{workload_of(job, {}, device.info()), 512, 512, 512};
-  const auto pins = [&](double waited, Index blocks_left) {
-    return Pinning(job, plan, device).after_block(waited, blocks_left) == job.b.get();
+  const auto pins = [&](double waited, Index blocks_left, Index room = INT64_MAX) {
+    return Pinning(job, plan, device, room).after_block(waited, blocks_left) == job.b.get();
   };
   EXPECT_FALSE(pins(1, 15)) << "its pages have never been written";
   std::fill_n(static_cast<float*>(data), side * side, 1);
   EXPECT_TRUE(pins(1, 15));
   EXPECT_FALSE(pins(0, 15));
   EXPECT_FALSE(pins(1, 0));
+  EXPECT_FALSE(pins(1, 15, bytes / 1024)) << "its tables would pass the budget";
   EXPECT_EQ(device.pinned.peak, bytes);
   EXPECT_TRUE(device.pinned.live.empty());
   munmap(data, bytes);
