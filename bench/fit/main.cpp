@@ -27,8 +27,9 @@ struct Kind {
   std::array<Range, 3> ranges;  // Of m, n and k.
 };
 
-constexpr std::array<Kind, 5> kinds{{
+constexpr std::array<Kind, 6> kinds{{
     {"any", {{{1, 1, 1}, {1, 1, 1}, {1, 1, 1}}}},
+    {"small", {{{36, 0.33, 1}, {36, 0.33, 1}, {36, 0.36, 1}}}},
     {"medium", {{{190, 0.24, 64}, {190, 0.24, 64}, {190, 0.24, 64}}}},
     {"large", {{{300, 0.32, 8}, {300, 0.32, 8}, {300, 0.32, 8}}}},
     {"layer", {{{900, 0.32, 128}, {1, 0.62, 8}, {900, 0.3, 128}}}},
@@ -61,8 +62,8 @@ int run(int count, char** arguments) {
   std::uint64_t seed = 1;
   SweepOptions options;
   CLI::App* measuring = app.add_subcommand("measure", "Prints timings, as lines of JSON");
-  measuring->add_option("draws", words,
-                        "KIND:TYPE:COUNT, where KIND is any, medium, large, layer or batched");
+  measuring->add_option(
+      "draws", words, "KIND:TYPE:COUNT, where KIND is any, small, medium, large, layer or batched");
   measuring->add_option("--suite", suite, "These shapes too");
   measuring->add_option("--seed", seed, "For the first draw; each later one adds 1");
   measuring->add_option("--within", options.within, "Skips ways modelled at more times the best");

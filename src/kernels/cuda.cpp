@@ -25,6 +25,7 @@ void look_up(Function& function, const char* name) {
 struct Loaded {
   CUfunction function;
   bool overlaps;
+  std::size_t static_bytes;  // Of shared memory.
   bool has_all_shared_memory = false;
 };
 
@@ -38,18 +39,19 @@ Loaded& loaded(const void* kernel) {
   cudaFuncAttributes compiled{};
   check_cuda(cudaFuncGetAttributes(&compiled, kernel), "load a kernel");
   // Code that the driver compiled from PTX for an older GPU has no wait in it.
-  Loaded entry{nullptr, compiled.ptxVersion >= 90};
+  Loaded entry{nullptr, compiled.ptxVersion >= 90, compiled.sharedSizeBytes};
   check_cuda(cudaGetFuncBySymbol(&entry.function, kernel), "load a kernel");
   return known[{id, kernel}] = entry;
 }
 
-void allow_all_shared_memory(const void* kernel) {
+void allow_all_shared_memory(const void* kernel, std::size_t static_bytes) {
   int gpu = 0;
   int most = 0;
   check_cuda(cudaGetDevice(&gpu), "find the current GPU");
   check_cuda(cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu),
              "ask about the GPU");
-  check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
+  check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                  most - static_cast<int>(static_bytes)),
              "give a kernel shared memory");
 }
 
@@ -57,8 +59,8 @@ void allow_all_shared_memory(const void* kernel) {
 
 void launch_kernel(const void* kernel, const Grid& grid, void** arguments, cudaStream_t stream) {
   Loaded& code = loaded(kernel);
-  if (grid.shared_bytes > 48 * 1024 && !code.has_all_shared_memory) {
-    allow_all_shared_memory(kernel);
+  if (code.static_bytes + grid.shared_bytes > 48 * 1024 && !code.has_all_shared_memory) {
+    allow_all_shared_memory(kernel, code.static_bytes);
     code.has_all_shared_memory = true;
   }
   std::array<CUlaunchAttribute, 2> attributes{};

@@ -107,6 +107,16 @@ __device__ T multiply_add(T x, T y, T sum) {
   }
 }
 
+// scalar * x + sum. A real factor leaves the parts apart, so an infinite one does not make the
+// other NaN.
+template <class Real>
+__device__ ComplexOf<Real> add_scaled(const Scalar& scalar, ComplexOf<Real> x,
+                                      ComplexOf<Real> sum) {
+  const ComplexOf<Real> factor{static_cast<Real>(scalar.real), static_cast<Real>(scalar.imag)};
+  if (factor.imag != 0) return multiply_add(factor, x, sum);
+  return {multiply_add(factor.real, x.real, sum.real), multiply_add(factor.real, x.imag, sum.imag)};
+}
+
 // The sum of an entry's partial sums, in order. Part p of matrix b is matrix b * parts + p of
 // `sums`, whose elements are Part.
 template <class Sum, class Part = Sum>
@@ -191,13 +201,7 @@ template <class Real>
 __device__ void finish(const Problem& problem, const Entry& entry, ComplexOf<Real> sum) {
   using Value = ComplexOf<Real>;
   Value value{-Real{0}, -Real{0}};
-  // A real factor leaves the parts apart, so an infinite one does not make the other NaN.
-  const auto add = [&](const Scalar& scalar, Value x) {
-    const Value factor{static_cast<Real>(scalar.real), static_cast<Real>(scalar.imag)};
-    value = factor.imag != 0 ? multiply_add(factor, x, value)
-                             : Value{multiply_add(factor.real, x.real, value.real),
-                                     multiply_add(factor.real, x.imag, value.imag)};
-  };
+  const auto add = [&](const Scalar& scalar, Value x) { value = add_scaled(scalar, x, value); };
   const auto read = [&](const View& view) { return load<Value>(view, entry.in(view)); };
   add(problem.alpha, sum);
   if (problem.beta != 0) add(problem.beta, read(problem.addend));

@@ -26,6 +26,8 @@ __device__ void settle(T*& pointer) {
   asm volatile("" : "+l"(pointer));
 }
 
+__device__ inline void settle(std::int64_t& number) { asm volatile("" : "+l"(number)); }
+
 // Asks the L2 cache for an operand. That is safe even while the kernel before may be writing it.
 __device__ inline void prefetch_early(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));

@@ -39,7 +39,8 @@ struct Rates {
   double hopper_tf32_slowdown = 1.38;
   double hopper_pieces_slowdown = 0.964;
   double hopper_fp8_slowdown = 0.835;
-  double hopper_turn = 208;  // For each k-tile that is drained.
+  double hopper_turn = 208;               // For each k-tile that is drained.
+  double hopper_narrow_byte_step = 74.5;  // More for each k-tile, on 64 columns of fp8 or i8.
   double hopper_int8_slowdown = 1.12;
   double hopper_held_entry = 0.0717;   // For each entry of a tile: rounding it,
   double hopper_held_byte = 0.028;     // sending each of its bytes during the next tile,
@@ -126,11 +127,54 @@ struct Rates {
   double cut_start = 33700;
   double cut_traffic = 2.88;
 
+  // The FMA kernels. The FP64 kernel shares those up to the sum's.
+  double fma_traffic = 1.2;
+  double fma_overlap = 1.27;
+  double fma_sum_start = 3430;
+  double fma_sum_entry = 1.62;
+  double fma_sum_part = 140;
+  double fma_sum_traffic = 0.386;
+  double fma_start = 1800;
+  double fma_single_load = 4.65;
+  double fma_large_slowdown = 1.27;
+  double fma_large_job = 12300;
+  double fma_small_slowdown = 1.52;
+  double fma_small_stall = 283;
+  double fma_small_job = 3860;
+  double fma_least_slowdown = 1.28;
+  double fma_least_stall = 809;
+  double fma_least_job = 3230;
+  double fma_skinny_copy = 131;
+  double fma_skinny_unaligned_copy = 264;
+  double fma_skinny_row = 23.7;
+  double fma_skinny_stall = 226;
+  double fma_skinny_job = 2570;
+  double fma_skinny_job_row = 335;
+
+  // The FP64 kernel. A line is a row or column of a k-tile.
+  double dmma_start = 181;
+  double dmma_slowdown = 0.896;
+  double dmma_side = 0.134;  // For each line, beside the multiplying.
+  double dmma_line = 3.86;
+  double dmma_unaligned_line = 0.704;
+  double dmma_overlap = 5.26;
+  double dmma_warp = 1.17;
+  double dmma_stall = 49.2;
+  double dmma_line_stall = 3.46;
+  double dmma_job = 2840;
+  double dmma_entry = 0.631;
+
+  // The emulation of f64.
+  double ozaki_launch = 3950;
+  double ozaki_traffic = 1.49;
+  double ozaki_product = 0.713;  // Beside an ordinary product of i8.
+
   // The naive kernel.
   double naive_start = 3090;
   double naive_round = 381;
   double naive_traffic = 2.2;
   double naive_step = 48.6;
+  double naive_wide_step = 178;  // For sums of over 32 bits, with fewer loads in flight.
   double naive_block = 419;
   double naive_row_step = 62.7;
   double naive_column_step = 175;

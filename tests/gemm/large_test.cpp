@@ -112,6 +112,8 @@ TEST_P(Large, SeveralTilesForEachBlock) {
   run({.types = f16, .shape = {3001, 3299, 136}, .b = by_cols});
   run({.types = bf16_to_f32, .shape = {2299, 3001, 40}, .beta = 1, .a = by_cols});
   run({.types = i8, .shape = {2299, 2203, 136}, .b = by_cols});
+  run({.types = e4m3, .shape = {2299, 2208, 136}, .b = by_cols});
+  run({.types = e4m3_to_f32, .shape = {2299, 2203, 136}, .beta = 1, .b = by_cols});
   run({.types = e4m3,
        .shape = {2299, 2203, 136},
        .b = by_cols,

@@ -1,4 +1,5 @@
 // Each variant as an entry of the kernel list.
+#include "kernels/cost.hpp"
 #include "kernels/cuda.hpp"
 #include "kernels/dmma/dmma.hpp"
 #include "kernels/dmma/variant.hpp"
@@ -11,29 +12,42 @@ namespace {
 // Kernels count their jobs, and along k, in 32 bits.
 constexpr std::int64_t most_counted = std::int64_t{1} << 29;
 
+// Whether a view divides into aligned pairs of doubles: along its rows, or as complex entries.
+bool has_pairs(const View& view) {
+  return is_complex(view.type) ? reinterpret_cast<std::uintptr_t>(view.data) % 16 == 0
+                               : divides_into(view, 2);
+}
+
 // `view` is (m or n) x k.
 Operand operand_of(const View& view) {
-  if (is_complex(view.type))
-    return {view, true, reinterpret_cast<std::uintptr_t>(view.data) % 16 == 0};
   const bool along_k = view.runs_along_rows();
   const View lines = along_k ? view : view.transposed();
-  return {lines, along_k, divides_into(along_k ? lines.block(0, 0, lines.rows, depth) : lines, 2)};
+  return {lines, along_k, has_pairs(along_k ? lines.block(0, 0, lines.rows, depth) : lines)};
 }
 
 // Hopper's multiprocessor does 128 multiply-adds a cycle. The card is limited by power, and each
 // element that a tile loads takes some of that.
-fma::Plan plan_for(const Variant& variant, const Problem& problem, const Gpu& gpu,
-                   std::size_t workspace_limit) {
+fma::Shape shape_for(const Variant& variant, const Problem& problem, const Gpu& gpu) {
+  const Rates& rates = *gpu.rates;
   const int parts = is_complex(problem.type()) ? 2 : 1;
-  const double cycles = variant.tile_m * variant.tile_n / 128.0 * 1.15;
-  const fma::Shape shape{.tile_m = variant.tile_m,
-                         .tile_n = variant.tile_n / parts,
-                         .depth = depth / parts,
-                         .resident = variant.resident,
-                         .step_cycles = depth * (cycles + 0.01 * (variant.tile_m + variant.tile_n)),
-                         .stall_cycles = 60,
-                         .job_cycles = 2500 + 0.25 * parts * variant.tile_m * variant.tile_n};
-  return fma::make_plan(shape, problem, gpu, workspace_limit);
+  const auto lines = [&](const View& view, int extent) {
+    const double present = std::min(1.0, static_cast<double>(view.rows) / extent);
+    return extent * present * (operand_of(view).by_pairs ? 1 : 1 + rates.dmma_unaligned_line);
+  };
+  const double loaded =
+      lines(problem.a, variant.tile_m) + lines(problem.b.transposed(), variant.tile_n / parts);
+  const double area = variant.tile_m * variant.tile_n;
+  const double multiplying = depth * area / 128 * rates.dmma_slowdown + rates.dmma_side * loaded;
+  const double warps = variant.threads / 32.0;
+  return {.tile_m = variant.tile_m,
+          .tile_n = variant.tile_n / parts,
+          .depth = depth / parts,
+          .resident = variant.resident,
+          .step_cycles = overlapped({multiplying, rates.dmma_line * loaded}, rates.dmma_overlap) +
+                         warps * rates.dmma_warp,
+          .stall_cycles = rates.dmma_stall + rates.dmma_line_stall * loaded / warps,
+          .job_cycles = rates.dmma_job + rates.dmma_entry * area,
+          .start_cycles = rates.dmma_start};
 }
 
 // `problem` is what the kernel itself forms.
@@ -43,24 +57,19 @@ void run(const Variant& variant, const Problem& problem, const fma::Schedule& sc
                 operand_of(problem.b.transposed()),
                 problem,
                 schedule,
-                divides_into(problem.dst, 2) && divides_into(problem.addend, 2),
+                has_pairs(problem.dst) && has_pairs(problem.addend),
                 wanted};
   void* argument = &params;
-  // Blocks that start while another kernel runs crowd onto the first multiprocessors with room. So
-  // those of a single wave each claim their share of the shared memory.
-  const std::int64_t each = ceil_div(schedule.count, launch.gpu.processors);
-  const std::int64_t share =
-      launch.gpu.capability == 90 && each < variant.resident ? 228 * 1024 / (each + 1) : 0;
   launch_kernel(variant.functions[is_complex(problem.type()) ? 1 : 0],
                 {static_cast<unsigned>(schedule.count), variant.threads,
-                 static_cast<std::size_t>(std::max<std::int64_t>(variant.shared_bytes, share))},
+                 fma::claimed_bytes(schedule, variant.resident, variant.shared_bytes, launch.gpu)},
                 &argument, launch.stream);
 }
 
-class Entry final : public Kernel {
+class Entry final : public TacticalKernel {
  public:
   explicit Entry(const Variant& variant)
-      : Kernel({.name = variant.name, .summary = variant.summary, .fuses = true}),
+      : TacticalKernel({.name = variant.name, .summary = variant.summary, .fuses = true}),
         variant_(variant) {}
 
   // Other GPUs run these instructions no faster than plain ones, and have less shared memory.
@@ -70,20 +79,24 @@ class Entry final : public Kernel {
                : "it needs FP64 tensor cores (compute capability 8.0, 9.0 or 10.0)";
   }
 
-  [[nodiscard]] Offer offer(const Problem& problem, const Gpu& gpu,
-                            std::size_t workspace_limit) const override {
-    if (real_type(problem.type()) != Type::f64) return {.refusal = "it takes f64 and c128"};
-    const fma::Plan plan = plan_for(variant_, oriented(problem), gpu, workspace_limit);
-    if (std::max(plan.schedule.count, plan.schedule.part_length) > most_counted) {
-      return {.refusal = "it counts only up to 2^29"};
+  [[nodiscard]] std::vector<Offer> offers(const Problem& given, const Gpu& gpu) const override {
+    if (real_type(given.type()) != Type::f64) return {{.refusal = "it takes f64 and c128"}};
+    const Problem problem = oriented(given);
+    const fma::Shape shape = shape_for(variant_, problem, gpu);
+    std::vector<Offer> list = fma::offers(shape, problem, gpu);
+    for (Offer& offer : list) {
+      const fma::Schedule schedule = make_schedule(shape, problem, offer.tactic.parts);
+      if (std::max(schedule.count, schedule.part_length) > most_counted) {
+        offer = {.refusal = "it counts only up to 2^29"};
+      }
     }
-    return plan.offer;
+    return list;
   }
 
   void launch(const Problem& given, const Launch& launch) const override {
     const Problem problem = oriented(given);
     const fma::Schedule schedule =
-        plan_for(variant_, problem, launch.gpu, launch.workspace_bytes).schedule;
+        make_schedule(shape_for(variant_, problem, launch.gpu), problem, launch.tactic.parts);
     if (schedule.parts == 1) return run(variant_, problem, schedule, nullptr, launch);
     const View sums = fma::partial_sums(problem.dst, schedule.parts, launch.workspace);
     run(variant_, into_sums(problem, sums), schedule, nullptr, launch);
@@ -109,7 +122,8 @@ std::span<const Kernel* const> kernels() {
 
 void launch_if(const std::uint32_t* wanted, const Problem& problem, const Launch& launch) {
   const Variant& variant = variants().back();
-  run(variant, problem, plan_for(variant, problem, launch.gpu, 0).schedule, wanted, launch);
+  run(variant, problem, make_schedule(shape_for(variant, problem, launch.gpu), problem, 1), wanted,
+      launch);
 }
 
 }  // namespace mm::dmma

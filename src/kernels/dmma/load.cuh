@@ -6,17 +6,18 @@
 
 namespace mm::dmma {
 
-// A k-tile keeps the lines that it has in global memory. They are 4 elements further apart than
-// they are long, so that the 4 x 4 elements that half a warp reads lie in different banks.
-template <int extent, bool along_k>
+// A k-tile keeps the lines that it has in global memory. They are further apart than they are
+// long, so that the 4 x 4 doubles that half a warp reads lie in different banks. The `parts` of a
+// complex entry are neighbours, and count as two steps along k.
+template <int extent, bool along_k, int parts>
 struct Tile {
-  static constexpr int length = along_k ? depth : extent;
-  static constexpr int lines = along_k ? extent : depth;
-  static constexpr int pitch = length + 4;
+  static constexpr int length = along_k ? depth : parts * extent;
+  static constexpr int lines = along_k ? extent : depth / parts;
+  static constexpr int pitch = length + (along_k ? 4 : 4 * parts);
 
   // `place` is along m or n.
   static __device__ constexpr int offset(int place, int k) {
-    return along_k ? place * pitch + k : k * pitch + place;
+    return along_k ? place * pitch + k : k / parts * pitch + parts * place + k % parts;
   }
 };
 
@@ -27,11 +28,11 @@ constexpr int tile_elements(int extent) { return extent * (depth + 4); }
 // they can move as a pair or are the `parts` of a complex entry, and otherwise half a line apart.
 template <int extent, bool along_k, int threads, int parts>
 class Loader {
-  using T = Tile<extent, along_k>;
+  using T = Tile<extent, along_k, parts>;
   static constexpr int half = T::length / 2;
   static constexpr int lines_at_once = threads / half;
   static_assert(threads % half == 0 && T::lines % lines_at_once == 0);
-  static_assert(T::lines * T::pitch <= tile_elements(extent) && (along_k || parts == 1));
+  static_assert(T::lines * T::pitch <= tile_elements(extent));
 
  public:
   // `first` is the tile's first place along m or n.
@@ -43,7 +44,8 @@ class Loader {
                                 (along_k ? job.first_k : first) + element() / parts, job.matrix);
     to_ = line() * T::pitch + element();
     const std::int64_t rest = (along_k ? view.rows : view.cols) - first;
-    places_ = static_cast<int>(rest < extent ? rest : extent) - (along_k ? line() : element());
+    places_ =
+        static_cast<int>(rest < extent ? rest : extent) - (along_k ? line() : element() / parts);
   }
 
   // Starts on the next whole k-tile. Places past the edge are left as they were, since their sums
@@ -64,7 +66,7 @@ class Loader {
       const double* next = from + offset(0, e);
 #pragma unroll
       for (int i = 0; i < T::lines; i += lines_at_once, next += offset(lines_at_once, 0)) {
-        ptx::copy_if<8>(places_ > (along_k ? i : e), tile + to_ + i * T::pitch + e, next);
+        ptx::copy_if<8>(places_ > (along_k ? i : e / parts), tile + to_ + i * T::pitch + e, next);
       }
     }
   }
@@ -72,14 +74,15 @@ class Loader {
   // Starts on the `count` doubles along k that come `skipped` after the next, and pads them with
   // zeros.
   __device__ __forceinline__ void start_part(double* tile, int skipped, int count) const {
-    const int terms = count - (along_k ? element() : line());
+    const int terms = count - (along_k ? element() : parts * line());
 #pragma unroll 1
     for (int i = 0; i < T::lines; i += lines_at_once) {
 #pragma unroll
       for (const int e : {0, has_neighbours() ? 1 : half}) {
         double* to = tile + to_ + i * T::pitch + e;
-        if (terms <= (along_k ? e : i)) *to = 0;
-        ptx::copy_if<8>(terms > (along_k ? e : i) && places_ > (along_k ? i : e), to,
+        const bool is_term = terms > (along_k ? e : parts * i);
+        if (!is_term) *to = 0;
+        ptx::copy_if<8>(is_term && places_ > (along_k ? i : e / parts), to,
                         from_ + skipped * k_stride() + offset(i, e));
       }
     }

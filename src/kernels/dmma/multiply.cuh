@@ -51,8 +51,8 @@ struct Fragments {
   double b[C::across][2];
 
   __device__ __forceinline__ void read(const typename C::Stage& stage, int k, bool negates) {
-    using A = Tile<C::tile_m, a_along_k>;
-    using B = Tile<C::tile_n / parts, b_along_k>;
+    using A = Tile<C::tile_m, a_along_k, parts>;
+    using B = Tile<C::tile_n / parts, b_along_k, parts>;
     const double* from_a = stage.a + A::offset(C::warp_row() + C::lane() / 4, C::lane() % 4);
     const int col = C::warp_col() + C::lane() / 4;
     const double* from_b = stage.b + B::offset(col / parts, C::lane() % 4 ^ col % parts);
@@ -71,9 +71,9 @@ struct Fragments {
   // Some quarters of the warp's instructions.
   template <int begin, int end>
   __device__ __forceinline__ void multiply_into(Sums<C>& sums) const {
-    constexpr int quarter = C::down * C::across / 4;
+    constexpr int all = C::down * C::across;
 #pragma unroll
-    for (int index = begin * quarter; index < end * quarter; ++index) {
+    for (int index = begin * all / 4; index < end * all / 4; ++index) {
       const int i = index / C::across;
       const int j = index % C::across;
       ptx::multiply_add(a[i], b[j], sums[i][j]);
@@ -83,7 +83,7 @@ struct Fragments {
 
 // The barrier comes in the middle of a k-tile, when its second half is already in registers, so the
 // tensor cores have work on either side of it. Afterwards the ring is free.
-template <class C, bool a_along_k, bool b_along_k, int parts = 1>
+template <class C, bool a_along_k, bool b_along_k, int parts>
 __device__ __forceinline__ void multiply(const Params& params, const fma::Job& job,
                                          typename C::Stage* ring, Sums<C>& sums) {
   Loader<C::tile_m, a_along_k, C::threads, parts> a(params.a, job.row, job);

@@ -53,6 +53,41 @@ __device__ __forceinline__ void store_plainly(const Problem& problem, const fma:
   }
 }
 
+// The same for complex entries, each of which is an aligned pair.
+template <class C>
+__device__ __forceinline__ void store_complex(const Problem& problem, const fma::Job& job,
+                                              const Sums<C>& sums) {
+  using Value = ComplexOf<double>;
+  const std::int64_t col = job.col + C::warp_col() / 2 + C::lane() % 4;
+#pragma unroll
+  for (int i = 0; i < 2 * C::down; ++i) {
+    const std::int64_t row = job.row + C::warp_row() + 8 * i + C::lane() / 4;
+    const std::int64_t cols = row < problem.m() ? problem.n() - col : 0;
+    const auto entry = [&](const View& view, int j) -> double2& {
+      return element_at<double2>(
+          view, view.offset(row, col, job.output_matrix) + 4 * j * view.col_stride);
+    };
+    Value values[C::across];
+#pragma unroll
+    for (int j = 0; j < C::across; ++j) {
+      const double* sum = sums[i / 2][j] + i % 2 * 2;
+      values[j] = add_scaled(problem.alpha, Value{sum[0], sum[1]}, Value{-0.0, -0.0});
+    }
+    if (problem.beta != 0) {
+#pragma unroll
+      for (int j = 0; j < C::across; ++j) {
+        const double2 old = 4 * j < cols ? entry(problem.addend, j) : double2{0, 0};
+        values[j] = add_scaled(problem.beta,
+                               Value{old.x, problem.addend.conjugate ? -old.y : old.y}, values[j]);
+      }
+    }
+#pragma unroll
+    for (int j = 0; j < C::across; ++j) {
+      if (4 * j < cols) entry(problem.dst, j) = {values[j].real, values[j].imag};
+    }
+  }
+}
+
 // With any epilogue. Sums pass through shared memory 16 rows at a time, so that a loop can take
 // them.
 template <class C, class Sum>

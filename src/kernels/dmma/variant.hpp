@@ -11,7 +11,7 @@ inline constexpr int depth = 16;  // Of a k-tile, in real numbers.
 
 struct Operand {
   View lines;     // A or B, turned so that its rows are its lines.
-  bool along_k;   // Whether it is read as K-major, as c128 always is.
+  bool along_k;   // Whether it is K-major.
   bool by_pairs;  // Whether whole k-tiles divide into aligned pairs.
 };
 
@@ -20,7 +20,7 @@ struct Params {
   Operand b;
   Problem problem;  // If k is split, its dst is the partial sums.
   fma::Schedule schedule;
-  bool by_pairs;                // Whether rows of dst and the addend divide into aligned pairs.
+  bool by_pairs;                // Whether dst and the addend divide into aligned pairs.
   const std::uint32_t* wanted;  // If not null, the kernel runs only if this is not zero.
 };
 
@@ -31,7 +31,7 @@ struct Variant {
   int tile_n;  // In real numbers.
   int threads;
   int resident;
-  int shared_bytes;
+  std::size_t shared_bytes;
   const void* functions[2];  // For f64 and c128. They take Params.
 };
 

@@ -5,22 +5,25 @@
 namespace mm::dmma {
 namespace {
 
-template <class C>
-__device__ __forceinline__ void form_real(const Params& params, const fma::Job& job,
-                                          typename C::Storage& storage) {
+template <class C, int parts>
+__device__ __forceinline__ void form(const Params& params, const fma::Job& job,
+                                     typename C::Storage& storage) {
   const Problem& problem = params.problem;
   Sums<C> sums = {};
   if (params.a.along_k && params.b.along_k) {
-    multiply<C, true, true>(params, job, storage.ring, sums);
+    multiply<C, true, true, parts>(params, job, storage.ring, sums);
   } else if (params.a.along_k) {
-    multiply<C, true, false>(params, job, storage.ring, sums);
+    multiply<C, true, false, parts>(params, job, storage.ring, sums);
   } else if (params.b.along_k) {
-    multiply<C, false, true>(params, job, storage.ring, sums);
+    multiply<C, false, true, parts>(params, job, storage.ring, sums);
   } else {
-    multiply<C, false, false>(params, job, storage.ring, sums);
+    multiply<C, false, false, parts>(params, job, storage.ring, sums);
   }
-  if (!problem.epilogue.empty()) {
-    store_finished<C, double>(problem, job, sums, storage.strips[C::warp()]);
+  using Sum = std::conditional_t<parts == 1, double, ComplexOf<double>>;
+  if (!problem.epilogue.empty() || (parts == 2 && !params.by_pairs)) {
+    store_finished<C, Sum>(problem, job, sums, storage.strips[C::warp()]);
+  } else if constexpr (parts == 2) {
+    store_complex<C>(problem, job, sums);
   } else if (params.by_pairs) {
     store_plainly<C, true>(problem, job, sums);
   } else {
@@ -32,20 +35,14 @@ template <class C, int parts>
 __global__ void __launch_bounds__(C::threads, C::resident)
     tiles(const __grid_constant__ Params params) {
   extern __shared__ __align__(128) char shared[];
-  auto& storage = *reinterpret_cast<typename C::Storage*>(shared);
-  const Problem& problem = params.problem;
-  follow_previous_kernel();
+  admit_next_kernel();
+  touch_parameters(params);
+  fma::Job job = params.schedule.job(blockIdx.x);
+  for (std::int64_t* number : {&job.row, &job.col, &job.matrix, &job.first_k}) settle(*number);
+  await_previous_kernel();
   if (params.wanted != nullptr && *params.wanted == 0) return;
-
-  const fma::Job job = params.schedule.job(blockIdx.x);
   if (!params.schedule.needs(job)) return;
-  if constexpr (parts == 1) {
-    form_real<C>(params, job, storage);
-  } else {
-    Sums<C> sums = {};
-    multiply<C, true, true, 2>(params, job, storage.ring, sums);
-    store_finished<C, ComplexOf<double>>(problem, job, sums, storage.strips[C::warp()]);
-  }
+  form<C, parts>(params, job, *reinterpret_cast<typename C::Storage*>(shared));
 }
 
 template <class C>
@@ -67,6 +64,11 @@ std::span<const Variant> variants() {
   // Warps down and across, a warp's rows and columns, stages, resident blocks.
   static const Variant list[] = {
       variant<Config<1, 4, 16, 32, 4, 2>>("dmma-16x128", "FP64 tensor cores, for a short side"),
+      variant<Config<1, 4, 16, 8, 8, 3>>("dmma-16x32", "FP64 tensor cores, for a small C"),
+      variant<Config<2, 2, 16, 16, 5, 4>>("dmma-32x32", "FP64 tensor cores, for a small C"),
+      variant<Config<2, 4, 16, 16, 6, 2>>("dmma-32x64", "FP64 tensor cores, for a small C"),
+      variant<Config<2, 4, 32, 16, 5, 2>>(
+          "dmma-64x64-8warps", "FP64 tensor cores, for one or two tiles a multiprocessor"),
       variant<Config<2, 2, 32, 32, 3, 3>>("dmma-64x64", "FP64 tensor cores"),
       variant<Config<1, 4, 64, 32, 3, 2>>("dmma-64x128", "FP64 tensor cores"),
       variant<Config<2, 4, 64, 32, 3, 1>>("dmma-128x128", "FP64 tensor cores"),

@@ -29,15 +29,14 @@ Output partial_output(const View& sums) {
           .by_quads = divides_into_quads(sums)};
 }
 
-Plan plan_for(const Family& family, const Problem& problem, const Gpu& gpu,
-              std::size_t workspace_limit) {
-  return make_plan(family.shape(problem.a, problem.b.transposed()), problem, gpu, workspace_limit);
+Shape shape_for(const Family& family, const Problem& problem, const Gpu& gpu) {
+  return family.shape(problem.a, problem.b.transposed(), *gpu.rates);
 }
 
 // The family is given `oriented`, which is the problem or its transpose.
-void run(const Family& family, const Problem& oriented, const Selection& selection,
+void run(const Family& family, const Problem& oriented, int parts, const Selection& selection,
          const Launch& launch) {
-  const Schedule schedule = plan_for(family, oriented, launch.gpu, launch.workspace_bytes).schedule;
+  const Schedule schedule = make_schedule(shape_for(family, oriented, launch.gpu), oriented, parts);
   Params params{oriented.a, oriented.b.transposed(), final_output(oriented), schedule, selection};
   if (schedule.parts == 1) {
     family.launch(params, launch);
@@ -55,22 +54,24 @@ void run(const Family& family, const Problem& oriented, const Selection& selecti
   }
 }
 
-class Entry final : public Kernel {
+class Entry final : public TacticalKernel {
  public:
   enum class Orientation { as_given, short_side_first };
 
   Entry(const char* name, const char* summary, Family family,
         Orientation orientation = Orientation::as_given)
-      : Kernel({.name = name, .summary = summary}), family_(family), orientation_(orientation) {}
+      : TacticalKernel({.name = name, .summary = summary}),
+        family_(family),
+        orientation_(orientation) {}
 
-  [[nodiscard]] Offer offer(const Problem& problem, const Gpu& gpu,
-                            std::size_t workspace_limit) const override {
-    if (problem.type() != Type::f32) return {.refusal = "it takes f32"};
-    return plan_for(family_, oriented(problem), gpu, workspace_limit).offer;
+  [[nodiscard]] std::vector<Offer> offers(const Problem& given, const Gpu& gpu) const override {
+    if (given.type() != Type::f32) return {{.refusal = "it takes f32"}};
+    const Problem problem = oriented(given);
+    return fma::offers(shape_for(family_, problem, gpu), problem, gpu);
   }
 
   void launch(const Problem& problem, const Launch& launch) const override {
-    run(family_, oriented(problem), {}, launch);
+    run(family_, oriented(problem), launch.tactic.parts, {}, launch);
   }
 
  private:
@@ -89,20 +90,25 @@ struct Mender {
 };
 
 Mender choose_mender(const Problem& problem, const Gpu& gpu, std::size_t workspace_limit) {
-  const Mender large{large_tiles(), plan_for(large_tiles(), problem, gpu, workspace_limit).offer};
-  const Mender small{small_tiles(), plan_for(small_tiles(), problem, gpu, workspace_limit).offer};
+  const auto ask = [&](const Family& family) {
+    return Mender{family,
+                  cheapest(offers(shape_for(family, problem, gpu), problem, gpu), workspace_limit)};
+  };
+  const Mender large = ask(large_tiles());
+  const Mender small = ask(small_tiles());
   return small.offer.seconds < large.offer.seconds ? small : large;
 }
 
 }  // namespace
 
 std::span<const Kernel* const> kernels() {
+  static const Entry least("fma-32x32", "f32 multiply-adds, for a small C", least_tiles());
   static const Entry small("fma-64x64", "f32 multiply-adds in small register tiles", small_tiles());
   static const Entry large("fma-128x256", "f32 multiply-adds in large register tiles",
                            large_tiles());
   static const Entry skinny("fma-skinny", "f32 multiply-adds at memory speed, for a short side",
                             skinny_tiles(), Entry::Orientation::short_side_first);
-  static const std::array<const Kernel*, 3> list{&small, &large, &skinny};
+  static const std::array<const Kernel*, 4> list{&least, &small, &large, &skinny};
   return list;
 }
 
@@ -111,8 +117,8 @@ Offer offer_to_mend(const Problem& problem, const Gpu& gpu, std::size_t workspac
 }
 
 void mend(const Problem& problem, const Selection& selection, const Launch& launch) {
-  run(choose_mender(problem, launch.gpu, launch.workspace_bytes).family, problem, selection,
-      launch);
+  const Mender mender = choose_mender(problem, launch.gpu, launch.workspace_bytes);
+  run(mender.family, problem, mender.offer.tactic.parts, selection, launch);
 }
 
 }  // namespace mm::fma

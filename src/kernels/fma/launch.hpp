@@ -28,12 +28,13 @@ struct Params {
 
 // A family of kernel instances, one for each way of reading the operands.
 struct Family {
-  Shape (*shape)(const View& a, const View& b);  // The operands as in Params.
+  Shape (*shape)(const View& a, const View& b, const Rates& rates);  // Operands as in Params.
   void (*launch)(const Params& params, const Launch& launch);
 };
 
 Family large_tiles();
 Family small_tiles();
+Family least_tiles();
 Family skinny_tiles();  // For a short m. It ignores the selection.
 
 // Adds the parts in order and writes the total. Part p of matrix i is matrix i * parts + p.

@@ -1,7 +1,6 @@
 #include "kernels/fma/plan.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "kernels/cost.hpp"
 
@@ -17,8 +16,9 @@ View take_partial_sums(Arena& arena, const View& dst, int parts) {
                                : arena.take(dst.type, dst.cols, dst.rows, batch).transposed();
 }
 
-double product_seconds(const Shape& shape, const Problem& problem, const Gpu& gpu,
-                       const Schedule& schedule) {
+double product_cycles(const Shape& shape, const Problem& problem, const Gpu& gpu,
+                      const Schedule& schedule) {
+  const Rates& rates = *gpu.rates;
   // Of a triangle, a little over half the tiles are formed.
   const std::int64_t count = schedule.needed.triangle == Triangle::both
                                  ? schedule.count
@@ -27,61 +27,67 @@ double product_seconds(const Shape& shape, const Problem& problem, const Gpu& gp
   const auto jobs = static_cast<double>(jobs_each);
   const auto rounds = static_cast<double>(ceil_div(jobs_each, shape.resident));
   const auto steps = static_cast<double>(ceil_div(schedule.part_length, shape.depth));
-  const double cycles =
+  const double computing =
       steps * (jobs * shape.step_cycles + rounds * shape.stall_cycles) + rounds * shape.job_cycles;
-  const double computing = cycles / gpu.cycles_per_second;
-  const double moving =
-      (bytes_of(problem.a) + bytes_of(problem.b) + bytes_of(problem.dst)) / gpu.bytes_per_second;
-  // The two overlap, but imperfectly when they are close: a 4-norm.
-  return launch_seconds + std::sqrt(std::hypot(computing * computing, moving * moving));
+  const double moving = memory_cycles(
+      bytes_of(problem.a) + bytes_of(problem.b) + schedule.parts * bytes_of(problem.dst), gpu);
+  return shape.start_cycles +
+         overlapped({computing, rates.fma_traffic * moving}, rates.fma_overlap);
 }
 
 // A thread adds an entry's parts in order, and waits for L2 once for every several of them.
-double summing_seconds(const Problem& problem, const Gpu& gpu, int parts) {
-  constexpr double part_cycles = 30;
-  return launch_seconds + parts * (part_cycles / gpu.cycles_per_second +
-                                   1.5 * bytes_of(problem.dst) / gpu.bytes_per_second);
+double summing_cycles(const Problem& problem, const Gpu& gpu, int parts) {
+  const Rates& rates = *gpu.rates;
+  const auto entries = static_cast<double>(problem.m() * problem.n() * problem.batch());
+  return rates.fma_sum_start + rates.fma_sum_entry * entries / gpu.processors +
+         parts * (rates.fma_sum_part +
+                  memory_cycles(rates.fma_sum_traffic * bytes_of(problem.dst), gpu));
 }
 
 }  // namespace
 
-Plan make_plan(const Shape& shape, const Problem& problem, const Gpu& gpu,
-               std::size_t workspace_limit) {
+Schedule make_schedule(const Shape& shape, const Problem& problem, std::int64_t most_parts) {
   const std::int64_t down = ceil_div(problem.m(), shape.tile_m);
   const std::int64_t across = ceil_div(problem.n(), shape.tile_n);
-  const std::int64_t tiles = down * across * problem.batch();
   const std::int64_t steps = ceil_div(problem.k(), shape.depth);
+  const int parts = static_cast<int>(ceil_div(steps, ceil_div(steps, most_parts)));
+  return {shape.tile_m,  shape.tile_n,
+          parts,         down,
+          across,        down * across * problem.batch() * parts,
+          problem.k(),   ceil_div(steps, parts) * shape.depth,
+          problem.needed};
+}
 
-  const auto split = [&](std::int64_t wanted_parts) {
-    const std::int64_t part_steps = ceil_div(steps, wanted_parts);
-    const int parts = static_cast<int>(ceil_div(steps, part_steps));
-    Plan plan{.offer = {},
-              .schedule = {shape.tile_m, shape.tile_n, parts, down, across, tiles * parts,
-                           problem.k(), part_steps * shape.depth, problem.needed}};
-    plan.offer.seconds = product_seconds(shape, problem, gpu, plan.schedule);
-    if (parts > 1) {
-      Arena arena;
-      take_partial_sums(arena, problem.dst, parts);
-      plan.offer.workspace_bytes = arena.used();
-      plan.offer.seconds += summing_seconds(problem, gpu, parts);
+std::vector<Offer> offers(const Shape& shape, const Problem& problem, const Gpu& gpu) {
+  std::vector<Offer> list;
+  const auto consider = [&](std::int64_t most_parts) {
+    if (most_parts < 1) return;
+    const Schedule schedule = make_schedule(shape, problem, most_parts);
+    const Tactic tactic{.parts = schedule.parts};
+    if (std::ranges::count(list, tactic, &Offer::tactic) > 0) return;
+    double cycles = product_cycles(shape, problem, gpu, schedule);
+    Arena arena;
+    if (schedule.parts > 1) {
+      take_partial_sums(arena, problem.dst, schedule.parts);
+      cycles += summing_cycles(problem, gpu, schedule.parts);
     }
-    return plan;
+    list.push_back({nullptr, cycles / gpu.cycles_per_second, arena.used(), tactic});
   };
-
-  // The candidates do not depend on the limit, which only rules some out.
-  Plan best = split(1);
-  const auto consider = [&](std::int64_t parts) {
-    if (parts < 2) return;
-    const Plan plan = split(parts);
-    if (plan.offer.workspace_bytes <= workspace_limit && plan.offer.seconds < best.offer.seconds) {
-      best = plan;
-    }
-  };
+  consider(1);
+  const std::int64_t tiles = make_schedule(shape, problem, 1).count;
   for (std::int64_t jobs_each = 1; jobs_each <= most_jobs_each; ++jobs_each) {
     consider(jobs_each * gpu.processors / tiles);
   }
   for (std::int64_t parts = gpu.processors / tiles / 2; parts > 1; parts /= 2) consider(parts);
-  return best;
+  return list;
+}
+
+std::size_t claimed_bytes(const Schedule& schedule, int resident, std::size_t needed,
+                          const Gpu& gpu) {
+  constexpr std::size_t hopper_bytes = std::size_t{228} * 1024;
+  const std::int64_t each = ceil_div(schedule.count, gpu.processors);
+  if (gpu.capability != 90 || each >= resident) return needed;
+  return std::max(needed, hopper_bytes / static_cast<std::size_t>(each + 1));
 }
 
 View partial_sums(const View& dst, int parts, void* workspace) {

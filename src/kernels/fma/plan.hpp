@@ -20,6 +20,7 @@ struct Shape {
   double step_cycles;   // To issue one block's step.
   double stall_cycles;  // Lost in each step, however many blocks share the multiprocessor.
   double job_cycles;    // To start a job and store its tile.
+  double start_cycles;  // Of the kernel.
 };
 
 struct Job {
@@ -65,14 +66,16 @@ struct Schedule {
   }
 };
 
-struct Plan {
-  Offer offer;
-  Schedule schedule;
-};
+Schedule make_schedule(const Shape& shape, const Problem& problem, std::int64_t most_parts);
 
-// Never refuses. Given the workspace that it asked for as the limit, it finds the same plan.
-Plan make_plan(const Shape& shape, const Problem& problem, const Gpu& gpu,
-               std::size_t workspace_limit);
+// One for each worthwhile number of parts. The first has one part, and needs no workspace.
+std::vector<Offer> offers(const Shape& shape, const Problem& problem, const Gpu& gpu);
+
+// The shared memory that a block should take in all, given what it needs. Blocks that start while
+// another kernel runs crowd onto the first multiprocessors with room, so those of a single wave
+// each claim their share.
+std::size_t claimed_bytes(const Schedule& schedule, int resident, std::size_t needed,
+                          const Gpu& gpu);
 
 // Where the parts' sums lie in a workspace. It runs the same way as dst.
 View partial_sums(const View& dst, int parts, void* workspace);

@@ -6,6 +6,7 @@
 // end.
 #include "kernels/fma/copy.cuh"
 #include "kernels/overlapped.cuh"
+#include "kernels/rates.hpp"
 
 namespace mm::fma {
 namespace {
@@ -144,17 +145,19 @@ Alignment alignment_of(const View& a, const View& b) {
   return {has_aligned_rows(a), has_aligned_rows(b.runs_along_rows() ? b : b.transposed())};
 }
 
-Shape skinny_shape(const View& a, const View& b) {
+Shape skinny_shape(const View& a, const View& b, const Rates& rates) {
   // A block has one warp on each scheduler, so its cycles are about a thread's instructions.
-  const double copying = alignment_of(a, b).b ? 110 : 220;
+  const double copying =
+      alignment_of(a, b).b ? rates.fma_skinny_copy : rates.fma_skinny_unaligned_copy;
   return with_config(a, b, [&]<class C>(C) {
     return Shape{.tile_m = C::tile_m,
                  .tile_n = C::tile_n,
                  .depth = C::depth,
                  .resident = resident,
-                 .step_cycles = 20 * C::tile_m + copying,
-                 .stall_cycles = 400,
-                 .job_cycles = 2500.0 + 150 * C::tile_m};
+                 .step_cycles = rates.fma_skinny_row * C::tile_m + copying,
+                 .stall_cycles = rates.fma_skinny_stall,
+                 .job_cycles = rates.fma_skinny_job + rates.fma_skinny_job_row * C::tile_m,
+                 .start_cycles = rates.fma_start};
   });
 }
 

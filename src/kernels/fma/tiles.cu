@@ -1,22 +1,35 @@
-// The register-tiled kernel, in two sizes. The same instances serve plain products and mending.
+// The register-tiled kernel, in three sizes. The same instances serve plain products and mending.
 #include "kernels/fma/multiply.cuh"
 #include "kernels/fma/store.cuh"
 #include "kernels/overlapped.cuh"
+#include "kernels/rates.hpp"
 
 namespace mm::fma {
 namespace {
 
+struct Costs {
+  double slowdown;  // Against a multiply-add from every lane every cycle.
+  double stall_cycles;
+  double job_cycles;
+};
+
 // Warps down and across, a thread's quads down and across, depth, resident blocks.
 struct Large : Config<2, 4, 4, 2, 8, 1> {
-  static constexpr double slowdown = 1.25;  // Against a multiply-add from every lane every cycle.
-  static constexpr double stall_cycles = 0;
-  static constexpr double job_cycles = 15000;
+  static Costs costs(const Rates& rates) {
+    return {rates.fma_large_slowdown, 0, rates.fma_large_job};
+  }
 };
 
 struct Small : Config<2, 2, 2, 1, 16, 3> {
-  static constexpr double slowdown = 1.45;
-  static constexpr double stall_cycles = 200;
-  static constexpr double job_cycles = 4500;
+  static Costs costs(const Rates& rates) {
+    return {rates.fma_small_slowdown, rates.fma_small_stall, rates.fma_small_job};
+  }
+};
+
+struct Least : Config<2, 1, 1, 1, 32, 4> {
+  static Costs costs(const Rates& rates) {
+    return {rates.fma_least_slowdown, rates.fma_least_stall, rates.fma_least_job};
+  }
 };
 
 template <class C>
@@ -74,29 +87,38 @@ auto instance(const View& a, const View& b) {
 }
 
 template <class C>
-Shape tile_shape(const View& a, const View& b) {
-  // A multiprocessor has 128 lanes. A single load costs a lane about four instructions.
+Shape tile_shape(const View& a, const View& b, const Rates& rates) {
+  const Costs costs = C::costs(rates);
+  // A multiprocessor has 128 lanes.
   const double instructions =
-      C::tile_m * C::tile_n * C::slowdown + (needs_singles(a, b) ? 4 * (C::tile_m + C::tile_n) : 0);
+      C::tile_m * C::tile_n * costs.slowdown +
+      (needs_singles(a, b) ? rates.fma_single_load * (C::tile_m + C::tile_n) : 0);
   return {.tile_m = C::tile_m,
           .tile_n = C::tile_n,
           .depth = C::depth,
           .resident = C::resident,
           .step_cycles = C::depth * instructions / 128,
-          .stall_cycles = C::stall_cycles,
-          .job_cycles = C::job_cycles};
+          .stall_cycles = costs.stall_cycles,
+          .job_cycles = costs.job_cycles,
+          .start_cycles = rates.fma_start};
 }
 
 template <class C>
 void launch_tiles(const Params& params, const Launch& launch) {
+  constexpr std::size_t own = sizeof(typename C::Storage);
+  // A mender usually returns at once, and should not keep the next kernel waiting for room.
+  const std::size_t claimed = params.selection.verdict != nullptr
+                                  ? own
+                                  : claimed_bytes(params.schedule, C::resident, own, launch.gpu);
   launch_overlapped(instance<C>(params.a, params.b),
                     grid_for(params.schedule.count, C::resident, params.selection, launch.gpu),
-                    C::threads, 0, launch, params);
+                    C::threads, claimed - own, launch, params);
 }
 
 }  // namespace
 
 Family large_tiles() { return {tile_shape<Large>, launch_tiles<Large>}; }
+Family least_tiles() { return {tile_shape<Least>, launch_tiles<Least>}; }
 Family small_tiles() { return {tile_shape<Small>, launch_tiles<Small>}; }
 
 }  // namespace mm::fma

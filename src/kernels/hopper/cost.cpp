@@ -56,6 +56,7 @@ double product_cycles(const Shape& shape, const Plan& plan, const Problem& probl
   const double multiplying =
       products * (area / 32 * rates.hopper_slowdown + sides * rates.hopper_side) +
       (shape.drains && shape.input != Input::half ? rates.hopper_turn : 0) +
+      (shape.tile_k() == 128 && shape.tile_n == 64 ? rates.hopper_narrow_byte_step : 0) +
       (shape.is_small() ? small_step(shape, plan.cluster, rates) : 0);
   const double turned = (plan.a.major == Major::mn ? shape.tile_m : 0) +
                         (plan.b.major == Major::mn ? round_up(shape.tile_n, 64) : 0);

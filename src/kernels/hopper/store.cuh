@@ -46,13 +46,13 @@ template <class C>
 class Storer {
   using Sum = TensorSum<C::input>;
   static constexpr int tile_n = C::shape.tile_n;
-  static constexpr int groups = tile_n / 32;  // In a slab.
+  static constexpr int groups = ceil_div(tile_n, 32);  // In a slab. The last may be half of one.
   static constexpr int most_held = C::shape.held_chunks();
   // The first group that is held; all those after it are too.
   static constexpr int wide_held_from = groups - std::min(most_held, groups);
   static constexpr int narrow_held_from =
       std::min(groups, 2 * std::max(0, ceil_div(groups, 2) - most_held));
-  static_assert(tile_n % 32 == 0 && (most_held == 0 || C::slabs == 1));
+  static_assert(tile_n % 16 == 0 && (most_held == 0 || C::slabs == 1));
 
  public:
   __device__ Storer(const Params& params, ptx::SharedAddress chunks)
@@ -100,7 +100,7 @@ class Storer {
     } else {
       with_index<most_held>(next_ - wide_held_from, [&](int i) { fill_wide(chunk, held_[i]); });
     }
-    send(chunk, place_.row, narrow() ? min(next_, groups - 2) : next_);
+    send(chunk, place_.row, first_col(next_, narrow() ? 64 : 32));
     next_ += narrow() ? 2 : 1;
   }
 
@@ -118,21 +118,26 @@ class Storer {
  private:
   __device__ bool narrow() const { return !C::shape.only_f32() && params_.narrow_dst; }
 
-  // Of a narrow chunk. With an odd number of groups, the last chunk repeats one, and so is whole.
-  static __device__ constexpr int first_group(int chunk) { return std::min(2 * chunk, groups - 2); }
+  // Of the chunk of finished sums that holds this group first. The last chunk repeats columns if
+  // need be, and so is whole.
+  static __device__ constexpr int first_col(int group, int width) {
+    return std::min(32 * group, tile_n - width);
+  }
 
   // A finished tile that TMA can take, in the fewest instructions.
   __device__ __forceinline__ void send_quickly(const Sums<C>& sums, ptx::SharedAddress spare) {
-    const auto send_chunks = [&](auto in_slab, auto first, auto fill) {
+    const auto send_chunks = [&](auto width, auto fill) {
+      constexpr int in_slab = ceil_div(tile_n, width.value);
       constexpr int count = C::slabs * in_slab;
+      const auto first = [&](int i) { return first_col(i % in_slab * width / 32, width); };
       const auto store = [&](int i, ptx::SharedAddress chunk) {
-        ptx::store_box(params_.dst, place_.col + 32 * first(i % in_slab),
-                       place_.row + i / in_slab * 64, place_.matrix, chunk, params_.policies[2]);
+        ptx::store_box(params_.dst, place_.col + first(i), place_.row + i / in_slab * 64,
+                       place_.matrix, chunk, params_.policies[2]);
       };
       if (count <= spare_chunks && spare != no_spare_chunks) {
 #pragma unroll
         for (int i = 0; i < count; ++i)
-          fill(spare + i * chunk_bytes, sums.value[i / in_slab] + 16 * first(i % in_slab));
+          fill(spare + i * chunk_bytes, sums.value[i / in_slab] + first(i) / 2);
         ptx::fence_for_async_reads();
         __syncwarp();
 #pragma unroll
@@ -141,7 +146,7 @@ class Storer {
 #pragma unroll
         for (int i = 0; i < count; ++i) {
           const ptx::SharedAddress chunk = claim_chunk();
-          fill(chunk, sums.value[i / in_slab] + 16 * first(i % in_slab));
+          fill(chunk, sums.value[i / in_slab] + first(i) / 2);
           ptx::fence_for_async_reads();
           __syncwarp();
           store(i, chunk);
@@ -150,20 +155,18 @@ class Storer {
     };
     if (!narrow()) {
       return send_chunks(
-          std::integral_constant<int, groups>{}, [](int i) { return i; },
+          std::integral_constant<int, 32>{},
           [](ptx::SharedAddress chunk, const Sum* group) { fill_wide(chunk, group); });
     }
     with_narrow(params_.problem.dst.type, [&]<class T>(T) {
-      send_chunks(
-          std::integral_constant<int, ceil_div(groups, 2)>{}, [](int i) { return first_group(i); },
-          [](ptx::SharedAddress chunk, const Sum* two) {
+      send_chunks(std::integral_constant<int, 64>{}, [](ptx::SharedAddress chunk, const Sum* two) {
 #pragma unroll
-            for (int half = 0; half < 2; ++half) {
-              std::uint32_t pairs[8];
-              round_group<T>(two + 16 * half, pairs);
-              fill_narrow(chunk, half, pairs);
-            }
-          });
+        for (int half = 0; half < 2; ++half) {
+          std::uint32_t pairs[8];
+          round_group<T>(two + 16 * half, pairs);
+          fill_narrow(chunk, half, pairs);
+        }
+      });
     });
   }
 
@@ -173,9 +176,8 @@ class Storer {
 #pragma unroll
         for (int i = 0; i < 2 * most_held; ++i) {
           std::uint32_t* eight = held_[i / 2] + i % 2 * 8;
-          if (narrow_held_from + i / 2 * 2 < groups) {
-            round_group<T>(sums.value[0] + 16 * (first_group(narrow_held_from / 2 + i / 2) + i % 2),
-                           eight);
+          if (const int group = narrow_held_from + i / 2 * 2; group < groups) {
+            round_group<T>(sums.value[0] + first_col(group, 64) / 2 + i % 2 * 16, eight);
           } else {
             for (int j = 0; j < 8; ++j) eight[j] = 0;
           }
@@ -187,8 +189,8 @@ class Storer {
     const std::uint32_t zero = params_.term_count >> 8;
 #pragma unroll
     for (int i = 0; i < 16 * most_held; ++i) {
-      held_[i / 16][i % 16] =
-          __float_as_uint(as_float(sums.value[0][16 * wide_held_from + i])) | zero;
+      const Sum* group = sums.value[0] + first_col(wide_held_from + i / 16, 32) / 2;
+      held_[i / 16][i % 16] = __float_as_uint(as_float(group[i % 16])) | zero;
     }
   }
 
@@ -205,7 +207,8 @@ class Storer {
         Sum group[16];
         with_index<groups>(index, [&](int i) {
 #pragma unroll
-          for (int j = 0; j < 16; ++j) group[j] = sums.value[slab][16 * i + j];
+          for (int j = 0; j < 16; ++j)
+            group[j] = 16 * i + j < Sums<C>::count ? sums.value[slab][16 * i + j] : 0;
         });
         if (!finished)
           finish_group<C>(params_, {row, place_.col + 32 * index, place_.matrix}, group);
@@ -224,7 +227,7 @@ class Storer {
         } else {
           fill_wide(chunk, group);
         }
-        if (!narrow() || half == 1 || index == count - 1) send(chunk, row, index - half);
+        if (!narrow() || half == 1 || index == count - 1) send(chunk, row, 32 * (index - half));
       }
     }
   }
@@ -255,13 +258,13 @@ class Storer {
     }
   }
 
-  // The chunk that starts with this group.
-  __device__ void send(ptx::SharedAddress chunk, int row, int group) const {
-    const int col = place_.col + 32 * group;
+  // The chunk that starts at this column of the tile.
+  __device__ void send(ptx::SharedAddress chunk, int row, int first) const {
+    const int col = place_.col + first;
     const int end = col + (narrow() ? 64 : 32);
     ptx::fence_for_async_reads();
     __syncwarp();
-    if (end <= params_.tma_cols && (groups % 2 == 0 || end <= place_.col + tile_n)) {
+    if (end <= params_.tma_cols && (tile_n % 64 == 0 || end <= place_.col + tile_n)) {
       ptx::store_box(params_.dst, col, row, place_.matrix, chunk, params_.policies[2]);
       return;
     }

@@ -51,9 +51,13 @@ double panel_seconds(const Problem& panel, std::int64_t strip_rows, const Gpu& g
   const double bytes = (bytes_of(panel.a) + bytes_of(panel.b)) * (3 + (planes + 1) / size) +
                        bytes_of(panel.dst) * ((panel.beta != 0 ? 2 : 1) + planes / size);
   // A block of the survey waits for memory once for every 512 terms, in each of two passes.
-  const double waiting = 4.0 * static_cast<double>(panel.k()) / gpu.cycles_per_second;
-  return (10 + 3 * strips) * launch_seconds + waiting + 1.2 * bytes / gpu.bytes_per_second +
-         product_seconds(layout.whole(), gpu) + strips * product_seconds(strip, gpu);
+  const double waiting = 4.0 * static_cast<double>(panel.k());
+  const Rates& rates = *gpu.rates;
+  const double passes = (10 + 3 * strips) * rates.ozaki_launch + waiting +
+                        memory_cycles(rates.ozaki_traffic * bytes, gpu);
+  return passes / gpu.cycles_per_second +
+         rates.ozaki_product *
+             (product_seconds(layout.whole(), gpu) + strips * product_seconds(strip, gpu));
 }
 
 }  // namespace

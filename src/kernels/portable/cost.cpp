@@ -129,7 +129,10 @@ double naive_seconds(const Problem& problem, const Gpu& gpu, std::int64_t blocks
   const double working =
       each *
       (rates.naive_block + k * warps * (rates.naive_row_step + apart * rates.naive_column_step));
-  const double waiting = std::max(1.0, each / 6) * (rates.naive_round + k * rates.naive_step);
+  const bool wide = size_of(problem.type()) > 4 || problem.type() == Type::i8;
+  const double waiting =
+      std::max(1.0, each / 6) *
+      (rates.naive_round + k * (wide ? rates.naive_wide_step : rates.naive_step));
   return (rates.naive_start +
           overlapped({working, waiting,
                       rates.naive_traffic * (1 + 2 * partial_sectors(problem.dst, 32)) *
