@@ -21,7 +21,7 @@ tests=(
   stream_test:GramTest.EveryWayToNormalizeOnAnyPlan
   stream_test:GramTest.HalvingCoversADiagonalBlock
   stream_test:PickTest
-  stream_test:SelectTest.AScreenHidesNoEntry
+  stream_test:SelectTest.AFewScreenedBlocksMatchAPlainLoop
 )
 
 # Only matmill's own kernels are checked. A test that is skipped for want of a GPU is a failure.

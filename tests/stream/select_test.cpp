@@ -2,6 +2,7 @@
 #include <fstream>
 #include <random>
 #include <sstream>
+#include <tuple>
 
 #include "core/convert.hpp"
 #include "stream/device_test.hpp"
@@ -149,6 +150,25 @@ TEST_P(SelectTest, AScreenHidesNoEntry) {
         EXPECT_TRUE(lists[0] == lists[1]) << name(type) << ", top " << top_k << ", gram " << gram;
       }
     }
+  }
+}
+
+// An H100 gives each type's block to a different kernel with a screen. It is little work, so that
+// compute-sanitizer can follow it.
+TEST_P(SelectTest, AFewScreenedBlocksMatchAPlainLoop) {
+  if (GetParam() != "gpu") GTEST_SKIP() << "only a GPU has screens";
+  for (const auto& [type, k, top_k] :
+       {std::tuple{Type::f32, 128, 0}, {Type::f16, 136, 0}, {Type::bf16, 40, 3}}) {
+    // A row's best k have no floor until its second block.
+    Product product(1400, top_k == 0 ? 3072 : 6144, k);
+    Job& job = product.job;
+    job.type = type;
+    job.top_k = top_k;
+    job.threshold = top_k == 0 ? std::optional(160.0) : std::nullopt;
+    List got;
+    run(job, *into(got), {{}, 1400, 3072, k, true, 2}, 1 << 30, 1 << 20);
+    EXPECT_GT(got.size(), 100U);
+    EXPECT_TRUE(got == product.expected()) << name(type);
   }
 }
 

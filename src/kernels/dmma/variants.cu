@@ -70,6 +70,8 @@ std::span<const Variant> variants() {
       variant<Config<2, 4, 32, 16, 5, 2>>(
           "dmma-64x64-8warps", "FP64 tensor cores, for one or two tiles a multiprocessor"),
       variant<Config<2, 2, 32, 32, 3, 3>>("dmma-64x64", "FP64 tensor cores"),
+      variant<Config<2, 4, 32, 32, 5, 1>>("dmma-64x128-8warps",
+                                          "FP64 tensor cores, for one tile a multiprocessor"),
       variant<Config<1, 4, 64, 32, 3, 2>>("dmma-64x128", "FP64 tensor cores"),
       variant<Config<2, 4, 64, 32, 3, 1>>("dmma-128x128", "FP64 tensor cores"),
   };
