@@ -85,7 +85,7 @@ TEST_P(Shapes, WholeVectorsInEveryOrder) {
   }
   for (const double imag : {0, 1}) run({.types = c128, .shape = {16, 24, 128}, .alpha_imag = imag});
   if (!on_gpu()) return;
-  for (const Types types : {f32, f64}) run({.types = types, .shape = {1100, 1100, 16}});
+  for (const Types types : {f64, f32, f16, bf16}) run({.types = types, .shape = {1100, 1100, 16}});
 }
 
 TEST_P(Shapes, SidesAroundEveryTileEdge) {

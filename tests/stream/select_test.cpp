@@ -158,7 +158,7 @@ TEST_P(SelectTest, AScreenHidesNoEntry) {
 TEST_P(SelectTest, AFewScreenedBlocksMatchAPlainLoop) {
   if (GetParam() != "gpu") GTEST_SKIP() << "only a GPU has screens";
   for (const auto& [type, k, top_k] :
-       {std::tuple{Type::f32, 128, 0}, {Type::f16, 136, 0}, {Type::bf16, 40, 3}}) {
+       {std::tuple{Type::f32, 200, 0}, {Type::f16, 136, 0}, {Type::bf16, 40, 3}}) {
     // A row's best k have no floor until its second block.
     Product product(1400, top_k == 0 ? 3072 : 6144, k);
     Job& job = product.job;

@@ -178,6 +178,12 @@ def blocks_done():
     return int(counts[-1]) if counts and counts[-1].endswith("\n") else 0
 
 
+def signal_all(pids, number):
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+
 def disturb(launch, job, blocks, act):
     """Lets the ranks run only in short turns, until that many blocks are in the journal.
 
@@ -197,16 +203,13 @@ def disturb(launch, job, blocks, act):
             # A rank's sync and the leader's checkpoint each wait for a second.
             slow_until = time.monotonic() + 2.5
             while blocks_done() < blocks:
-                assert mpirun.poll() is None
+                assert mpirun.poll() is None, f"it ended too soon: {mpirun.communicate()[1]}"
                 turn = 0.002 if time.monotonic() < slow_until else 0.02
                 for number, seconds in (signal.SIGCONT, turn), (signal.SIGSTOP, 0.1):
-                    for pid in pids:
-                        os.kill(pid, number)
+                    signal_all(pids, number)
                     time.sleep(seconds)
             act(pids)
-            for pid in pids:
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGCONT)
+            signal_all(pids, signal.SIGCONT)
             said = mpirun.communicate(timeout=120)[1].decode()
             return mpirun.returncode, [line for line in said.splitlines() if "matmill: " in line]
         finally:
@@ -221,7 +224,8 @@ def unbroken():
 
 @pytest.fixture
 def long_job(matmill, device, budget, unbroken):
-    matmill("convert normal:4000x700 a.npy")
+    # It has to outlast the seconds by which the journal lags, and a GPU's blocks are quicker.
+    matmill(f"convert normal:{4000 if device == 'cpu' else 16000}x700 a.npy")
     job = f"multiply a.npy normal:700x1000 --device {device} {budget} --quiet -o"
     if device not in unbroken:
         matmill(f"{job} unbroken.npy")
