@@ -104,11 +104,17 @@ std::int64_t workspace_wanted(const Job& job, const Plan& plan, const Device& de
   const std::int64_t last = plan.blocks() - 1;
   const std::int64_t off_diagonal = plan.work.upper && last > 0 ? 1 : 0;
   std::size_t most = 0;
+  const auto consider = [&](Problem problem) {
+    most = std::max(most, device.choose(problem, {}).workspace_bytes);
+    if (!plan.screens()) return;
+    // A screen can favour another kernel. The choice does not look inside it.
+    const Screen screen;
+    problem.screen = &screen;
+    most = std::max(most, device.choose(problem, {}).workspace_bytes);
+  };
   for (const std::int64_t block : {std::int64_t{0}, off_diagonal, last}) {
     for (const std::int64_t panel : {std::int64_t{0}, plan.panels() - 1}) {
-      for (const Problem& problem : rehearsal_of(job, plan, plan.step(block, panel))) {
-        most = std::max(most, device.choose(problem, {}).workspace_bytes);
-      }
+      std::ranges::for_each(rehearsal_of(job, plan, plan.step(block, panel)), consider);
     }
   }
   return static_cast<std::int64_t>(most);

@@ -320,6 +320,21 @@ TEST(Select, TheCheckFindsEachKindOfFault) {
   EXPECT_TRUE(fails("cannot be selected", [](List& x) { std::swap(x[9].row, x[9].col); }));
 }
 
+TEST(Select, APlanAsksForTheWorkspaceOfItsScreenedProducts) {
+  Product product(300, 400, 128);
+  Job& job = product.job;
+  job.top_k = 3;
+  SimulatedDevice device;
+  device.screened_workspace = 1 << 20;
+  const auto wanted_on = [&](int capability) {
+    const DeviceInfo gpu{.name = {}, .gpu = 0, .capability = capability, .processors = 132};
+    List list;
+    return workspace_wanted(job, {workload_of(job, into(list)->info(), gpu), 300, 200, 128},
+                            device);
+  };
+  EXPECT_EQ(wanted_on(90) - wanted_on(80), 1 << 20);
+}
+
 TEST(Select, InItsLeastMemoryTheCheckCoversSomeColumnsOfALongRow) {
   Product product(2, 5000, 4);
   product.job.threshold = -5.5;

@@ -25,7 +25,9 @@ class SimulatedDevice final : public Device {
   [[nodiscard]] std::vector<KernelInfo> kernels() const override { return cpu_->kernels(); }
   [[nodiscard]] std::uint64_t free_bytes() const override { return free; }
   [[nodiscard]] Choice choose(const Problem& problem, const Request& request) const override {
-    return cpu_->choose(problem, request);
+    Choice choice = cpu_->choose(problem, request);
+    if (problem.screen != nullptr) choice.workspace_bytes += screened_workspace;
+    return choice;
   }
   Choice product(const Problem& problem, const Request& request, CUstream_st* stream) override;
   Buffer allocate(std::size_t bytes) override { return take(memory, bytes); }
@@ -36,6 +38,7 @@ class SimulatedDevice final : public Device {
 
   std::uint64_t free = std::uint64_t{1} << 30U;
   std::size_t products_before_failure = SIZE_MAX;
+  std::size_t screened_workspace = 0;  // What a product with a screen asks for, beyond another.
 
   mutable std::recursive_mutex mutex;  // Guards these, and every queue.
   Pool memory;
