@@ -105,9 +105,9 @@ class Entry final : public TacticalKernel {
   }
 
  private:
-  // The thinnest tile takes a short side either way round.
   [[nodiscard]] Problem oriented(const Problem& problem) const {
-    return variant_.tile_m < 32 && problem.n() < problem.m() ? problem.transposed() : problem;
+    return variant_.tile_m < thin_tile && problem.n() < problem.m() ? problem.transposed()
+                                                                    : problem;
   }
 
   const Variant& variant_;

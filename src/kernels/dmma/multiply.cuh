@@ -28,9 +28,12 @@ struct Config {
     double b[tile_elements(tile_n)];
   };
 
+  // For a warp's sums on their way out. The padding puts neighbouring rows in other banks.
+  using Strip = double[16][warp_cols + (warp_cols > 8 ? 8 : 0)];
+
   union Storage {
     Stage ring[stages];
-    double strips[warps][16 * warp_cols];  // For sums on their way out.
+    Strip strips[warps];
   };
 
   static __device__ int warp() { return static_cast<int>(threadIdx.x / 32); }

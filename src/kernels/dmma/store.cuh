@@ -6,6 +6,11 @@
 
 namespace mm::dmma {
 
+// How many rows or columns remain, as far as a warp can reach.
+__device__ inline int within_reach(std::int64_t rest) {
+  return static_cast<int>(rest < 256 ? rest : 256);
+}
+
 // With alpha and beta alone. Of every 16 rows, all loads come before any store, so that they can be
 // in flight at once.
 template <class C, bool by_pairs>
@@ -13,9 +18,8 @@ __device__ __forceinline__ void store_plainly(const Problem& problem, const fma:
                                               Sums<C>& sums) {
   const std::int64_t row = job.row + C::warp_row() + C::lane() / 4;
   const std::int64_t col = job.col + C::warp_col() + C::lane() % 4 * 2;
-  const auto left = [](std::int64_t rest) { return static_cast<int>(rest < 256 ? rest : 256); };
-  const int rows = left(problem.m() - row);
-  const int cols = left(problem.n() - col);
+  const int rows = within_reach(problem.m() - row);
+  const int cols = within_reach(problem.n() - col);
   const auto read = [](const double* pair, std::int64_t step, int inside) {
     if (by_pairs) return inside > 0 ? *reinterpret_cast<const double2*>(pair) : double2{0, 0};
     return double2{inside > 0 ? pair[0] : 0, inside > 1 ? pair[step] : 0};
@@ -53,7 +57,59 @@ __device__ __forceinline__ void store_plainly(const Problem& problem, const fma:
   }
 }
 
-// The same for complex entries, each of which is an aligned pair.
+// Lays 16 rows of a warp's sums out in its strip.
+template <class C>
+__device__ __forceinline__ void lay_out(const double (&sums)[C::across][4],
+                                        typename C::Strip& strip) {
+#pragma unroll
+  for (int j = 0; j < 4 * C::across; ++j) {
+    strip[C::lane() / 4 + j / 2 % 2 * 8][C::lane() % 4 * 2 + j / 4 * 8 + j % 2] =
+        sums[j / 4][j % 4];
+  }
+}
+
+// With alpha and beta alone, for rows that do not divide into aligned pairs. The sums change lanes
+// in the strip, since from where they are formed two stores would each write half of every sector.
+template <class C>
+__device__ __forceinline__ void store_rows(const Problem& problem, const fma::Job& job,
+                                           const Sums<C>& sums, typename C::Strip& strip) {
+  constexpr int rows_at_once = 32 / C::warp_cols;
+  constexpr int count = 16 / rows_at_once;
+  const int top = C::lane() / C::warp_cols;
+  const int left = C::lane() % C::warp_cols;
+  const std::int64_t row = job.row + C::warp_row() + top;
+  const std::int64_t col = job.col + C::warp_col() + left;
+  const int rows = col < problem.n() ? within_reach(problem.m() - row) : 0;
+#pragma unroll
+  for (int i = 0; i < C::down; ++i) {
+    double values[count];
+    lay_out<C>(sums[i], strip);
+    __syncwarp();
+#pragma unroll
+    for (int j = 0; j < count; ++j) {
+      values[j] = problem.alpha.real * strip[top + j * rows_at_once][left];
+    }
+    __syncwarp();
+    // Calls body(an entry's address, its value, whether it is inside).
+    const auto for_each_entry = [&](const View& view, auto body) {
+      double* entry = &element_at<double>(view, view.offset(row + 16 * i, col, job.output_matrix));
+#pragma unroll
+      for (int j = 0; j < count; ++j, entry += rows_at_once * view.row_stride) {
+        body(entry, values[j], 16 * i + j * rows_at_once < rows);
+      }
+    };
+    if (problem.beta.real != 0) {
+      for_each_entry(problem.addend, [&](const double* entry, double& value, bool inside) {
+        value = ::fma(problem.beta.real, inside ? *entry : 0, value);
+      });
+    }
+    for_each_entry(problem.dst, [](double* entry, double value, bool inside) {
+      if (inside) *entry = value;
+    });
+  }
+}
+
+// With alpha and beta alone, for complex entries, each of which is an aligned pair.
 template <class C>
 __device__ __forceinline__ void store_complex(const Problem& problem, const fma::Job& job,
                                               const Sums<C>& sums) {
@@ -92,19 +148,14 @@ __device__ __forceinline__ void store_complex(const Problem& problem, const fma:
 // them.
 template <class C, class Sum>
 __device__ __forceinline__ void store_finished(const Problem& problem, const fma::Job& job,
-                                               const Sums<C>& sums, double* strip) {
+                                               const Sums<C>& sums, typename C::Strip& strip) {
   constexpr int parts = is_complex_number<Sum> ? 2 : 1;
   constexpr int cols = C::warp_cols / parts;
-  double* mine = strip + C::lane() / 4 * C::warp_cols + C::lane() % 4 * 2;
 #pragma unroll 1
   for (int slab = 0; slab < C::down; ++slab) {
 #pragma unroll
     for (int i = 0; i < C::down; ++i) {
-#pragma unroll
-      for (int j = 0; j < 4 * C::across; ++j) {
-        if (i == slab)
-          mine[j / 2 % 2 * 8 * C::warp_cols + j / 4 * 8 + j % 2] = sums[i][j / 4][j % 4];
-      }
+      if (i == slab) lay_out<C>(sums[i], strip);
     }
     __syncwarp();
 #pragma unroll 1
@@ -113,7 +164,7 @@ __device__ __forceinline__ void store_finished(const Problem& problem, const fma
       const std::int64_t col = job.col + C::warp_col() / parts + place % cols;
       if (row < problem.m() && col < problem.n()) {
         finish_entry(problem, row, col, job.output_matrix,
-                     reinterpret_cast<const Sum*>(strip)[place]);
+                     reinterpret_cast<const Sum*>(strip[place / cols])[place % cols]);
       }
     }
     __syncwarp();

@@ -9,6 +9,9 @@ namespace mm::dmma {
 
 inline constexpr int depth = 16;  // Of a k-tile, in real numbers.
 
+// A tile with fewer rows takes a short side either way round, so its dst may run along columns.
+inline constexpr int thin_tile = 32;
+
 struct Operand {
   View lines;     // A or B, turned so that its rows are its lines.
   bool along_k;   // Whether it is K-major.

@@ -26,8 +26,10 @@ __device__ __forceinline__ void form(const Params& params, const fma::Job& job,
     store_complex<C>(problem, job, sums);
   } else if (params.by_pairs) {
     store_plainly<C, true>(problem, job, sums);
-  } else {
+  } else if (C::tile_m < thin_tile && !problem.dst.runs_along_rows()) {
     store_plainly<C, false>(problem, job, sums);
+  } else {
+    store_rows<C>(problem, job, sums, storage.strips[C::warp()]);
   }
 }
 
