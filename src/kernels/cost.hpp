@@ -15,6 +15,10 @@ inline double bytes_of(const View& view) {
          static_cast<double>(distinct_matrices(view).batch * size_of(view.type));
 }
 
+// Whether a matrix would not stay in the L2 cache anyway. Such a C would only push the operands
+// out, so kernels mark it for early eviction.
+inline bool outgrows_cache(const View& view) { return bytes_of(view) > 24e6; }
+
 inline double memory_cycles(double bytes, const Gpu& gpu) {
   return bytes * gpu.cycles_per_second / (gpu.rates->memory_share * gpu.bytes_per_second);
 }

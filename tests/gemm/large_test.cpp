@@ -129,6 +129,14 @@ TEST_P(Large, SeveralDeepTilesForEachBlock) {
   run({.types = bf16, .shape = {43001, 72, 64 * 5 - 9}, .beta = 1, .b = by_cols});
 }
 
+// Such a C is marked for early eviction, if its rows are aligned.
+TEST_P(Large, WideOutputOutgrowsTheCache) {
+  allow_refusing_all();
+  const Layout tight{.padding = Padding::none};
+  run({.types = f64, .shape = {1790, 1796, 5}, .beta = 1, .c = tight});
+  run({.types = c128, .shape = {1250, 1258, 3}, .c = tight});
+}
+
 TEST_P(Large, LongVectorsPassNoGridLimit) {
   allow_refusing_all();
   constexpr Index length = (1 << 24) + 1;

@@ -50,6 +50,12 @@ fma::Shape shape_for(const Variant& variant, const Problem& problem, const Gpu& 
           .start_cycles = rates.dmma_start};
 }
 
+// Early eviction is a loss if a sector is still half written, or in a batch of small products,
+// whose operands need not stay long.
+bool evicts(const View& dst) {
+  return outgrows_cache(dst.matrices(0, 1)) && partial_sectors(dst, 8) == 0;
+}
+
 // `problem` is what the kernel itself forms.
 void run(const Variant& variant, const Problem& problem, const fma::Schedule& schedule,
          const std::uint32_t* wanted, const Launch& launch) {
@@ -58,6 +64,7 @@ void run(const Variant& variant, const Problem& problem, const fma::Schedule& sc
                 problem,
                 schedule,
                 has_pairs(problem.dst) && has_pairs(problem.addend),
+                schedule.parts == 1 && evicts(problem.dst),
                 wanted};
   void* argument = &params;
   launch_kernel(variant.functions[is_complex(problem.type()) ? 1 : 0],

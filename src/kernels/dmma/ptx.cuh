@@ -3,6 +3,8 @@
 
 #include <cuda_runtime_api.h>
 
+#include <cstdint>
+
 namespace mm::dmma::ptx {
 
 // Starts a copy to shared memory under a predicate, not a branch.
@@ -30,6 +32,25 @@ __device__ inline void commit_copies() { asm volatile("cp.async.commit_group;" :
 template <int pending>
 __device__ void wait_for_copies() {
   asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory");
+}
+
+// For `store_if`: whether the L2 cache should drop its lines first.
+__device__ inline std::uint64_t make_policy(bool evicts) {
+  std::uint64_t first = 0;
+  std::uint64_t normal = 0;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(first));
+  asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(normal));
+  return evicts ? first : normal;
+}
+
+// Stores an aligned pair, also under a predicate.
+__device__ __forceinline__ void store_if(bool wanted, void* to, double x, double y,
+                                         std::uint64_t policy) {
+  asm volatile(
+      "{ .reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.L2::cache_hint.v2.f64 [%1], {%2, %3}, "
+      "%4; }" ::"r"(wanted ? 1 : 0),
+      "l"(to), "d"(x), "d"(y), "l"(policy)
+      : "memory");
 }
 
 // A warp adds 16 x 8 times 8 x 8. With g = lane / 4 and t = lane % 4, a lane has

@@ -14,8 +14,10 @@ __device__ inline int within_reach(std::int64_t rest) {
 // With alpha and beta alone. Of every 16 rows, all loads come before any store, so that they can be
 // in flight at once.
 template <class C, bool by_pairs>
-__device__ __forceinline__ void store_plainly(const Problem& problem, const fma::Job& job,
+__device__ __forceinline__ void store_plainly(const Params& params, const fma::Job& job,
                                               Sums<C>& sums) {
+  const Problem& problem = params.problem;
+  const std::uint64_t policy = ptx::make_policy(params.evicts);
   const std::int64_t row = job.row + C::warp_row() + C::lane() / 4;
   const std::int64_t col = job.col + C::warp_col() + C::lane() % 4 * 2;
   const int rows = within_reach(problem.m() - row);
@@ -49,8 +51,8 @@ __device__ __forceinline__ void store_plainly(const Problem& problem, const fma:
         two[1] = ::fma(problem.beta.real, old.y, two[1]);
       });
     }
-    for_each_pair(problem.dst, [](double* pair, std::int64_t step, double* two, int inside) {
-      if (by_pairs && inside > 0) *reinterpret_cast<double2*>(pair) = {two[0], two[1]};
+    for_each_pair(problem.dst, [&](double* pair, std::int64_t step, double* two, int inside) {
+      if (by_pairs) ptx::store_if(inside > 0, pair, two[0], two[1], policy);
       if (!by_pairs && inside > 0) pair[0] = two[0];
       if (!by_pairs && inside > 1) pair[step] = two[1];
     });
@@ -111,9 +113,11 @@ __device__ __forceinline__ void store_rows(const Problem& problem, const fma::Jo
 
 // With alpha and beta alone, for complex entries, each of which is an aligned pair.
 template <class C>
-__device__ __forceinline__ void store_complex(const Problem& problem, const fma::Job& job,
+__device__ __forceinline__ void store_complex(const Params& params, const fma::Job& job,
                                               const Sums<C>& sums) {
   using Value = ComplexOf<double>;
+  const Problem& problem = params.problem;
+  const std::uint64_t policy = ptx::make_policy(params.evicts);
   const std::int64_t col = job.col + C::warp_col() / 2 + C::lane() % 4;
 #pragma unroll
   for (int i = 0; i < 2 * C::down; ++i) {
@@ -139,7 +143,7 @@ __device__ __forceinline__ void store_complex(const Problem& problem, const fma:
     }
 #pragma unroll
     for (int j = 0; j < C::across; ++j) {
-      if (4 * j < cols) entry(problem.dst, j) = {values[j].real, values[j].imag};
+      ptx::store_if(4 * j < cols, &entry(problem.dst, j), values[j].real, values[j].imag, policy);
     }
   }
 }

@@ -24,6 +24,7 @@ struct Params {
   Problem problem;  // If k is split, its dst is the partial sums.
   fma::Schedule schedule;
   bool by_pairs;                // Whether dst and the addend divide into aligned pairs.
+  bool evicts;                  // Whether those pairs are marked for early eviction.
   const std::uint32_t* wanted;  // If not null, the kernel runs only if this is not zero.
 };
 

@@ -23,11 +23,11 @@ __device__ __forceinline__ void form(const Params& params, const fma::Job& job,
   if (!problem.epilogue.empty() || (parts == 2 && !params.by_pairs)) {
     store_finished<C, Sum>(problem, job, sums, storage.strips[C::warp()]);
   } else if constexpr (parts == 2) {
-    store_complex<C>(problem, job, sums);
+    store_complex<C>(params, job, sums);
   } else if (params.by_pairs) {
-    store_plainly<C, true>(problem, job, sums);
+    store_plainly<C, true>(params, job, sums);
   } else if (C::tile_m < thin_tile && !problem.dst.runs_along_rows()) {
-    store_plainly<C, false>(problem, job, sums);
+    store_plainly<C, false>(params, job, sums);
   } else {
     store_rows<C>(problem, job, sums, storage.strips[C::warp()]);
   }

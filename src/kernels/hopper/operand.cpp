@@ -98,7 +98,7 @@ double crowding(const Operand& operand) {
 
 // The rest of a straddled line is wanted by another load.
 Policy policy_for(const Operand& operand, int loads) {
-  return loads == 1 && !straddles(operand.lines) && bytes_of(operand.lines) > large_bytes
+  return loads == 1 && !straddles(operand.lines) && outgrows_cache(operand.lines)
              ? Policy::evict_first
              : Policy::normal;
 }

@@ -55,9 +55,6 @@ double line_reads(const Operand& operand, int tile);
 // How many of those fall on each line that they touch.
 double crowding(const Operand& operand);
 
-// More than this does not stay in the L2 cache anyway.
-inline constexpr double large_bytes = 24e6;
-
 // For an operand of which each k-tile is loaded so many times.
 Policy policy_for(const Operand& operand, int loads);
 

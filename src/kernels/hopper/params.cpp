@@ -65,8 +65,7 @@ void clear_laps(const Plan& plan, CUstream_st* stream) {
 Params make_params(const Shape& shape, const Plan& plan, const Problem& problem) {
   Params params =
       describe_loads(shape, plan, plan.finishes ? problem : into_sums(problem, plan.sums));
-  // A large C would only push the operands out.
-  const bool large = plan.finishes && bytes_of(problem.dst) > large_bytes;
+  const bool large = plan.finishes && outgrows_cache(problem.dst);
   params.policies[2] = large ? Policy::evict_first : Policy::normal;
   params.swapped = plan.offer.tactic.swapped && plan.finishes;
   if (params.swapped) {
