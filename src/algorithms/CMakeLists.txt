@@ -3,13 +3,17 @@ if(NOT MATMILL_HAS_CUDA)
 endif()
 
 matmill_device_code(matmill_sm90_algorithms 90a-real
+  ozaki/fix_up.cu
   ozaki/prepare.cu
+  ozaki/probe.cu
   ozaki/rebuild.cu
   ozaki/sm90.cu
   split/fix_up.cu
   split/probe.cu
   split/sm90.cu
-  split/split.cu)
+  split/sm90_fallback.cu
+  split/split.cu
+  split/survey.cu)
 
 # The list of all operations comes last, since it knows every kernel and algorithm.
 matmill_layer(algorithms

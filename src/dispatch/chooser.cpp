@@ -158,7 +158,7 @@ void launch_panels(const Chosen& chosen, const Problem& problem, const Launch& l
     if (offer.refusal != nullptr)
       fail(MATMILL_INTERNAL_ERROR, "a panel has no plan: {}", offer.refusal);
     operation.launch(panel, {launch.gpu, launch.workspace, offer.workspace_bytes, launch.stream,
-                             offer.tactic, launch.fused});
+                             offer.tactic, launch.fused, true});
   });
 }
 
@@ -168,7 +168,7 @@ void launch_cheapest(Operations operations, const Problem& problem, const Launch
     fail(MATMILL_INTERNAL_ERROR, "an inner product has no plan: {}", chosen.offer.refusal);
   launch_panels(chosen, problem,
                 {launch.gpu, launch.workspace, chosen.offer.workspace_bytes, launch.stream,
-                 chosen.offer.tactic, launch.fused});
+                 chosen.offer.tactic, launch.fused, launch.is_panel});
 }
 
 std::string explain_choice(const Chosen& chosen, const Problem& problem, const Gpu& gpu,

@@ -8,6 +8,7 @@
 #include "kernels/simt/gemv/gemv.hpp"
 #include "kernels/simt/list.hpp"
 #include "kernels/sm80/dmma/dmma.hpp"
+#include "kernels/sm90/bf16x3/entry.hpp"
 #include "kernels/sm90/direct/direct.hpp"
 #include "kernels/sm90/light/entry.hpp"
 #include "kernels/sm90/persistent/entry.hpp"
@@ -37,11 +38,12 @@ Operations kernel_list() {
                           &tiny_kernel()};
   static const List small{&gemv::kernel(), &direct::kernel()};
   static const auto ozaki = ozaki::make_algorithm(
-      {ozaki::sm90_exposure_kernels(), ozaki::sm90_residue_kernels(), dmma::fallback_kernels()});
-  static const auto splits = split::make_algorithms(split::sm90_kernels(), fma::fix_up_kernels());
-  static const List real =
-      joined({plain, fma::kernels(), dmma::kernels(), small, light::kernels(),
-              sm90::persistent_kernels(), pointers_to(splits), List{ozaki.get()}});
+      {ozaki::sm90_guard_kernels(), ozaki::sm90_residue_kernels(), dmma::fallback_kernels()});
+  static const auto splits = split::make_algorithms(
+      {split::sm90_scaled_kernels(), split::sm90_unscaled_kernels(), split::sm90_fallbacks()});
+  static const List real = joined({plain, fma::kernels(), dmma::kernels(), small, light::kernels(),
+                                   sm90::persistent_kernels(), pointers_to(splits),
+                                   sm90::bf16x3::kernels(), List{ozaki.get()}});
   static const auto complex = complex::make_algorithm(real);
   static const List all = joined({real, List{complex.get(), &cublas_kernel()}});
   return all;

@@ -38,6 +38,7 @@ struct Rates {
   double reducer_scattered_byte = 2.5;  // Of a C that runs down its columns.
   double split_start = 26600;           // Of all the passes that emulate f32.
   double split_slowdown = 2.44;         // Of their reads.
+  double split_survey = 14000;          // And the kernel that stands by.
   double ozaki_product = 0.863;         // Beside a product that stores i32.
 
   // The persistent kernel.
@@ -50,6 +51,14 @@ struct Rates {
   double persistent_last_byte = 0.0801;        // or to do so at the kernel's end,
   double persistent_last_swapped_byte = 0.06;  // or then from a swapped tile.
   double persistent_lane_entry = 0.0924;       // More, if TMA cannot store it.
+
+  // The bf16x3 kernel.
+  double bf16x3_start = 5870;
+  double bf16x3_stall = 917;          // In each k-tile.
+  double bf16x3_unaligned_line = 16;  // More, for each vector that TMA cannot load.
+  double bf16x3_entry = 0.4;          // To store it.
+  double bf16x3_energy = 1.37;        // For each cycle of the tensor cores.
+  double bf16x3_overlap = 4.66;
 
   // `light`.
   double light_start = 2930;

@@ -8,6 +8,7 @@ endif()
 
 matmill_device_code(matmill_sm90 90a-real
   simt/gemv/gemv.cu
+  sm90/bf16x3/variants.cu
   sm90/direct/direct.cu
   sm90/light/variants.cu
   sm90/persistent/byte_variants.cu
@@ -37,7 +38,6 @@ matmill_layer(kernels
   simt/brief.cu
   simt/cost.cpp
   simt/dots.cu
-  simt/fma/fix_up.cu
   simt/fma/fma.cpp
   simt/fma/skinny.cu
   simt/fma/tiles.cu
@@ -46,6 +46,7 @@ matmill_layer(kernels
   simt/tiled.cu
   simt/tiny.cu
   sm80/dmma/entry.cpp
+  sm90/bf16x3/entry.cpp
   sm90/direct/entry.cpp
   sm90/light/entry.cpp
   sm90/limits.cpp
@@ -54,6 +55,7 @@ matmill_layer(kernels
   sm90/persistent/entry.cpp
   sm90/persistent/params.cpp
   sm90/persistent/plan.cpp
+  sm90/persistent/schedule.cpp
   sm90/tensor_map.cpp)
 target_link_libraries(matmill_kernels PUBLIC matmill_cuda matmill_operation
   PRIVATE matmill_sm80 matmill_sm90 nvidia::cutlass::cutlass)

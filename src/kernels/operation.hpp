@@ -70,6 +70,7 @@ struct Launch {
   CUstream_st* stream;
   const Tactic& tactic;  // The offer's.
   Fused fused{};
+  bool is_panel = false;  // Whether the problem is one of several that a larger one was cut into.
 
   // For an inner product, whose workspace follows the first `used` bytes.
   [[nodiscard]] Launch inner(std::size_t used, const Tactic& its_tactic, Fused parts = {}) const {
@@ -78,7 +79,8 @@ struct Launch {
             workspace_bytes - used,
             stream,
             its_tactic,
-            std::move(parts)};
+            std::move(parts),
+            is_panel};
   }
 };
 

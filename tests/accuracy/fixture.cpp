@@ -27,7 +27,7 @@ bool in_rows(Flaw flaw, Index row, Index m) {
     case Flaw::none: return false;
     case Flaw::scattered: return row == 0 || row == m / 3 || row == m - 1;
     case Flaw::row: return row == m / 3;
-    case Flaw::threshold: return row == 5 || row == 30;
+    case Flaw::crossing: return row % 97 == 5;
     case Flaw::block: return (row >= m / 3 - 10 && row < m / 3 + m / 16) || row == m - 1;
     default: return true;
   }
@@ -38,7 +38,6 @@ bool in_columns(Flaw flaw, Index col, Index n) {
     case Flaw::none: return false;
     case Flaw::scattered: return col == 0 || col == 31 || col == n / 2 || col == n - 1;
     case Flaw::column: return col == n / 2;
-    case Flaw::threshold: return col < 96;
     default: return true;
   }
 }
@@ -117,6 +116,14 @@ Case Accuracy::flawed(Flaw flaw, Shape shape, bool scaled) {
     const bool hit = p == at && matrix == shape.batch - 1 && in_columns(flaw, col, shape.n);
     return hit ? in_b : rest(p, col, matrix);
   };
+  if (flaw == Flaw::crossing) {
+    spec.fill_a = [=, rest = spec.fill_a](Index row, Index p, Index matrix) {
+      return p == at + 1 ? 0 : rest(row, p, matrix);
+    };
+    spec.fill_b = [=, rest = spec.fill_b](Index p, Index col, Index matrix) {
+      return p == at + 1 && col % 89 == 7 ? 0x1p40 : rest(p, col, matrix);
+    };
+  }
   spec.alpha = scaled ? -1.5 : 1;
   spec.beta = scaled ? 0.75 : 0;
   return tightened(spec);

@@ -30,16 +30,16 @@ Case from_workload(const mm::bench::Workload& workload, Shape shape);
 // scale of its row, which wipes out the others, and then meets a zero in B.
 enum class Flaw {
   none,
-  scattered,  // A few entries, among them the first and the last.
-  row,        // Too few to crowd a cell, if both operands are K-major.
+  scattered,  // A few entries, among them the first and the last. They are fixed up singly.
+  row,        // A whole row, which is gathered.
   column,     // The same, with the huge entry in B.
-  threshold,  // Just enough in one cell to crowd it.
-  block,      // Crowded cells, and a lone row in others.
+  crossing,   // Rows and columns, whose common entries must be fixed up only once.
+  block,      // Neighbouring rows, and a lone one.
   everything,
 };
 
 inline constexpr std::array all_flaws{Flaw::none,      Flaw::scattered, Flaw::row,
-                                      Flaw::column,    Flaw::threshold, Flaw::block,
+                                      Flaw::column,    Flaw::crossing,  Flaw::block,
                                       Flaw::everything};
 
 class Accuracy : public OnTarget {

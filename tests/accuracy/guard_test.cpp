@@ -23,7 +23,7 @@ TEST_P(Guard, FixesUpEveryPatternOfFlaws) {
 TEST_P(Guard, FixesUpInUnalignedAndStridedMatrices) {
   const Layout odd{.padding = Padding::odd, .shift = 1};
   const Layout strided{.row_step = 2, .col_step = 3};
-  for (const Flaw flaw : {Flaw::scattered, Flaw::block, Flaw::everything}) {
+  for (const Flaw flaw : {Flaw::scattered, Flaw::crossing, Flaw::block, Flaw::everything}) {
     SCOPED_TRACE(label(flaw));
     Case spec = flawed(flaw, on_gpu() ? Shape{390, 139, 203} : medium(), true);
     spec.a = spec.b = spec.c = odd;
@@ -35,7 +35,7 @@ TEST_P(Guard, FixesUpInUnalignedAndStridedMatrices) {
 }
 
 // Lines with few terms, and lines at and beyond each end of the range that scaling can bring in.
-TEST_P(Guard, LeavesOddLinesToPlainArithmetic) {
+TEST_P(Guard, OddLinesKeepTheBound) {
   const auto with_odd_lines = [](Fill fill, bool in_a) -> Fill {
     return [=, rest = std::move(fill)](Index row, Index col, Index matrix) {
       constexpr std::array scales{0x1p-90, 0x1p-67, 0x1p-65, 0x1p-63, 0x1p77, 0x1p79, 0x1p90};
@@ -51,6 +51,43 @@ TEST_P(Guard, LeavesOddLinesToPlainArithmetic) {
       spec.*fill = with_odd_lines(spec.*fill, fill == &Case::fill_a);
       run(spec);
     }
+  }
+}
+
+// Every kind of row meets every kind of column: 0 to 6 nonzeros, 1 to 6 Infs, a NaN, or dense.
+TEST_P(Guard, ShortAndInfiniteVectorsMeetEachOther) {
+  Shape shape = medium();
+  shape.batch = 2;
+  const auto with_kinds = [&](Fill fill, bool in_a) -> Fill {
+    return [=, rest = std::move(fill)](Index row, Index col, Index matrix) -> double {
+      const auto [line, p] = in_a ? std::pair{row, col} : std::pair{col, row};
+      const Index kind = (line + matrix) % 128;
+      const Index term = p % 19 == line / 128 % 2 ? p / 19 : shape.k;
+      const double value = rest(row, col, matrix);
+      if (kind <= 6) return term < kind ? value : 0;
+      if (kind <= 12) return term < kind - 6 ? value * INFINITY : value;
+      return kind == 13 && term == 0 ? NAN : value;
+    };
+  };
+  for (Index orders = 0; orders < 8; ++orders) {
+    Case spec = flawed(Flaw::none, shape, orders % 3 == 0);
+    spec.fill_a = with_kinds(spec.fill_a, true);
+    spec.fill_b = with_kinds(spec.fill_b, false);
+    spec.single_b = orders == 5;
+    run(with_orders(spec, orders));
+  }
+}
+
+// Enough rows for several gathered tiles in each strip, but too few for the probe to see.
+TEST_P(Guard, ManyFlaggedRowsAreGathered) {
+  const Shape shape = on_gpu() ? Shape{9000, 140, 131} : medium();
+  for (const Index orders : {0, 3, 5}) {
+    Case spec = flawed(Flaw::everything, shape, true);
+    spec.fill_a = [bad = spec.fill_a, good = flawed(Flaw::none, shape, true).fill_a](
+                      Index row, Index p, Index matrix) {
+      return (row % 31 == 0 ? bad : good)(row, p, matrix);
+    };
+    run(with_orders(spec, orders));
   }
 }
 
@@ -73,7 +110,7 @@ TEST_P(Guard, OneBadMatrixInABatch) {
 TEST_P(Guard, LargeKIsSplit) {
   const Shape shape = on_gpu() ? Shape{64, 64, 65536} : Shape{8, 8, 2048};
   Index turn = 0;
-  for (const Flaw flaw : {Flaw::none, Flaw::scattered, Flaw::block, Flaw::everything}) {
+  for (const Flaw flaw : all_flaws) {
     SCOPED_TRACE(label(flaw));
     run(with_orders(flawed(flaw, shape, turn % 3 != 0), turn));
     ++turn;

@@ -10,10 +10,11 @@ namespace {
 
 class Promise : public Accuracy {
  protected:
-  // The classical bound; and, on benign data, the tighter one if the product is emulated.
+  // The classical bound, and the tighter one if the product is emulated. In f32 that holds for any
+  // data, but in f64 only benign data are sure not to go to plain arithmetic.
   void check_bounds(Trial& trial, bool benign) {
     const Checker* tight = nullptr;
-    if (benign && on_gpu()) {
+    if ((benign || tested_types().in == Type::f32) && on_gpu()) {
       tight = &shared([&] {
         return Checker(tested_types(), emulated_error(trial.spec.shape.k), 1,
                        trial.a.initial_values(), trial.b.initial_values(), 0, Matrix());
@@ -79,6 +80,53 @@ TEST_P(Promise, TermsAtTheEdgeOfTruncationKeepTheBounds) {
     Case spec = from_families("uniform", "uniform", {24, 24, k});
     spec.fill_a = [=](Index row, Index p, Index) { return term(p, row); };
     spec.fill_b = [=](Index p, Index col, Index) { return term(p, col); };
+    check_bounds(prepare(spec), true);
+  }
+}
+
+// Every entry lies just short of halfway between two values of each piece or part, so that what is
+// left out is as large as it can be, and has one sign. The first is for fp16, the rest for bf16.
+TEST_P(Promise, TheLargestLeftOutProductsKeepTheBounds) {
+  for (const double entry : {1 + 0x1p-11 - 0x1p-23, 1 + 0x1p-8 - 0x1p-17 - 0x1p-23,
+                             1 + 0x1p-8 - 0x1p-16 + 0x1p-17 - 0x1p-23}) {
+    for (const Index k : {128, 20000}) {
+      Case spec = from_families("uniform", "uniform", {8, 8, k});
+      spec.fill_a = spec.fill_b = [=](Index, Index, Index) { return entry; };
+      check_bounds(prepare(spec), true);
+    }
+  }
+}
+
+// A peak in each vector meets a zero. Row i has the rest 2^-i of its peak, and so passes through
+// every size at which a part turns subnormal, vanishes or is flagged.
+TEST_P(Promise, EntriesAtEveryDistanceBelowThePeakKeepTheBounds) {
+  const Fill graded = [fraction = uniform(1)](Index line, Index p, Index) {
+    const double rest = std::ldexp(1.4 + fraction(line, p, 0) / 1024, -static_cast<int>(line % 56));
+    return p == 0 ? 1 : p == 1 ? 0 : rest;
+  };
+  for (const Index k : {128, 2000}) {
+    // Most lines are ordinary, so that the probe does not give up. At the longer k, the survey
+    // finds no need to scale lo either.
+    Case spec =
+        from_families("uniform", "uniform", on_gpu() ? Shape{2000, 70, k} : Shape{56, 8, k});
+    spec.fill_a = [=](Index row, Index p, Index) { return graded(row < 56 ? row : 0, p, 0); };
+    spec.fill_b = [=](Index p, Index col, Index) {
+      return graded(col < 4 && k == 128 ? 9 * col : 0, p < 2 ? 1 - p : p, 0);
+    };
+    check_bounds(prepare(spec), false);
+  }
+}
+
+// Terms of this size overflow where bf16 pieces are scaled up, and then cancel.
+TEST_P(Promise, HugeTermsThatCancelKeepTheBounds) {
+  for (const int exponent : {36, 39, 40, 41, 60}) {
+    Case spec = from_families("uniform", "uniform", {24, 24, 192});
+    spec.fill_a = [=, rest = spec.fill_a](Index row, Index p, Index) {
+      return std::ldexp(rest(row, p, 0), exponent) * (p / 16 % 4 < 2 ? 1 : -1);
+    };
+    spec.fill_b = [=, rest = spec.fill_b](Index p, Index col, Index) {
+      return std::ldexp(rest(p, col, 0), exponent);
+    };
     check_bounds(prepare(spec), true);
   }
 }

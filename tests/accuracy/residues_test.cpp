@@ -32,6 +32,45 @@ TEST_P(Residues, BenignDataAreEmulated) {
   }
 }
 
+TEST_P(Residues, AFewBadVectorsOrEntriesLeaveTheRestEmulated) {
+  const Shape shape{1030, 1043, 203};
+  Index turn = 0;
+  for (const Flaw flaw : {Flaw::scattered, Flaw::row, Flaw::column}) {
+    expect_emulated(with_orders(flawed(flaw, shape, turn % 2 == 0), turn));
+    ++turn;
+  }
+  for (const Types types : {f64, c128}) {
+    for (const double bad : {double{NAN}, double{INFINITY}, 0x1p60, 0x1p500}) {
+      SCOPED_TRACE(bad);
+      Case spec = Case{.types = types, .shape = shape, .beta = 0.5}.with_normal_data();
+      spec.fill_a = with_entry(spec.fill_a, 1029, 6, bad);
+      spec.fill_b = with_entry(spec.fill_b, 9, 514, -bad);
+      spec.a.conjugate = types.in == Type::c128 && turn % 2 == 0;
+      expect_emulated(with_orders(spec, turn++ % 8));
+    }
+  }
+}
+
+TEST_P(Residues, MixedUnitsAreBalanced) {
+  for (Index orders = 0; orders < 4; ++orders) {
+    expect_emulated(
+        with_orders(from_families("scaled-inner", "scaled-inner", {139, 267, 603}), orders));
+  }
+}
+
+// Balancing would take the small entry below the least double.
+TEST_P(Residues, BalancingLosesNoEntry) {
+  Case spec = tightened(from_families("uniform", "uniform", {300, 40, 128}));
+  spec.fill_a = [rest = spec.fill_a](Index row, Index p, Index) {
+    if (row == 1) return p == 0 ? 0x1p-800 : 0;
+    return rest(row, p, 0) * (p == 0 ? 0x1p390 : 0x1p95);
+  };
+  spec.fill_b = [rest = spec.fill_b](Index p, Index col, Index) {
+    return rest(p, col, 0) * (p == 0 ? 0x1p-200 : 0x1p95);
+  };
+  run(spec);
+}
+
 // Each width takes another number of moduli, and its extremes fill them.
 TEST_P(Residues, IntegersOfEveryWidthAreCorrectlyRounded) {
   for (int bits = 1; bits <= 25; bits += 2) {

@@ -138,16 +138,25 @@ struct Model {
           tally.add(terms.emplace_back(
               data.entry({static_cast<bench::Side>(side), line, p, vectors, k, 0, Type::f64})));
         }
-        if (!tally.in_range()) findings.gave_up = 1;
+        findings.out_of_range |= tally.in_range() ? 0 : 1;
+        if (!tally.in_range()) continue;
         needs.exact_reach = std::max(needs.exact_reach, tally.exact_reach());
         needs.nonzeros = std::max<std::uint32_t>(needs.nonzeros, tally.nonzeros);
+        if (weights_of(tally).rounded == 0) continue;
+        ++needs.rounded;
+        needs.peaks += peak_of(weights_of(tally));
       }
     }
-    if (findings.wants_exposure())
-      for_each_entry([&](const Vector& a, const Vector& b) { weigh(a, b); });
-    findings.decide(k, real_bases.data());
-    if (findings.count > 0)
-      for_each_entry([&](const Vector& a, const Vector& b) { multiply(a, b); });
+    findings.propose(k, real_bases.data());
+    for (Level& level : findings.tried) {
+      for_each_entry([&](const Vector& a, const Vector& b) {
+        level.segments += findings.wants_guard() && flags(level, a, b) ? 1 : 0;
+      });
+    }
+    findings.decide({.modulus = 1, .segment = 0.25, .plain = 25});
+    for_each_entry([&](const Vector& a, const Vector& b) {
+      if (findings.count > 0 && !flags(findings.tried[findings.level], a, b)) multiply(a, b);
+    });
   }
 
   void for_each_entry(const auto& body) const {
@@ -156,18 +165,15 @@ struct Model {
     }
   }
 
-  void weigh(const Vector& a, const Vector& b) {
+  static bool flags(const Level& level, const Vector& a, const Vector& b) {
     const auto byte = [](const Vector& x, std::size_t p) {
-      return std::floor(std::abs(x.terms[p]) * x.tally.byte_factor());
+      const double size = std::abs(x.terms[p]) * x.tally.byte_factor();
+      const double step = std::ldexp(1, std::max(std::ilogb(size), -14) - 2);
+      return std::floor(size / step) * step;
     };
     double bound = 0;
     for (std::size_t p = 0; p < a.terms.size(); ++p) bound += byte(a, p) * byte(b, p);
-    const Weights weights[] = {weights_of(a.tally), weights_of(b.tally)};
-    for (const int side : {0, 1}) {
-      float& exposure = findings.needs[side].exposure;
-      exposure = std::fmax(exposure, 1 / (static_cast<float>(bound) * weights[side].rounded *
-                                          weights[1 - side].met));
-    }
+    return level.flags(static_cast<float>(bound), weights_of(a.tally), weights_of(b.tally));
   }
 
   void multiply(const Vector& a, const Vector& b) {
@@ -222,7 +228,7 @@ TEST(ResidueGuard, FewerBitsTakeFewerModuli) {
   const Model counts("counts", "counts", 4096);
   EXPECT_EQ(counts.findings.count, 2);
   EXPECT_EQ(counts.error, 0);
-  EXPECT_FALSE(counts.findings.wants_exposure());
+  EXPECT_FALSE(counts.findings.wants_guard());
   EXPECT_EQ(Model("counts", "normal", 4096).findings.count, 8);
   EXPECT_LE(Model("halves", "halves", 4096).findings.count, 8);
 }
@@ -238,6 +244,26 @@ TEST(ResidueGuard, GivesUpWhereNoNumberOfModuliIsEnough) {
     tally.add(1.0);
     EXPECT_FALSE(tally.in_range());
   }
+}
+
+TEST(ResidueGuard, TheProbeSeesWhatBalancingSaves) {
+  const auto outlook = [](const Model& model, bool balances) {
+    Sample sample;
+    const std::vector<double>& a = model.sides[0][0].terms;
+    const std::vector<double>& b = model.sides[1][0].terms;
+    for (std::size_t p = 0; p < a.size(); ++p) {
+      const int shift = balances ? (std::ilogb(b[p]) - std::ilogb(a[p])) / 2 : 0;
+      sample.a.add(balanced(a[p], std::ldexp(1, shift)));
+      sample.b.add(balanced(b[p], std::ldexp(1, -shift)));
+      sample.size += std::abs(a[p] * b[p]);
+    }
+    return sample.outlook(std::ssize(a));
+  };
+  const Model mixed("scaled-inner", "scaled-inner", 1024);
+  EXPECT_EQ(outlook(mixed, false).failures, 1U);
+  EXPECT_EQ(outlook(mixed, true).failures, 0U);
+  EXPECT_LT(outlook(mixed, true).bits + 20, outlook(mixed, false).bits);
+  EXPECT_EQ(outlook(Model("normal", "normal", 1024), false).failures, 0U);
 }
 
 }  // namespace

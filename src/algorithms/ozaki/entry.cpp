@@ -20,6 +20,17 @@ std::int64_t strip_rows(const Problem& problem, int strips) {
   return round_up(ceil_div(problem.m(), strips), Cells::padding);
 }
 
+// At the shares of the peaks that large products reach, with their passes. A segment reads about a
+// sector for each term.
+Costs costs_of(const Problem& problem, const Gpu& gpu) {
+  const Peaks& peaks = gpu.architecture->peaks;
+  const double formed = problem.needed.triangle == Triangle::both ? 1 : 0.5;
+  const double parts = is_complex(problem.type()) ? 2 : 1;
+  return {formed * seconds_at(peaks.tensor_8_bit, problem, gpu) / parts / 0.66,
+          32 * parts * static_cast<double>(problem.k()) / gpu.bytes_per_second,
+          formed * seconds_at(peaks.tensor_f64, problem, gpu) / 0.84};
+}
+
 class Ozaki final : public Operation {
  public:
   explicit Ozaki(const Kernels& kernels)
@@ -63,7 +74,7 @@ class Ozaki final : public Operation {
       return choose(kernels, product_of(of), gpu, Layout::kernel_bytes).offer.seconds;
     };
     const double products =
-        seconds(kernels_.exposure, layout.whole()) + strips * seconds(kernels_.residues, strip);
+        seconds(kernels_.guard, layout.whole()) + strips * seconds(kernels_.residues, strip);
     if (std::isinf(products)) return {"a size is past what it reaches"};
 
     // A and B are read three times, and the residues of C once.
@@ -75,7 +86,7 @@ class Ozaki final : public Operation {
     const double waiting = 4.0 * static_cast<double>(problem.k());
     const Rates& rates = *gpu.rates;
     const double passes =
-        (10 + 3 * strips) * rates.pass_start + waiting + memory_cycles(bytes, gpu);
+        (16 + 3 * strips) * rates.pass_start + waiting + memory_cycles(bytes, gpu);
     return {nullptr, passes / gpu.cycles_per_second + rates.ozaki_product * products,
             layout.bytes(), tactic};
   }
@@ -90,9 +101,11 @@ class Ozaki final : public Operation {
                       {launch.gpu, layout.kernel_workspace(), Layout::kernel_bytes, launch.stream,
                        launch.tactic, Fused{.scheduler = &count, .epilogue = &strip}});
     };
+    const Costs costs = costs_of(problem, launch.gpu);
+    launch_probe(whole, costs, launch);
     launch_measure(whole, launch.stream);
-    multiply(kernels_.exposure, whole, 0);
-    launch_decide(whole, launch.stream);
+    multiply(kernels_.guard, whole, 0);
+    launch_decide(whole, costs, launch.stream);
     for (std::int64_t row = 0; row < problem.m(); row += most_rows) {
       const std::int64_t rows = std::min(most_rows, problem.m() - row);
       const Strip strip = layout.strip(row, rows, most_planes(problem.type()));
@@ -101,6 +114,7 @@ class Ozaki final : public Operation {
       multiply(kernels_.residues, strip, strip.a.parts());
       launch_rebuild(problem.block(row, 0, rows, problem.n()), strip, launch.stream);
     }
+    launch_fix_up(problem, whole, launch);
     const std::uint32_t* gave_up = &whole.findings->gave_up;
     launch_cheapest(
         kernels_.fallback, problem,

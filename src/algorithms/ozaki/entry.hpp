@@ -7,15 +7,15 @@
 
 namespace mm::ozaki {
 
-// What it may ask for. The first two are products of i8, which take a PlaneCount through
+// What it may ask for. The first two are products of bytes, which take a PlaneCount through
 // Fused::scheduler and a Strip through Fused::epilogue.
 struct Kernels {
-  Operations exposure;
+  Operations guard;
   Operations residues;
   Operations fallback;  // As dmma::fallback_kernels().
 };
 
-Operations sm90_exposure_kernels();
+Operations sm90_guard_kernels();
 Operations sm90_residue_kernels();
 
 std::unique_ptr<Operation> make_algorithm(const Kernels& kernels);

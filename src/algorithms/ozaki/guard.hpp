@@ -1,14 +1,14 @@
 // How many bits each operand needs, and so how many moduli. docs/accuracy.md has the mathematics.
 // It needs no CUDA header.
 //
-// A vector is a row of A or a column of B. An operand's reach is the 2-norm that its vectors are
-// scaled up to before their entries are rounded to integers. A complex vector is tallied as the
-// real one of all its parts.
+// An operand's reach is the 2-norm that its vectors are scaled up to before their entries are
+// rounded to integers.
 #pragma once
 
 #include <bit>
 
 #include "algorithms/ozaki/moduli.hpp"
+#include "algorithms/ozaki/tally.hpp"
 
 namespace mm::ozaki {
 
@@ -20,95 +20,122 @@ inline constexpr std::int64_t shortest_k = 128;
 inline constexpr double least_rounded_reach = 0x1.7p54;
 inline constexpr double most_reach = 0x1.fp62;
 
-// What stands for an entry in the lower bound on |A| |B|. Each part of a complex product has a
-// bound of its own, in which both parts of one factor meet one part each of the other. So it is at
-// least the smaller part of one times both parts of the other, and `both` may only meet `smaller`.
-enum class Measure {
-  only,  // For a vector that is all real, or all imaginary.
-  smaller,
-  both,
-};
-
-MM_HOST_DEVICE double measured(Measure measure, double real, double imag) {
-  return measure == Measure::smaller ? fmin(fabs(real), fabs(imag)) : fabs(real) + fabs(imag);
+// The promised error of a sum of so many real terms, as a share of |A| |B|, less what scaling,
+// rebuilding, alpha and beta may add.
+MM_HOST_DEVICE double allowed_error(std::int64_t terms) {
+  return (50 + static_cast<double>(terms) / 64) * 0x1p-53;
 }
 
-// What is known of a vector, or of some of its entries.
-struct Tally {
-  double largest = 0;
-  double finest = INFINITY;  // The lowest bit that is set in any entry.
-  double sum = 0;            // Of magnitudes.
-  double squares = 0;
-  int nonzeros = 0;
-  unsigned parts = 0;  // Bit 0 for a nonzero real part, and bit 1 for an imaginary one.
-
-  MM_HOST_DEVICE void add(const Tally& other) {
-    largest = fmax(largest, other.largest);
-    finest = fmin(finest, other.finest);
-    sum += other.sum;
-    squares += other.squares;
-    nonzeros += other.nonzeros;
-    parts |= other.parts;
-  }
-
-  MM_HOST_DEVICE void add(double entry, unsigned part = 0) {
-    const double size = fabs(entry);
-    const auto bits = std::bit_cast<std::uint64_t>(size);
-    const double lowest = bits << 12U == 0 ? size : size - std::bit_cast<double>(bits & (bits - 1));
-    add({size, bits == 0 ? INFINITY : lowest, size, size * size, bits != 0 ? 1 : 0,
-         bits != 0 ? 1U << part : 0});
-  }
-
-  [[nodiscard]] MM_HOST_DEVICE bool has_one_part() const { return parts == 1 || parts == 2; }
-
-  // Whether it is finite, and no square or product of two scales can leave the range of f64.
-  [[nodiscard]] MM_HOST_DEVICE bool in_range() const {
-    return sum <= 0x1p400 && (largest >= 0x1p-400 || largest == 0);
-  }
-
-  [[nodiscard]] MM_HOST_DEVICE double norm() const { return sqrt(squares); }
-
-  // With this reach, no entry is rounded.
-  [[nodiscard]] MM_HOST_DEVICE double exact_reach() const { return norm() / finest; }
-
-  // Measures are multiplied by this and rounded down to 7 bits. The product of those bytes bounds
-  // |A| |B| from below.
-  [[nodiscard]] MM_HOST_DEVICE double byte_factor(Measure measure = Measure::only) const {
-    return largest > 0 ? (measure == Measure::both ? 63.99 : 127.99) / largest : 0;
-  }
-};
-
-// The reciprocals of a vector's norms, in the units of its bytes. Where the term of the error that
-// one stands for is zero, it is infinite.
+// A vector's norms, in the units of its bytes.
 struct alignas(8) Weights {
-  float rounded = INFINITY;  // Of the 2-norm, for this vector's rounding.
-  float met = INFINITY;      // Of the 1-norm, for that of the vectors that it meets.
+  float rounded = 0;  // The 2-norm, or 0 if it is never rounded.
+  float met = 0;      // The 1-norm, for the rounding of the vectors that it meets.
 };
 
-MM_HOST_DEVICE Weights weights_of(const Tally& tally, Measure measure = Measure::only) {
-  if (tally.largest == 0) return {};
-  const auto weight = [&](double norm) {
-    return static_cast<float>(1 / (norm * tally.byte_factor(measure)));
-  };
-  return {tally.exact_reach() > least_rounded_reach ? weight(tally.norm()) : INFINITY,
-          weight(tally.sum)};
+// Those of a vector that is out of range flag all its sums. With a NaN, they are all NaN anyway.
+MM_HOST_DEVICE Weights weights_of(const Tally& tally) {
+  if (!tally.in_range()) return std::isnan(tally.sum) ? Weights{} : Weights{INFINITY, INFINITY};
+  const double rounded = tally.exact_reach() > least_rounded_reach ? tally.norm() : 0;
+  return {static_cast<float>(rounded * tally.byte_factor()),
+          static_cast<float>(tally.sum * tally.byte_factor())};
 }
 
-// Each is the largest over an operand's vectors, or over C. None is negative, so the GPU compares
-// their bits as integers, and the order of its atomics does not matter.
+// The probe tries this many squares of C.
+inline constexpr unsigned spots = 64;
+inline constexpr unsigned spot_side = 16;
+inline constexpr unsigned probed_entries = spots * spot_side * spot_side;
+
+// Each is a sum over their entries.
+struct Outlook {
+  std::uint32_t bits;      // That rounding would cost, beyond those of |A| |B|.
+  std::uint32_t failures;  // Segments that even the most reach would leave to be fixed up.
+  std::uint32_t moves;     // Those that a permutation would have to move, and could not.
+};
+
+// One entry of C.
+struct Sample {
+  Tally a;
+  Tally b;
+  double size = 0;  // |A| |B|.
+
+  [[nodiscard]] MM_HOST_DEVICE Outlook outlook(std::int64_t terms) const {
+    // For an operand whose vectors are exact up to this reach.
+    const auto exposure = [&](double reach) {
+      const double error = (a.exact_reach() > reach ? a.norm() * b.sum : 0) +
+                           (b.exact_reach() > reach ? a.sum * b.norm() : 0);
+      return error > 0 ? error / size : 1;
+    };
+    const auto moves = [](const Tally& by, const Tally& moved) {
+      return by.nonzeros <= 1 && moved.exact_reach() > most_reach;
+    };
+    // The guard knows only about two thirds of the size.
+    const bool fails = a.in_range() && b.in_range()
+                           ? 1.5 * exposure(most_reach) > allowed_error(terms) * most_reach
+                           : !std::isnan(size);
+    return {
+        static_cast<std::uint32_t>(ilogb(fmax(fmin(exposure(least_rounded_reach), 0x1p40), 1.0))),
+        fails ? 1U : 0U, moves(a, b) || moves(b, a) ? 1U : 0U};
+  }
+};
+
+// Of an operand's vectors. They are integers, or compared as such, so that the order of atomics
+// does not matter.
 struct Needs {
-  double exact_reach;
-  float exposure;  // Its rounding moves an entry by at most this, over its reach, times |A| |B|.
-  std::uint32_t nonzeros;
+  double exact_reach;        // The largest.
+  std::uint32_t nonzeros;    // The most.
+  std::uint32_t rounded;     // How many may be rounded,
+  unsigned long long peaks;  // and the sum of peak_of() over those.
+};
+
+// The 2-norm over the 1-norm, in fixed point. The reach that a vector needs goes with it.
+MM_HOST_DEVICE unsigned long long peak_of(const Weights& weights) {
+  return static_cast<unsigned long long>(weights.rounded / weights.met * 0x1p20F);
+}
+
+// The guard is tried on this many numbers of moduli.
+inline constexpr int levels = 3;
+
+struct Level {
+  int count;  // Of moduli.
+  double reach[2];
+  bool rounded[2];              // Whether that is less than the exact reach.
+  float share[2];               // Of its allowed error, that a unit of each side's weights takes.
+  unsigned long long segments;  // That would have to be fixed up.
+
+  // `size` is a lower bound on |A| |B|.
+  [[nodiscard]] MM_HOST_DEVICE bool flags(float size, const Weights& row,
+                                          const Weights& col) const {
+    return !(row.rounded * share[0] * col.met + row.met * share[1] * col.rounded <= size);
+  }
+};
+
+// The times that the decision weighs.
+struct Costs {
+  double modulus;
+  double segment;  // To fix up 32 entries of a row or column.
+  double plain;    // Of the whole problem in FP64.
 };
 
 struct Findings {
-  Needs needs[2];  // Of A and of B.
-  double reach[2];
-  bool rounded[2];                 // Whether that is less than the exact reach.
+  Outlook outlooks[2];          // For the operands as they are, and balanced.
+  std::uint32_t most_failures;  // That an outlook may have, if emulation is to pay.
+  Needs needs[2];               // Of A and of B.
+  Level tried[levels];
+  int level;                       // The one that was chosen.
   int count;                       // Of moduli. It is 0 if the emulation gave up.
   std::uint32_t gave_up;           // Nonzero if the FP64 kernel must do the whole problem.
+  std::uint32_t out_of_range;      // Nonzero if some vector is.
   std::uint32_t row_has_one_part;  // Nonzero if some row of A has.
+
+  // A sample of the vectors can mislead, so it must save over a bit in each entry.
+  [[nodiscard]] MM_HOST_DEVICE bool balances() const {
+    return outlooks[1].bits + probed_entries < outlooks[0].bits;
+  }
+
+  [[nodiscard]] MM_HOST_DEVICE bool is_hopeless() const {
+    const Outlook& outlook = outlooks[balances() ? 1 : 0];
+    return outlook.failures > most_failures || outlook.moves > probed_entries * 15 / 16;
+  }
 
   // `which` is 0 for A, and 1 for B once all of A has been measured.
   [[nodiscard]] MM_HOST_DEVICE Measure measure_of(const Tally& tally, int which) const {
@@ -116,41 +143,65 @@ struct Findings {
     return which == 0 || row_has_one_part != 0 ? Measure::smaller : Measure::both;
   }
 
-  // Whether `exposure` matters. It takes one more product to find.
-  [[nodiscard]] MM_HOST_DEVICE bool wants_exposure() const {
-    return gave_up == 0 && fmax(needs[0].exact_reach, needs[1].exact_reach) > least_rounded_reach;
+  // Whether any entry could be flagged. It takes one more product to find which.
+  [[nodiscard]] MM_HOST_DEVICE bool wants_guard() const {
+    return !is_hopeless() && (out_of_range != 0 || tried[0].rounded[0] || tried[0].rounded[1]);
   }
 
-  // Settles the reaches and the moduli, for sums of so many real terms.
-  MM_HOST_DEVICE void decide(std::int64_t terms, const Basis* all_bases) {
-    // Half of the promised error, less what scaling, rebuilding, alpha and beta may add.
-    const double allowed = (50 + static_cast<double>(terms) / 64) / 2 * 0x1p-53;
+  // Sets the levels, from the fewest moduli that could do, for sums of so many real terms.
+  MM_HOST_DEVICE void propose(std::int64_t terms, const Basis* all_bases) {
+    double exact[2];
+    double peak[2];
     for (int side = 0; side < 2; ++side) {
-      const double exact = fmax(needs[side].exact_reach, 1.0);
-      const double enough = fmax(needs[side].exposure / allowed, least_rounded_reach);
-      // What might be a permutation must move the other operand's entries unchanged.
-      rounded[side] = enough < exact && needs[1 - side].nonzeros > 1;
-      reach[side] = rounded[side] ? enough : exact;
+      exact[side] = fmax(needs[side].exact_reach, 1.0);
+      peak[side] = static_cast<double>(needs[side].peaks + 1) / (needs[side].rounded + 1);
     }
-    count = 0;
-    if (gave_up != 0 || fmax(reach[0], reach[1]) > most_reach ||
-        reach[0] * reach[1] > all_bases[most_moduli - 1].room) {
-      gave_up = 1;
-      return;
+    const auto least = [&](int side) { return fmin(exact[side], least_rounded_reach); };
+    const auto capped = [&](int side, double reach) {
+      return fmax(least(side), fmin(reach, fmin(exact[side], most_reach)));
+    };
+    int fewest = 1;
+    while (least(0) * least(1) > all_bases[fewest - 1].room) ++fewest;
+    for (int i = 0; i < levels; ++i) {
+      Level& each = tried[i];
+      each.count = fewest + i < most_moduli ? fewest + i : most_moduli;
+      const double room = all_bases[each.count - 1].room;
+      each.reach[1] = capped(1, room / capped(0, sqrt(room * peak[0] / peak[1])));
+      each.reach[0] = capped(0, room / each.reach[1]);
+      for (int side = 0; side < 2; ++side) {
+        each.rounded[side] = each.reach[side] < exact[side];
+        // What might be a permutation must move the other operand's entries unchanged. No product
+        // of weights is much under |A| |B|.
+        const double share =
+            needs[1 - side].nonzeros > 1 ? 1 / (each.reach[side] * allowed_error(terms)) : 4;
+        each.share[side] = each.rounded[side] ? static_cast<float>(share) : 0;
+      }
     }
-    for (count = 1; reach[0] * reach[1] > all_bases[count - 1].room;) ++count;
-    const double spare = all_bases[count - 1].room / (reach[0] * reach[1]);
-    for (int side = 0; side < 2; ++side) {
-      if (!rounded[side]) continue;
-      reach[side] = fmin(reach[side] * (rounded[1 - side] ? sqrt(spare) : spare), most_reach);
+  }
+
+  // Takes the cheapest level, once the guard has counted their segments.
+  MM_HOST_DEVICE void decide(const Costs& costs) {
+    double least = costs.plain;
+    for (int i = 0; i < levels && !is_hopeless(); ++i) {
+      const double cost =
+          tried[i].count * costs.modulus + static_cast<double>(tried[i].segments) * costs.segment;
+      if (cost >= least) continue;
+      least = cost;
+      level = i;
+      count = tried[i].count;
     }
+    gave_up = count == 0 ? 1 : 0;
+  }
+
+  [[nodiscard]] MM_HOST_DEVICE bool has_flags() const {
+    return count > 0 && tried[level].segments > 0;
   }
 
   // What a vector is multiplied by. One that is to stay exact gets a power of two, which wastes up
   // to a bit of the reach.
   [[nodiscard]] MM_HOST_DEVICE double scale_of(int side, double norm, Weights weights) const {
-    const unsigned dropped = rounded[side] && weights.rounded < INFINITY ? 44 : 52;
-    const auto bits = std::bit_cast<std::uint64_t>(reach[side] / norm);
+    const unsigned dropped = tried[level].rounded[side] && weights.rounded > 0 ? 44 : 52;
+    const auto bits = std::bit_cast<std::uint64_t>(tried[level].reach[side] / norm);
     return norm > 0 ? std::bit_cast<double>(bits >> dropped << dropped) : 1;
   }
 };

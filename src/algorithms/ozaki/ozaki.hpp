@@ -1,18 +1,21 @@
 // f64 and c128 on int8 tensor cores, by Ozaki, Uchino and Imamura's scheme II: the steps, and their
 // workspace.
 //
+//   probe    samples the operands, to balance them or to give up early
 //   measure  finds each vector's norms, and writes its magnitudes as bytes
-//   exposure multiplies those, to see how far rounding could move any entry of C
-//   decide   picks the number of moduli, or gives up
+//   propose  sets the reaches for a few numbers of moduli
+//   guard    multiplies the magnitudes, and flags the entries that each would leave too inexact
+//   decide   picks the cheapest of them, or gives up
 //   split    scales and rounds to integers, and writes planes of residues
 //   multiply forms each plane's product, and keeps its residues
 //   rebuild  turns those into C
+//   fix up   forms the flagged entries in FP64
 //
 // All is decided on the GPU, so the host launches the same kernels whatever the data are.
 #pragma once
 
 #include "algorithms/ozaki/guard.hpp"
-#include "core/problem.hpp"
+#include "kernels/operation.hpp"
 
 namespace mm::ozaki {
 
@@ -21,9 +24,10 @@ namespace mm::ozaki {
 inline constexpr int group = 64;
 
 struct Side {
-  View vectors;  // (m or n) x k.
-  View planes;   // A matrix of i8 for each part of each modulus, or one of magnitudes.
-  double* norms;
+  View vectors;     // (m or n) x k.
+  View planes;      // A matrix of i8 for each part of each modulus, or one of e5m2 magnitudes.
+  double* balance;  // For each term, its factor if Findings::balances().
+  double* norms;    // NaN for a vector with a NaN, and 0 for any other that is out of range.
   double* unscales;
   Weights* weights;
 
@@ -51,11 +55,28 @@ struct Cells {
   }
 };
 
+// For each level, a bit for each entry of C, row by row.
+struct Flags {
+  static constexpr int side = 32;  // C is padded to whole squares.
+
+  std::uint32_t* words;
+  std::int64_t rows;
+  std::int64_t across;  // Words in a row.
+
+  [[nodiscard]] MM_HOST_DEVICE std::int64_t level_words() const { return rows * across; }
+
+  // The one that holds bit col % 32.
+  [[nodiscard]] MM_HOST_DEVICE std::uint32_t& word(int level, int row, int col) const {
+    return words[level * level_words() + row * across + col / side];
+  }
+};
+
 // A product of a strip of A's vectors with all of B's.
 struct Strip {
   Side a;
   Side b;
   Cells cells;
+  Flags flags;  // From the strip's first row on.
   Findings* findings;
   Needed needed;
 };
@@ -66,13 +87,15 @@ struct PlaneCount {
   int parts;  // For each modulus, or 0 for the product of the magnitudes.
 
   MM_HOST_DEVICE int operator()() const {
-    return parts > 0 ? parts * findings->count : static_cast<int>(findings->wants_exposure());
+    return parts > 0 ? parts * findings->count : static_cast<int>(findings->wants_guard());
   }
 };
 
 // Here the strip is all of A, and the planes are the magnitudes.
-void launch_measure(const Strip& whole, CUstream_st* stream);
-void launch_decide(const Strip& whole, CUstream_st* stream);
+void launch_probe(const Strip& whole, const Costs& costs, const Launch& launch);
+void launch_measure(const Strip& whole, CUstream_st* stream);  // And propose.
+void launch_decide(const Strip& whole, const Costs& costs, CUstream_st* stream);
+void launch_fix_up(const Problem& problem, const Strip& whole, const Launch& launch);
 
 // `which` is 0 for A and 1 for B.
 void launch_split(const Side& side, int which, const Findings* findings, CUstream_st* stream);

@@ -1,4 +1,6 @@
 // The passes that read A and B.
+#include <cuda_fp16.h>
+
 #include "algorithms/ozaki/bytes.cuh"
 #include "algorithms/ozaki/ozaki.hpp"
 #include "kernels/common/dependent_launch.cuh"
@@ -21,8 +23,9 @@ struct Share {
   int first_term;  // Of the group.
 
   template <int parts>
-  __device__ __forceinline__ void read(const View& vectors,
+  __device__ __forceinline__ void read(const Side& side, bool balances,
                                        double (&terms)[lane_terms][parts]) const {
+    const View& vectors = side.vectors;
     const int first = first_term + static_cast<int>(threadIdx.x % 4);
     const int count = vector < vectors.rows ? static_cast<int>(vectors.cols) - first : 0;
     const double* from =
@@ -31,6 +34,12 @@ struct Share {
     for (int i = 0; i < lane_terms; ++i, from += 4 * parts * vectors.col_stride) {
 #pragma unroll
       for (int part = 0; part < parts; ++part) terms[i][part] = 4 * i < count ? from[part] : 0;
+    }
+    if (!balances) return;
+#pragma unroll
+    for (int i = 0; i < lane_terms; ++i) {
+      const double factor = 4 * i < count ? side.balance[first + 4 * i] : 0;
+      for (double& part : terms[i]) part = balanced(part, factor);
     }
   }
 
@@ -41,36 +50,33 @@ struct Share {
   }
 };
 
-__global__ void clear(Findings* findings) {
-  follow_prerequisite();
-  *findings = {};
-}
-
 constexpr int measuring_warps = 8;
 
 __device__ void record(const Tally& tally, const Side& side, std::int64_t vector, int which,
-                       Measure measure, Findings& findings) {
-  side.norms[vector] = tally.norm();
-  side.weights[vector] = weights_of(tally, measure);
+                       Findings& findings) {
+  side.norms[vector] = tally.in_range() || isnan(tally.sum) ? tally.norm() : 0;
+  const Weights weights = side.weights[vector] = weights_of(tally);
   if (which == 0 && side.parts() == 2 && tally.has_one_part()) findings.row_has_one_part = 1;
   if (!tally.in_range()) {
-    atomicOr(&findings.gave_up, 1);
+    findings.out_of_range = 1;
     return;
   }
   Needs& needs = findings.needs[which];
+  if (weights.rounded > 0) {
+    atomicAdd(&needs.rounded, 1);
+    atomicAdd(&needs.peaks, peak_of(weights));
+  }
   atomicMax(reinterpret_cast<long long*>(&needs.exact_reach),
             __double_as_longlong(tally.exact_reach()));
   atomicMax(&needs.nonzeros, static_cast<std::uint32_t>(tally.nonzeros));
 }
 
 // A block has 8 vectors to itself, so their sums are formed in a fixed order.
-template <int parts>
-__global__ void __launch_bounds__(32 * measuring_warps, 4 - parts)
-    measure_vectors(const __grid_constant__ Strip whole, unsigned blocks_of_a) {
+template <int parts, bool balances>
+__device__ __forceinline__ void measure_block(const Strip& whole, unsigned blocks_of_a) {
   __shared__ Tally tallies[warp_vectors][4 * measuring_warps + 1];
   __shared__ double factors[warp_vectors];
   __shared__ Measure measures[warp_vectors];
-  follow_prerequisite();
   const int which = blockIdx.x < blocks_of_a ? 0 : 1;
   const Side& side = which == 0 ? whole.a : whole.b;
   const int warp = static_cast<int>(threadIdx.x / 32);
@@ -81,7 +87,7 @@ __global__ void __launch_bounds__(32 * measuring_warps, 4 - parts)
   double terms[lane_terms][parts];
   Tally tally;
   for (; share.first_term < side.vectors.cols; share.first_term += measuring_warps * group) {
-    share.read(side.vectors, terms);
+    share.read(side, balances, terms);
 #pragma unroll
     for (int i = 0; i < lane_terms * parts; ++i) tally.add(terms[i / parts][i % parts], i % parts);
   }
@@ -96,9 +102,9 @@ __global__ void __launch_bounds__(32 * measuring_warps, 4 - parts)
     const Tally& total = tallies[threadIdx.x][0];
     const Measure measure = parts == 1 ? Measure::only : whole.findings->measure_of(total, which);
     measures[threadIdx.x] = measure;
-    factors[threadIdx.x] = total.byte_factor(measure);
+    factors[threadIdx.x] = total.byte_factor();
     if (first + threadIdx.x < side.vectors.rows) {
-      record(total, side, first + threadIdx.x, which, measure, *whole.findings);
+      record(total, side, first + threadIdx.x, which, *whole.findings);
     }
   }
   __syncthreads();
@@ -108,21 +114,36 @@ __global__ void __launch_bounds__(32 * measuring_warps, 4 - parts)
   const double factor = factors[own];
   const Measure measure = measures[own];
   while ((share.first_term -= measuring_warps * group) >= 0) {
-    share.read(side.vectors, terms);
+    share.read(side, balances, terms);
     *share.bytes(side.planes) = pack_bytes([&](int i) {
       const double size =
           parts == 1 ? fabs(terms[i][0]) : measured(measure, terms[i][0], terms[i][parts - 1]);
-      return __double2uint_rz(size * factor);
+      // e5m2 is the upper half of f16. With an Inf or a NaN the factor is 0, and fmaxf drops the
+      // NaN.
+      const __half rounded = __float2half_rz(fmaxf(__double2float_rz(size * factor), 0));
+      return std::uint32_t{__half_as_ushort(rounded)} >> 8U;
     });
   }
 }
 
 template <int parts>
-__global__ void decide(Findings* findings, std::int64_t k) {
+__global__ void __launch_bounds__(32 * measuring_warps, 4 - parts)
+    measure_vectors(const __grid_constant__ Strip whole, unsigned blocks_of_a) {
   follow_prerequisite();
-  Findings settled = *findings;
-  settled.decide(parts * k, gpu_bases<parts>.data());
-  *findings = settled;
+  if (whole.findings->is_hopeless()) return;
+  if (whole.findings->balances()) return measure_block<parts, true>(whole, blocks_of_a);
+  measure_block<parts, false>(whole, blocks_of_a);
+}
+
+template <int parts>
+__global__ void propose(Findings* findings, std::int64_t k) {
+  follow_prerequisite();
+  findings->propose(parts * k, gpu_bases<parts>.data());
+}
+
+__global__ void decide(Findings* findings, Costs costs) {
+  follow_prerequisite();
+  findings->decide(costs);
 }
 
 // A block takes two groups of terms from each of 16 vectors.
@@ -141,10 +162,11 @@ __global__ void __launch_bounds__(splitting_threads, 6 / parts)
   if (count == 0 || share.vector >= side.vectors.rows || share.first_term >= side.vectors.cols)
     return;
   double terms[lane_terms][parts];
-  share.read(side.vectors, terms);
-  const double scale =
-      findings->scale_of(which, side.norms[share.vector], side.weights[share.vector]);
-  if (share.first_term == 0 && threadIdx.x % 4 == 0) side.unscales[share.vector] = 1 / scale;
+  share.read(side, findings->balances(), terms);
+  const double norm = side.norms[share.vector];
+  const double scale = findings->scale_of(which, norm, side.weights[share.vector]);
+  if (share.first_term == 0 && threadIdx.x % 4 == 0)
+    side.unscales[share.vector] = isnan(norm) ? norm : 1 / scale;
   std::int64_t integers[lane_terms][parts];
 #pragma unroll
   for (int i = 0; i < lane_terms * parts; ++i) {
@@ -181,19 +203,22 @@ void launch_measure(const Strip& whole, cudaStream_t stream) {
   const auto blocks = [](const Side& side) {
     return static_cast<unsigned>(ceil_div(side.vectors.rows, warp_vectors));
   };
-  launch_dependent(clear, 1, 1, 0, stream, whole.findings);
   const auto launch = [&](auto kernel, unsigned of_a, unsigned of_b) {
     launch_dependent(kernel, of_a + of_b, 32 * measuring_warps, 0, stream, whole, of_a);
   };
-  if (whole.a.parts() == 1) return launch(measure_vectors<1>, blocks(whole.a), blocks(whole.b));
-  // How B is measured depends on what is found in A.
-  launch(measure_vectors<2>, blocks(whole.a), 0);
-  launch(measure_vectors<2>, 0, blocks(whole.b));
+  if (whole.a.parts() == 1) {
+    launch(measure_vectors<1>, blocks(whole.a), blocks(whole.b));
+  } else {
+    // How B is measured depends on what is found in A.
+    launch(measure_vectors<2>, blocks(whole.a), 0);
+    launch(measure_vectors<2>, 0, blocks(whole.b));
+  }
+  launch_dependent(whole.a.parts() == 1 ? propose<1> : propose<2>, 1, 1, 0, stream, whole.findings,
+                   whole.a.vectors.cols);
 }
 
-void launch_decide(const Strip& whole, cudaStream_t stream) {
-  launch_dependent(whole.a.parts() == 1 ? decide<1> : decide<2>, 1, 1, 0, stream, whole.findings,
-                   whole.a.vectors.cols);
+void launch_decide(const Strip& whole, const Costs& costs, cudaStream_t stream) {
+  launch_dependent(decide, 1, 1, 0, stream, whole.findings, costs);
 }
 
 void launch_split(const Side& side, int which, const Findings* findings, cudaStream_t stream) {

@@ -68,6 +68,16 @@ __global__ void __launch_bounds__(block_cells* Cells::words, 4 / parts)
     }
   }
 
+  // Bit i is for sum i. A flagged entry is left as it is, since it may be the fix-up's addend.
+  unsigned flagged = 0;
+  if (strip.findings->has_flags()) {
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const std::uint32_t bits = strip.flags.word(strip.findings->level, row + 8 * half, col);
+      flagged |= (bits >> (col % 32) & 3U) << (2 * half);
+    }
+  }
+
   if constexpr (by_pairs) {
     // Pair i is in row i / parts.
     const auto inside = [&](int i) { return i / parts < rows && i % parts < cols; };
@@ -88,11 +98,16 @@ __global__ void __launch_bounds__(block_cells* Cells::words, 4 / parts)
     });
 #pragma unroll
     for (int i = 0; i < 2 * parts; ++i) {
-      if (inside(i)) *pair(problem.dst, i) = {values[2 * i], values[2 * i + 1]};
+      const unsigned skipped = parts == 1 ? flagged >> (2 * i) & 3U : (flagged >> i & 1U) * 3;
+      if (!inside(i)) continue;
+      if (skipped == 0) *pair(problem.dst, i) = {values[2 * i], values[2 * i + 1]};
+      if (skipped == 1) pair(problem.dst, i)->y = values[2 * i + 1];
+      if (skipped == 2) pair(problem.dst, i)->x = values[2 * i];
     }
   } else {
 #pragma unroll 1
     for (int i = 0; i < 2 * rows; i += 3 - cols) {
+      if ((flagged >> i & 1U) != 0) continue;
       const auto sum = [&](int part) {
         return i == 0   ? sums[0][part]
                : i == 1 ? sums[1][part]

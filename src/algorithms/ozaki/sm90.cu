@@ -13,39 +13,49 @@ using sm90::Tile;
 
 __constant__ const std::array gpu_moduli{moduli<1>, moduli<2>};
 
-// The sums are lower bounds on |A| |B|. Zero times an infinite weight is NaN, which fminf ignores.
+// Flags a warp's 16 rows of a tile at one level, and counts the segments that cover those entries.
+// The sums are lower bounds on |A| |B|. Returns whether there are any.
 template <int count>
-__device__ __forceinline__ void record_exposure(const std::uint32_t (&sums)[count],
-                                                const Strip& whole, int row, int col) {
-  const auto weights = [](const Side& side, int vector) {
-    return vector < static_cast<int>(side.vectors.rows) ? side.weights[vector] : Weights{};
-  };
-  const int lane = static_cast<int>(threadIdx.x % 32);
-  Weights least[2];  // For each row, of a sum times its column's.
+__device__ __forceinline__ bool flag_at(int index, const float (&sums)[count], const Strip& whole,
+                                        int top, int left) {
+  const Level level = whole.findings->tried[index];
+  const int lane = sm90::lane();
+  const int row = top + lane / 4;
+  const auto m = static_cast<int>(whole.a.vectors.rows);
+  const auto n = static_cast<int>(whole.b.vectors.rows);
+  const Weights rows[2] = {whole.a.weights[min(row, m - 1)], whole.a.weights[min(row + 8, m - 1)]};
+  int segments = 0;
 #pragma unroll
-  for (int j = 0; j < count / 2; ++j) {
-    const Weights column = weights(whole.b, col + lane % 4 * 2 + j / 2 * 8 + j % 2);
+  for (int first = 0; first < count; first += 16) {
+    const int col = left + 2 * first;
+    std::uint32_t words[2] = {};
+#pragma unroll
+    for (int j = 0; j < 8; ++j) {
+      const int place = j / 2 * 8 + j % 2;
+      const Weights column = whole.b.weights[min(col + lane % 4 * 2 + place, n - 1)];
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        if (level.flags(sums[first + j / 2 * 4 + 2 * half + j % 2], rows[half], column))
+          words[half] |= 1U << place;
+      }
+    }
+    if (!__any_sync(~0U, (words[0] | words[1]) != 0)) continue;
+    const std::uint32_t inside = __funnelshift_lc(~0U, 0, max(n - col, 0));
+    int flagged_rows = 0;
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      const auto bound = static_cast<float>(sums[j / 2 * 4 + 2 * half + j % 2]);
-      least[half] = {fminf(least[half].rounded, bound * column.rounded),
-                     fminf(least[half].met, bound * column.met)};
+      std::uint32_t& word = words[half];
+      word = row + 8 * half < m ? word << (lane % 4 * 2) & inside : 0;
+      word |= __shfl_xor_sync(~0U, word, 1);
+      word |= __shfl_xor_sync(~0U, word, 2);
+      const bool writes = word != 0 && lane % 4 == 0;
+      sm90::ptx::store_if(writes, &whole.flags.word(index, row + 8 * half, col), word);
+      flagged_rows += __popc(__ballot_sync(~0U, writes));
     }
+    segments += min(flagged_rows, __popc(__reduce_or_sync(~0U, words[0] | words[1])));
   }
-  float cover[2] = {INFINITY, INFINITY};  // For the rounding of A, and of B.
-#pragma unroll
-  for (int half = 0; half < 2; ++half) {
-    const Weights own = weights(whole.a, row + 8 * half + lane / 4);
-    cover[0] = fminf(cover[0], own.rounded * least[half].met);
-    cover[1] = fminf(cover[1], own.met * least[half].rounded);
-  }
-#pragma unroll
-  for (int side = 0; side < 2; ++side) {
-    const std::uint32_t most = __reduce_max_sync(~0U, __float_as_uint(1 / cover[side]));
-    if (lane == 0) {
-      atomicMax(reinterpret_cast<std::uint32_t*>(&whole.findings->needs[side].exposure), most);
-    }
-  }
+  if (segments > 0 && lane == 0) atomicAdd(&whole.findings->tried[index].segments, segments);
+  return __any_sync(~0U, segments > 0);
 }
 
 struct OfStrip : sm90::StoreDefaults {
@@ -61,12 +71,16 @@ struct OfStrip : sm90::StoreDefaults {
 };
 
 template <class Config>
-struct Exposure : OfStrip {
+struct Guard : OfStrip {
   using OfStrip::OfStrip;
 
   __device__ __forceinline__ void store(const Tile& tile, sm90::TileAccumulator<Config>& sums,
                                         bool) const {
-    record_exposure(sums.value[0], strip, tile.place.row, tile.place.col);
+    // What one level passes, the next does too.
+#pragma unroll 1
+    for (int level = 0; level < levels; ++level) {
+      if (!flag_at(level, sums.value[0], strip, tile.place.row, tile.place.col)) break;
+    }
   }
 };
 
@@ -92,18 +106,18 @@ struct Residues : OfStrip {
   }
 };
 
-template <template <class> class Epilogue>
+template <sm90::Input input, template <class> class Epilogue>
 Operations kernels(const char* name) {
   static const sm90::Variant variant =
-      sm90::variant<sm90::Sizes<sm90::Input::int8, 128, 256, 4, 1>,
-                    sm90::DecidedBatch<PlaneCount>::Scheduler, sm90::Plain, Epilogue>(name, "");
+      sm90::variant<sm90::Sizes<input, 128, 256, 4, 1>, sm90::DecidedBatch<PlaneCount>::Scheduler,
+                    sm90::Plain, Epilogue>(name, "");
   static const OperationList<sm90::Persistent> all({std::span(&variant, 1)});
   return all.list();
 }
 
 }  // namespace
 
-Operations sm90_exposure_kernels() { return kernels<Exposure>("exposure"); }
-Operations sm90_residue_kernels() { return kernels<Residues>("residues"); }
+Operations sm90_guard_kernels() { return kernels<sm90::Input::fp8, Guard>("guard"); }
+Operations sm90_residue_kernels() { return kernels<sm90::Input::int8, Residues>("residues"); }
 
 }  // namespace mm::ozaki

@@ -1,12 +1,19 @@
 #include "algorithms/split/entry.hpp"
 
+#include <array>
+#include <utility>
+
 #include "algorithms/split/split.hpp"
 #include "dispatch/chooser.hpp"
 #include "kernels/common/cost.hpp"
 #include "kernels/common/hi_lo.hpp"
+#include "kernels/common/truncation.hpp"
 
 namespace mm::split {
 namespace {
+
+// For the kernel that stands by, which may need a count that the chosen one does not.
+constexpr std::size_t spare_bytes = 256;
 
 // The workspace, and the product of its planes.
 struct Plan {
@@ -31,19 +38,17 @@ double passes_cycles(const Workspace& work, const Gpu& gpu) {
 // Its tactics are its kernel's. It has no epilogue, since a fix-up adds to what has been stored.
 class Split final : public Operation {
  public:
-  Split(const Operation& kernel, Operations fix_ups)
+  Split(const Operation& kernel, bool scaled, const Kernels& kernels)
       : Operation({.name = kernel.name(),
                    .summary = kernel.traits().summary,
                    .requirement = kernel.traits().requirement,
                    .most_panels = INT64_MAX}),
         kernel_(kernel),
-        fix_ups_(fix_ups) {}
+        scaled_(scaled),
+        kernels_(kernels) {}
 
   [[nodiscard]] const char* refusal(const Problem& problem) const override {
-    if (problem.type() != Type::f32) return "it takes f32";
-    if (problem.precision == Precision::strict) return "tensor cores are not strict IEEE";
-    const bool too_short = problem.precision != Precision::tf32 && problem.k() < shortest_k;
-    return too_short ? "it needs k >= 128" : nullptr;
+    return refusal_to_emulate(problem);
   }
 
   [[nodiscard]] std::vector<Tactic> tactics(const Problem& problem, const Gpu& gpu) const override {
@@ -55,36 +60,56 @@ class Split final : public Operation {
     const Plan plan(problem);
     Offer offer = kernel_.offer(plan.product, gpu, tactic);
     offer.seconds += passes_cycles(plan.work, gpu) / gpu.cycles_per_second;
-    offer.workspace_bytes += plan.arena.used();
+    if (surveys(plan.work)) offer.seconds += gpu.rates->split_survey / gpu.cycles_per_second;
+    offer.workspace_bytes += plan.arena.used() + spare_bytes;
     return offer;
   }
 
   void launch(const Problem& problem, const Launch& launch) const override {
-    const Plan plan(problem, launch.workspace);
-    const Workspace& work = plan.work;
+    Plan plan(problem, launch.workspace);
+    Workspace& work = plan.work;
+    // Panels that each chose for themselves could give equal rows unequal sums.
+    work.surveyed = surveys(work) && !launch.is_panel;
+    launch_clear(work, launch);
+    if (work.surveyed) launch_survey(problem, work, launch);
     launch_split(problem, work, launch);
     launch_probe(problem, work, launch);
+
     const std::uint32_t* has_lo = work.findings->has_lo;
-    const HiLoFlags flags{{has_lo, has_lo + (work.shared ? 0 : 1)},
-                          &work.findings->verdict.gave_up};
-    kernel_.launch(plan.product, launch.inner(plan.arena.used(), launch.tactic,
-                                              {.mainloop = &flags, .epilogue = &work}));
+    HiLoFlags flags{{has_lo, has_lo + (work.shared ? 0 : 1)}, &work.findings->verdict.gave_up};
+    const Launch product =
+        launch.inner(plan.arena.used(), launch.tactic,
+                     {.mainloop = &std::as_const(flags), .epilogue = &std::as_const(work)});
+    if (work.surveyed) flags.cancelled = &work.findings->idle[0];
+    if (work.surveyed || !surveys(work)) kernel_.launch(plan.product, product);
+    if (surveys(work)) {
+      flags.cancelled = &work.findings->idle[1];
+      launch_cheapest(kernels_.scaled, plan.product, product);
+    }
     launch_fix_up(problem, work, launch);
-    launch_cheapest(fix_ups_, problem,
-                    {launch.gpu, work.a.planes.data, work.plane_bytes, launch.stream, launch.tactic,
-                     Fused{.epilogue = &work.mask}});
+    // It may split k as far as the product did.
+    const std::array copies{work.a.copy, work.b.copy};
+    launch_cheapest(kernels_.fallbacks, problem,
+                    launch.inner(plan.arena.used(), launch.tactic,
+                                 {.mainloop = &copies, .epilogue = &std::as_const(work)}));
   }
 
  private:
+  [[nodiscard]] bool surveys(const Workspace& work) const { return !scaled_ && work.planes == 2; }
+
   const Operation& kernel_;
-  Operations fix_ups_;
+  bool scaled_;
+  Kernels kernels_;
 };
 
 }  // namespace
 
-std::vector<std::unique_ptr<Operation>> make_algorithms(Operations kernels, Operations fix_ups) {
+std::vector<std::unique_ptr<Operation>> make_algorithms(const Kernels& kernels) {
   std::vector<std::unique_ptr<Operation>> list;
-  for (const Operation* kernel : kernels) list.push_back(std::make_unique<Split>(*kernel, fix_ups));
+  for (const bool scaled : {true, false}) {
+    for (const Operation* kernel : scaled ? kernels.scaled : kernels.unscaled)
+      list.push_back(std::make_unique<Split>(*kernel, scaled, kernels));
+  }
   return list;
 }
 

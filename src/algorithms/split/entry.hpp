@@ -7,10 +7,19 @@
 
 namespace mm::split {
 
-// Kernels with a hi/lo main loop (common/hi_lo.hpp) and an epilogue that applies the guard.
-Operations sm90_kernels();
+// What it may ask for. The first two have a hi/lo main loop (common/hi_lo.hpp) and an epilogue that
+// applies the guard.
+struct Kernels {
+  Operations scaled;     // Their lo has its scale.
+  Operations unscaled;   // Faster, for data that allow it. One of the first stands by.
+  Operations fallbacks;  // They need no luck with the data, and do what a Mask says is owed.
+};
 
-// One for each of such kernels, under its name. `fix_ups` take a FixUpMask.
-std::vector<std::unique_ptr<Operation>> make_algorithms(Operations kernels, Operations fix_ups);
+Operations sm90_scaled_kernels();
+Operations sm90_unscaled_kernels();
+Operations sm90_fallbacks();
+
+// One for each of the first two, under its name.
+std::vector<std::unique_ptr<Operation>> make_algorithms(const Kernels& kernels);
 
 }  // namespace mm::split

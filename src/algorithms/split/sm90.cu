@@ -12,53 +12,57 @@ namespace {
 
 using namespace sm90;
 
-// Unscales a warp's sums. Those that are flagged become 0, and join the mask. Returns whether there
-// are any.
+// Unscales a warp's sums. Those that are flagged become 0, and join the mask. Returns whether any
+// sum has yet to be added to.
 template <int count>
 __device__ __forceinline__ bool guard(const Workspace& work, const Place& place,
                                       float (&sums)[count]) {
   const int row = place.row + lane() / 4;
-  const int col = place.col + lane() % 4 * 2;
   const Scale rows[2] = {work.a.scales_of(place.matrix)[row],
                          work.a.scales_of(place.matrix)[row + 8]};
-  const auto* pairs = reinterpret_cast<const float4*>(work.b.scales_of(place.matrix) + col);
+  const auto* pairs =
+      reinterpret_cast<const float4*>(work.b.scales_of(place.matrix) + place.col) + lane() % 4;
+  // For the sums from `first` on. The columns' scales are too many to keep in registers.
+  const auto for_each = [&](int first, int length, auto&& body) {
+    int zero = 0;
+    settle(zero);
+#pragma unroll
+    for (int j = first / 4; j < (first + length) / 4; ++j) {
+      const float4 pair = pairs[zero + 4 * j];
+      const Scale cols[2] = {{pair.x, __float_as_uint(pair.y)}, {pair.z, __float_as_uint(pair.w)}};
+#pragma unroll
+      for (int i = 4 * j; i < 4 * j + 4; ++i) body(i, rows[i / 2 % 2], cols[i % 2]);
+    }
+  };
 
-  // A word covers 64 columns, and so lies in one cell.
-  constexpr int words = count / 32;
-  std::uint32_t flags[words] = {};
+  bool near = false;
+  bool owed = false;
+  for_each(0, count, [&](int i, const Scale& of_row, const Scale& of_col) {
+    near |= is_near(sums[i], of_row, of_col);
+    owed |= is_short(of_row) | is_short(of_col);
+  });
+  if (__any_sync(~0U, near)) {
 #pragma unroll
-  for (int j = 0; j < count / 4; ++j) {
-    const float4 pair = pairs[4 * j];
-    const Scale cols[2] = {{pair.x, __float_as_uint(pair.y)}, {pair.z, __float_as_uint(pair.w)}};
+    for (int first = 0; first < count; first += 16) {
+      std::uint32_t flags[2] = {};  // For 32 columns of each row.
+      for_each(first, 16, [&](int i, const Scale& of_row, const Scale& of_col) {
+        if (!is_flagged(sums[i], of_row, of_col)) return;
+        flags[i / 2 % 2] |= 1U << (i % 16 / 4 * 8 + i % 2);
+        sums[i] = 0;
+      });
 #pragma unroll
-    for (int i = 4 * j; i < 4 * j + 4; ++i) {
-      float& sum = sums[i];
-      if (is_flagged(sum, rows[i / 2 % 2], cols[i % 2])) {
-        flags[i / 32] |= 1U << (i % 32);
-        sum = 0;
+      for (int half = 0; half < 2; ++half) {
+        const std::uint32_t bits = flags[half] << (lane() % 4 * 2);
+        if (bits != 0) flag(work.mask, {row + 8 * half, place.col + 2 * first, place.matrix}, bits);
+        owed |= bits != 0;
+        __syncwarp();
       }
-      sum = unscaled(sum, rows[i / 2 % 2], cols[i % 2]);
     }
   }
-
-  bool any = false;
-#pragma unroll
-  for (int word = 0; word < words; ++word) {
-    const unsigned flagged = __reduce_add_sync(~0U, __popc(flags[word]));
-    if (flagged == 0) continue;
-    any = true;
-    if (lane() == 0) count_flagged(work, row, col + 64 * word, place.matrix, flagged);
-    __syncwarp();
-#pragma unroll 1
-    for (int i = 0; i < 32; ++i) {
-      if ((flags[word] >> i & 1U) != 0) {
-        flag_entry(work.mask, row + i / 2 % 2 * 8, col + 64 * word + i / 4 * 8 + i % 2,
-                   place.matrix);
-      }
-      __syncwarp();
-    }
-  }
-  return any;
+  for_each(0, count, [&](int i, const Scale& of_row, const Scale& of_col) {
+    sums[i] = unscaled(sums[i], of_row, of_col);
+  });
+  return __any_sync(~0U, owed);
 }
 
 // The guard, before another epilogue. With a split k it is left to the reducer.
@@ -102,17 +106,22 @@ using Filtered = Guarded<Config, FilteredStore<Config>>;
 
 }  // namespace
 
-Operations sm90_kernels() {
-  using enum Input;
+Operations sm90_scaled_kernels() {
   static const Variant list[] = {
-      variant<Sizes<hi_lo, 128, 64, 8>, Cooperative, HiLo, Stored>(
+      variant<Sizes<Input::hi_lo, 128, 64, 8>, Cooperative, HiLo, Stored>(
           "split-128x64", "f32 as hi and lo fp16, for a small C"),
-      variant<Sizes<hi_lo, 128, 128, 6>, Cooperative, HiLo, Stored>("split-128x128",
-                                                                    "f32 as hi and lo fp16"),
-      variant<Sizes<hi_lo, 128, 192, 5, 1>, Cooperative, HiLo, Stored, Filtered>(
-          "split-128x192", "f32 as hi and lo fp16, moving the fewest bytes"),
+      variant<Sizes<Input::hi_lo, 128, 128, 6>, Cooperative, HiLo, Stored, Filtered>(
+          "split-128x128", "f32 as hi and lo fp16"),
   };
   static const OperationList<Persistent> all({std::span<const Variant>(list)});
+  return all.list();
+}
+
+Operations sm90_unscaled_kernels() {
+  static const Variant wide =
+      variant<Sizes<Input::hi_lo, 128, 192, 5, 1>, Cooperative, HiLo, Stored, Filtered>(
+          "split-128x192", "f32 as hi and lo fp16, moving the fewest bytes if the data allow");
+  static const OperationList<Persistent> all({std::span(&wide, 1)});
   return all.list();
 }
 

@@ -9,6 +9,7 @@
 #include "algorithms/split/guard.cuh"
 #include "algorithms/split/spot.cuh"
 #include "kernels/common/dependent_launch.cuh"
+#include "kernels/common/hi_lo.hpp"
 
 namespace mm::split {
 namespace {
@@ -144,8 +145,51 @@ __device__ void measure_slab(const Sweep& sweep, unsigned slab) {
   }
 }
 
-template <bool along_k, int planes>
+struct Measured {
+  std::uint32_t largest = 0;
+  bool aside = false;
+};
+
+__device__ Measured measured(const Side& side, int vector, int matrix, int planes) {
+  if (vector >= side.vectors.rows) return {};
+  const std::int64_t tally = side.tally_of(vector, matrix);
+  const std::uint32_t largest = __ldcg(&side.tallies.largest[tally]);
+  return {largest, is_set_aside(largest, __ldcg(&side.tallies.nonzeros[tally]), planes)};
+}
+
+// Notes where the terms are of those of the thread's vectors that are set aside. That is rare, so
+// it reads its share again and keeps no registers from the split.
+template <bool along_k>
+__device__ __noinline__ void note_terms(const Sweep& sweep, unsigned slab, int planes) {
+  constexpr int vectors = along_k ? 1 : 4;
+  const Share<along_k, true> share(sweep, slab);
+  const Side& side = sweep.side;
+  std::uint32_t least[vectors];  // The bits of a term's magnitude.
+#pragma unroll
+  for (int e = 0; e < vectors; ++e) {
+    const auto [largest, aside] = measured(side, share.first_vector() + e, share.matrix, planes);
+    least[e] = !aside ? ~0U : largest == infinity_bits ? infinity_bits : 1;
+  }
+  std::uint32_t found = 0;
+#pragma unroll
+  for (int i = 0; i < 4 * reads; ++i) {
+    if (magnitude_bits(share.value[i / 4][i % 4]) >= least[i % vectors]) found |= 1U << i;
+  }
+  for (; found != 0; found &= found - 1) {
+    const int i = __ffs(static_cast<int>(found)) - 1;
+    const std::int64_t tally = side.tally_of(share.first_vector() + i % vectors, share.matrix);
+    if (__ldcg(&side.tallies.terms[tally]) > few_terms) continue;
+    if (const std::uint32_t slot = atomicAdd(&side.tallies.terms[tally], 1); slot < few_terms) {
+      side.tallies.places[tally * few_terms + slot] =
+          along_k ? share.place(i / 4) + i % 4 : share.line(i / 4);
+    }
+  }
+}
+
+template <bool along_k, Parts parts>
 __device__ void split_slab(const Sweep& sweep, unsigned slab, std::uint32_t& has_lo) {
+  constexpr int planes = parts == Parts::hi ? 1 : 2;
+  constexpr float factor = parts == Parts::hi_scaled_lo ? lo_scale : 1;
   constexpr int vectors = along_k ? 1 : 4;
   const Share<along_k, true> share(sweep, slab);
   // Where the warps share vectors, they gather their losses and norms here.
@@ -154,20 +198,19 @@ __device__ void split_slab(const Sweep& sweep, unsigned slab, std::uint32_t& has
   const int own = static_cast<int>(threadIdx.x % 32) * 4;
   if constexpr (!along_k) gathered[threadIdx.x / read_width][threadIdx.x % read_width] = 0;
   if (threadIdx.x == 0) {
-    const cuda::atomic_ref<std::uint32_t, cuda::thread_scope_device> measured(
-        *sweep.measured(slab));
-    while (measured.load(cuda::memory_order_acquire) < sweep.group_slabs) __nanosleep(100);
+    const cuda::atomic_ref<std::uint32_t, cuda::thread_scope_device> slabs(*sweep.measured(slab));
+    while (slabs.load(cuda::memory_order_acquire) < sweep.group_slabs) __nanosleep(100);
   }
   __syncthreads();
   const Side& side = sweep.side;
   const auto tally = [&] { return side.tally_of(share.first_vector(), share.matrix); };
   float scale[vectors];
   float norm[vectors] = {};
-  std::uint32_t lost = 0;
+  std::uint32_t lost[vectors] = {};
 #pragma unroll
   for (int e = 0; e < vectors; ++e) {
-    const bool inside = share.first_vector() + e < side.vectors.rows;
-    scale[e] = inside ? scale_of(__ldcg(&side.tallies.largest[tally() + e])) : 0;
+    const auto [largest, aside] = measured(side, share.first_vector() + e, share.matrix, planes);
+    scale[e] = aside ? 0 : scale_of(largest);
   }
 
   const View& to = side.planes;
@@ -178,32 +221,25 @@ __device__ void split_slab(const Sweep& sweep, unsigned slab, std::uint32_t& has
   for (int i = 0; i < reads; ++i) {
     const float* x = share.value[i];
     float scaled[4];
-    float missed[4];
+    float left[4];
     alignas(8) __half2 plane[planes][2];
 #pragma unroll
     for (int e = 0; e < 4; ++e) {
-      missed[e] = scaled[e] = scale[e % vectors] != 0 ? __fmul_rn(x[e], scale[e % vectors]) : 0;
+      left[e] = scaled[e] = scale[e % vectors] != 0 ? __fmul_rn(x[e], scale[e % vectors]) : 0;
       norm[e % vectors] += fabsf(scaled[e]);
     }
 #pragma unroll
     for (int p = 0; p < 2 * planes; ++p) {
-      float* pair = &missed[p % 2 * 2];
+      float* pair = &left[p % 2 * 2];
       const __half2 rounded = plane[p / 2][p % 2] = __floats2half2_rn(pair[0], pair[1]);
-      pair[0] -= __low2float(rounded);
-      pair[1] -= __high2float(rounded);
+      pair[0] = (pair[0] - __low2float(rounded)) * factor;
+      pair[1] = (pair[1] - __high2float(rounded)) * factor;
       if (p >= 2) lo_bits |= *reinterpret_cast<const std::uint32_t*>(&rounded);
     }
     if (fminf(fminf(fabsf(scaled[0]), fabsf(scaled[1])),
-              fminf(fabsf(scaled[2]), fabsf(scaled[3]))) < 0.25F) {
+              fminf(fabsf(scaled[2]), fabsf(scaled[3]))) < losses_of(parts).tiny) {
 #pragma unroll
-      for (int e = 0; e < 4; ++e) {
-        const std::uint32_t loss = x[e] != 0 ? loss_of(scaled[e], missed[e], planes) : 0;
-        if constexpr (along_k) {
-          lost += loss;
-        } else if (loss != 0) {
-          atomicAdd(&gathered[0][own + e], loss);
-        }
-      }
+      for (int e = 0; e < 4; ++e) lost[e % vectors] += x[e] != 0 ? loss_of(scaled[e], parts) : 0;
     }
     // A line of planes is padded, so a quad that starts inside it fits.
     if (share.line(i) >= static_cast<int>(to.rows) || share.place(i) >= static_cast<int>(to.cols))
@@ -218,16 +254,19 @@ __device__ void split_slab(const Sweep& sweep, unsigned slab, std::uint32_t& has
 
   if constexpr (!along_k) {
 #pragma unroll
-    for (int e = 0; e < vectors; ++e) atomicAdd(&gathered[1][own + e], __float2uint_ru(norm[e]));
+    for (int e = 0; e < vectors; ++e) {
+      if (lost[e] != 0) atomicAdd(&gathered[0][own + e], lost[e]);
+      atomicAdd(&gathered[1][own + e], __float2uint_ru(norm[e]));
+    }
   }
   if (__syncthreads_or(static_cast<int>(lo_bits & 0x7fff7fffU)) != 0 && threadIdx.x == 0) {
     has_lo = 1;
   }
   // Vectors past the edge have nothing to add.
   if constexpr (along_k) {
-    lost = __reduce_add_sync(~0U, lost);
+    const std::uint32_t loss = __reduce_add_sync(~0U, lost[0]);
     const std::uint32_t total = __reduce_add_sync(~0U, __float2uint_ru(norm[0]));
-    if (own == 0 && lost != 0) atomicAdd(&side.tallies.lost[tally()], lost);
+    if (own == 0 && loss != 0) atomicAdd(&side.tallies.lost[tally()], loss);
     if (own == 0 && total != 0) atomicAdd(&side.tallies.norm[tally()], total);
   } else {
     const int place = static_cast<int>(threadIdx.x % read_width);
@@ -235,6 +274,15 @@ __device__ void split_slab(const Sweep& sweep, unsigned slab, std::uint32_t& has
     auto* totals = threadIdx.x < read_width ? side.tallies.lost : side.tallies.norm;
     if (amount != 0) atomicAdd(&totals[tally() - own + place], amount);
   }
+  bool any_aside = false;
+  for (const float each : scale) any_aside |= each == 0;
+  if (any_aside) note_terms<along_k>(sweep, slab, planes);
+}
+
+template <Parts parts>
+__device__ void split_slab_as(const Sweep& sweep, unsigned slab, std::uint32_t& has_lo) {
+  if (sweep.side.along_k) return split_slab<true, parts>(sweep, slab, has_lo);
+  split_slab<false, parts>(sweep, slab, has_lo);
 }
 
 struct Sweeps {
@@ -250,11 +298,11 @@ __global__ void __launch_bounds__(threads) clear(uint4* memory, std::int64_t cou
 // After a block for each spot, the first `lead` measure, then the two kinds alternate, and the
 // last `lead` work. A split waits only for blocks before it in the grid, which have started already
 // and wait for nothing.
-template <int planes>
 __global__ void __launch_bounds__(threads, 3)
     measure_and_split(const __grid_constant__ Sweeps sweeps, unsigned lead, std::int64_t batch,
-                      Findings* findings) {
+                      const __grid_constant__ Workspace work) {
   follow_prerequisite();
+  Findings* findings = work.findings;
   if (blockIdx.x < spots) {
     return Spot(sweeps.of[0].side, sweeps.of[1].side, batch)
         .form_sums<threads>(findings->spot_sums[blockIdx.x]);
@@ -272,30 +320,34 @@ __global__ void __launch_bounds__(threads, 3)
   const unsigned slab = index - operand * sweeps.of[0].slabs;
   if (!splits) {
     sweep.side.along_k ? measure_slab<true>(sweep, slab) : measure_slab<false>(sweep, slab);
-  } else if (sweep.side.along_k) {
-    split_slab<true, planes>(sweep, slab, findings->has_lo[operand]);
-  } else {
-    split_slab<false, planes>(sweep, slab, findings->has_lo[operand]);
+    return;
+  }
+  std::uint32_t& has_lo = findings->has_lo[operand];
+  switch (work.parts()) {
+    case Parts::hi: return split_slab_as<Parts::hi>(sweep, slab, has_lo);
+    case Parts::hi_lo: return split_slab_as<Parts::hi_lo>(sweep, slab, has_lo);
+    case Parts::hi_scaled_lo: return split_slab_as<Parts::hi_scaled_lo>(sweep, slab, has_lo);
   }
 }
 
 }  // namespace
 
-void launch_split(const Problem& problem, const Workspace& work, const Launch& launch) {
+void launch_clear(const Workspace& work, const Launch& launch) {
   const std::int64_t quads = work.cleared_bytes / 16;
   const auto clearing = std::min<std::int64_t>(ceil_div(quads, threads), 8 * launch.gpu.processors);
   launch_dependent(clear, static_cast<unsigned>(clearing), threads, 0, launch,
                    reinterpret_cast<uint4*>(work.findings), quads);
+}
 
+void launch_split(const Problem& problem, const Workspace& work, const Launch& launch) {
   const Sweeps sweeps{{Sweep(work.a), Sweep(work.b)}};
   const unsigned slabs = sweeps.of[0].slabs + (work.shared ? 0 : sweeps.of[1].slabs);
   // A whole group, and then as many slabs as are being read at one time.
   const unsigned lead =
       std::min(slabs, std::max(sweeps.of[0].group_slabs, sweeps.of[1].group_slabs) +
                           2 * static_cast<unsigned>(launch.gpu.processors));
-  launch_dependent(work.planes == 2 ? measure_and_split<2> : measure_and_split<1>,
-                   spots + 2 * slabs, threads, 0, launch, sweeps, lead, problem.batch(),
-                   work.findings);
+  launch_dependent(measure_and_split, spots + 2 * slabs, threads, 0, launch, sweeps, lead,
+                   problem.batch(), work);
 }
 
 }  // namespace mm::split

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "algorithms/split/split.hpp"
+#include "algorithms/spread.cuh"
 
 namespace mm::split {
 
@@ -10,11 +11,11 @@ namespace mm::split {
 class Spot {
  public:
   __device__ Spot(const Side& a, const Side& b, std::int64_t batch)
-      : matrix(spread(0x9e3779b9, batch)),
+      : matrix(spread(Axis::matrix, blockIdx.x, batch)),
         a_(a),
         b_(b),
-        top_(spread(0xc13fa9a9, a.vectors.rows) / spot_side * spot_side),
-        left_(spread(0x91e10da5, b.vectors.rows) / spot_side * spot_side) {}
+        top_(spread(Axis::row, blockIdx.x, a.vectors.rows) / spot_side * spot_side),
+        left_(spread(Axis::col, blockIdx.x, b.vectors.rows) / spot_side * spot_side) {}
 
   __device__ int row(int entry) const {
     return min(top_ + entry / spot_side, static_cast<int>(a_.vectors.rows) - 1);
@@ -75,13 +76,6 @@ class Spot {
   int matrix;
 
  private:
-  // A place along an axis. The multipliers are 2^32 over powers of the plastic number, which spread
-  // points evenly over a square.
-  static __device__ int spread(std::uint32_t multiplier, std::int64_t length) {
-    return static_cast<int>(
-        __umulhi(0x80000000U + blockIdx.x * multiplier, static_cast<unsigned>(length)));
-  }
-
   const Side& a_;
   const Side& b_;
   int top_;

@@ -27,6 +27,7 @@ __device__ void settle(T*& pointer) {
   asm volatile("" : "+l"(pointer));
 }
 
+__device__ inline void settle(int& number) { asm volatile("" : "+r"(number)); }
 __device__ inline void settle(std::int64_t& number) { asm volatile("" : "+l"(number)); }
 
 // Asks the L2 cache for an operand. That is safe even while the kernel before may be writing it.

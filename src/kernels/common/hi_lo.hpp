@@ -1,8 +1,8 @@
 // What a hi/lo main loop is told, through Fused::mainloop.
 //
 // Its operands are f16, and each has a plane of high parts and a plane of low parts for every
-// distinct matrix, in turn along the batch. It forms hi * hi + hi * lo + lo * hi. At the precision
-// tf32 there are only the high planes.
+// distinct matrix, in turn along the batch. It forms hi * hi + hi * lo + lo * hi. At
+// the precision tf32 there are only the high planes.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +10,9 @@
 #include "core/type.hpp"
 
 namespace mm {
+
+// Some main loops take the low parts times this, which gives them the range of the high parts.
+inline constexpr float lo_scale = 0x1p11F;
 
 constexpr int planes_at(Precision precision) { return precision == Precision::tf32 ? 1 : 2; }
 

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "core/type.hpp"
+#include "core/problem.hpp"
 
 namespace mm {
 
@@ -19,5 +19,13 @@ constexpr std::int64_t longest_tensor_sum(Type final_type) {
 
 // The same for TF32 inputs, whose own rounding is that of f16 but which go 8 to a step, not 16.
 inline constexpr std::int64_t longest_tf32_sum = longest_tensor_sum(Type::f16) / 2;
+
+// Why they may not stand in for f32 arithmetic, or null. Below a k of 128, plain arithmetic has the
+// tighter bound.
+inline const char* refusal_to_emulate(const Problem& problem) {
+  if (problem.type() != Type::f32) return "it takes f32";
+  if (problem.precision == Precision::strict) return "tensor cores are not strict IEEE";
+  return problem.precision != Precision::tf32 && problem.k() < 128 ? "it needs k >= 128" : nullptr;
+}
 
 }  // namespace mm

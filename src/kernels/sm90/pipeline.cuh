@@ -16,10 +16,10 @@ class Pipeline {
       : stages_(stages), storage_(storage) {}
 
   // By one thread: a barrier for each lane would be a slow loop, since mbarrier.init takes uniform
-  // registers. A stage is empty after `releases` arrivals.
-  __device__ void initialise(int releases) const {
+  // registers. A stage is empty after `releases` arrivals, and full after `fills`.
+  __device__ void initialise(int releases, int fills = 1) const {
     for (int stage = 0; stage < stages_.count; ++stage) {
-      ptx::init_barrier(full(stage), 1);
+      ptx::init_barrier(full(stage), fills);
       ptx::init_barrier(empty(stage), releases);
     }
   }
@@ -63,6 +63,28 @@ class Pipeline {
   ptx::SharedAddress storage_;
   int stage_ = 0;
   std::uint32_t phase_ = 0;
+};
+
+// Makes two consumer warpgroups use the tensor cores in turn. Left alone they can fall into step,
+// finish together, and leave the tensor cores idle, which costs over a tenth.
+class OrderBarrier {
+ public:
+  explicit __device__ OrderBarrier(int first_warp = 4)
+      : mine_(ptx::warp_index() / 4 + 1 - first_warp / 4) {}
+
+  __device__ void wait() const { ptx::named_barrier_sync(mine_, 256); }
+  __device__ void arrive() const { ptx::named_barrier_arrive(3 - mine_, 256); }
+
+  // The first consumer is given the first turn, and takes up the last.
+  __device__ void begin() const {
+    if (mine_ == 2) arrive();
+  }
+  __device__ void end() const {
+    if (mine_ == 1) wait();
+  }
+
+ private:
+  int mine_;  // 1 or 2. Barrier 0 is the block's own.
 };
 
 }  // namespace mm::sm90

@@ -149,6 +149,18 @@ __device__ inline void store_box(const CUtensorMap& map, int x, int y, int z, Sh
       : "memory");
 }
 
+// Starts to copy a word from global memory, or else to write zero.
+__device__ inline void copy_word(SharedAddress to, const void* from, bool inside) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(to), "l"(from),
+               "r"(inside ? 4 : 0)
+               : "memory");
+}
+
+// Makes the barrier's phase wait for this thread's copies too.
+__device__ inline void track_copies(SharedAddress barrier) {
+  asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+}
+
 __device__ inline void commit_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
 
 // Waits until all but the latest `pending` of this thread's stores have read their shared memory.
@@ -178,6 +190,12 @@ __device__ inline void store_transposed_matrices(SharedAddress row, const std::u
 
 __device__ inline void store_shared(SharedAddress to, float x, float y) {
   asm volatile("st.shared.v2.f32 [%0], {%1, %2};" ::"r"(to), "f"(x), "f"(y) : "memory");
+}
+
+__device__ inline void store_shared_unit(SharedAddress to, const std::uint32_t* four) {
+  asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(to), "r"(four[0]), "r"(four[1]),
+               "r"(four[2]), "r"(four[3])
+               : "memory");
 }
 
 __device__ inline void load_shared(std::uint16_t& value, SharedAddress from) {

@@ -84,6 +84,18 @@ __device__ void wgmma(std::uint64_t a, std::uint64_t b, Register* sums, bool acc
   Atom::fma(a, b, sums[i]..., accumulate ? gmma::ScaleOut::One : gmma::ScaleOut::Zero);
 }
 
+// The same with A in four registers, and a K-major B.
+template <Type type, std::size_t... i>
+__device__ void wgmma(const std::uint32_t* a, std::uint64_t b, float* sums, bool accumulate,
+                      std::index_sequence<i...>) {
+  namespace gmma = cute::SM90::GMMA;
+  using Element = decltype(cute_element<type>());
+  using Step = cute::Shape<cute::_64, cute::Int<2 * sizeof...(i)>, cute::Int<32 / size_of(type)>>;
+  using Atom = decltype(gmma::rs_op_selector<Element, Element, float, Step>());
+  Atom::fma(a[0], a[1], a[2], a[3], b, sums[i]...,
+            accumulate ? gmma::ScaleOut::One : gmma::ScaleOut::Zero);
+}
+
 // Starts one batch of wgmmas for a k-tile.
 template <Type type, Major major_a, Major major_b>
 struct Start {

@@ -36,18 +36,15 @@ class Fma final : public Operation {
 
   void launch(const Problem& given, const Launch& launch) const override {
     const Problem problem = arranged(given, launch.tactic);
-    const auto* mask = std::any_cast<const FixUpMask*>(&launch.fused.epilogue);
     const tile_plan::Schedule schedule =
         make_schedule(shape_for(problem, launch.gpu), problem, launch.tactic.slices);
     Arena arena(launch.workspace);
     const SplitK split(problem, schedule.slices, arena);
     const Problem product = split.product(problem);
     family_.launch({problem.a, problem.b.transposed(), product,
-                    divides_into(product.dst, 4) && divides_into(product.addend, 4), schedule,
-                    mask != nullptr ? **mask : FixUpMask{}},
+                    divides_into(product.dst, 4) && divides_into(product.addend, 4), schedule},
                    launch);
-    if (mask == nullptr) return split.reduce(problem, launch.stream);
-    if (split.reduces) launch_fix_up_reducer(problem, split, **mask, launch);
+    split.reduce(problem, launch.stream);
   }
 
  private:
@@ -87,7 +84,5 @@ Operations kernels() {
   static const std::array<const Operation*, 4> list{&least, &small, &large, &skinny};
   return list;
 }
-
-Operations fix_up_kernels() { return kernels().subspan(1, 2); }
 
 }  // namespace mm::fma

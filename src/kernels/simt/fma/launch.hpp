@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "kernels/common/fix_up.hpp"
 #include "kernels/common/reducer.hpp"
 #include "kernels/common/tile_plan.hpp"
 
@@ -18,7 +17,6 @@ struct Params {
   Problem problem;  // If the reducer follows, its dst is the partial sums.
   bool by_quads;    // Whether dst and the addend divide into aligned runs of four entries.
   tile_plan::Schedule schedule;
-  FixUpMask mask;
 };
 
 // Whether every row is in one piece and starts on a multiple of 16 bytes.
@@ -46,16 +44,10 @@ struct Family {
 Family large_tiles();
 Family small_tiles();
 Family least_tiles();
-Family skinny_tiles();  // For a short m. It ignores the mask.
+Family skinny_tiles();  // For a short m.
 
-// The reducer, for only the entries that the mask asks for.
-void launch_fix_up_reducer(const Problem& problem, const SplitK& split, const FixUpMask& mask,
-                           const Launch& launch);
-
-// With a mask there is usually nothing to do, and one wave of blocks finds that out soonest.
-inline unsigned grid_for(std::int64_t jobs, int resident, const FixUpMask& mask, const Gpu& gpu) {
-  const int most = mask.verdict != nullptr ? resident * gpu.processors : 1 << 30;
-  return static_cast<unsigned>(std::min<std::int64_t>(jobs, most));
+inline unsigned grid_for(std::int64_t jobs) {
+  return static_cast<unsigned>(std::min<std::int64_t>(jobs, 1 << 30));
 }
 
 }  // namespace mm::fma

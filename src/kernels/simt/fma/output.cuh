@@ -1,4 +1,4 @@
-// Which entries a kernel owes, and how one of them is written.
+// How entries are written.
 #pragma once
 
 #include "kernels/common/epilogue.cuh"
@@ -6,23 +6,9 @@
 
 namespace mm::fma {
 
-enum class Duty { none, flagged, all };
-
-__device__ inline Duty read_duty(const FixUpMask& mask) {
-  if (mask.verdict == nullptr) return Duty::all;
-  const Verdict verdict = *mask.verdict;
-  if (verdict.gave_up != 0) return Duty::all;
-  return verdict.crowded_cells != 0 ? Duty::flagged : Duty::none;
-}
-
 __device__ inline float* entry(const View& view, std::int64_t row, std::int64_t col,
                                std::int64_t matrix) {
   return static_cast<float*>(view.data) + view.offset(row, col, matrix);
-}
-
-__device__ inline bool is_owed(const FixUpMask& mask, std::int64_t row, std::int64_t col,
-                               std::int64_t matrix) {
-  return mask.in_crowded_cell(row, col, matrix) && mask.has(row, col, matrix);
 }
 
 __device__ inline void write_entry(const Problem& problem, std::int64_t row, std::int64_t col,
@@ -32,12 +18,6 @@ __device__ inline void write_entry(const Problem& problem, std::int64_t row, std
     found[0] = *entry(view, row, col, matrix);
   });
   *entry(problem.dst, row, col, matrix) = values[0];
-}
-
-__device__ inline void add_to_entry(const Problem& problem, std::int64_t row, std::int64_t col,
-                                    std::int64_t matrix, float sum) {
-  float& stored = *entry(problem.dst, row, col, matrix);
-  stored = add_scaled(problem.alpha, sum, stored);
 }
 
 // Four floats that move as one 128-bit access.

@@ -152,8 +152,8 @@ Sizes skinny_sizes(const View& a, const View& b) {
 
 void launch_skinny(const Params& params, const Launch& launch) {
   with_config(params.a, params.b, [&]<class C>(C) {
-    launch_dependent(skinny<C>, grid_for(params.schedule.count, resident, {}, launch.gpu), threads,
-                     0, launch, params, alignment_of(params.a, params.b));
+    launch_dependent(skinny<C>, grid_for(params.schedule.count), threads, 0, launch, params,
+                     alignment_of(params.a, params.b));
   });
 }
 

@@ -61,22 +61,7 @@ __device__ void write_strip(const Problem& problem, const typename C::Strip& str
 }
 
 template <class C>
-__device__ void add_flagged(const Problem& problem, const FixUpMask& mask,
-                            const typename C::Strip& strip, const StripOrigin& origin) {
-  const View& dst = problem.dst;
-#pragma unroll 1
-  for (int place = C::lane(); place < span_m * C::warp_n; place += 32) {
-    const std::int64_t row = origin.row + place / C::warp_n;
-    const std::int64_t col = origin.col + place % C::warp_n;
-    if (row < dst.rows && col < dst.cols && is_owed(mask, row, col, origin.matrix)) {
-      add_to_entry(problem, row, col, origin.matrix,
-                   strip[place / C::warp_n][(place % C::warp_n) ^ 1]);
-    }
-  }
-}
-
-template <class C>
-__device__ void store(const Params& params, const Job& job, Duty duty, const Accumulators<C>& sums,
+__device__ void store(const Params& params, const Job& job, const Accumulators<C>& sums,
                       typename C::Strip& strip) {
   const Problem& problem = params.problem;
 #pragma unroll 1
@@ -93,9 +78,7 @@ __device__ void store(const Params& params, const Job& job, Duty duty, const Acc
     __syncwarp();
     const StripOrigin origin{job.row + C::warp_row() + index * span_m, job.col + C::warp_col(),
                              job.output_matrix};
-    if (duty == Duty::flagged && params.schedule.slices == 1) {
-      add_flagged<C>(problem, params.mask, strip, origin);
-    } else if (params.by_quads) {
+    if (params.by_quads) {
       write_strip<C, 4>(problem, strip, origin);
     } else {
       write_strip<C, 1>(problem, strip, origin);

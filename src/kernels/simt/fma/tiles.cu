@@ -1,4 +1,4 @@
-// The register-tiled kernel, in three sizes. The same instances serve plain products and fix-ups.
+// The register-tiled kernel, in three sizes.
 #include "kernels/common/dependent_launch.cuh"
 #include "kernels/simt/fma/multiply.cuh"
 #include "kernels/simt/fma/store.cuh"
@@ -11,35 +11,19 @@ using Large = Config<2, 4, 4, 2, 8, 1>;
 using Small = Config<2, 2, 2, 1, 16, 3>;
 using Least = Config<2, 1, 1, 1, 32, 4>;
 
-template <class C>
-__device__ bool meets_crowded_cell(const Params& params, const Job& job) {
-  constexpr int side = FixUpMask::cell_side;
-  static_assert(side % C::tile_m == 0 && (side % C::tile_n == 0 || C::tile_n % side == 0));
-  bool meets = false;
-#pragma unroll
-  for (int col = 0; col < C::tile_n; col += side) {
-    meets |= job.col + col < params.b.rows &&
-             params.mask.in_crowded_cell(job.row, job.col + col, job.matrix);
-  }
-  return meets;
-}
-
 template <class C, Access a_access, Access b_access>
 __global__ void __launch_bounds__(C::threads, C::resident)
     tiles(const __grid_constant__ Params params) {
   __shared__ typename C::Storage storage;
   begin_product();
   wait_for_operands();
-  const Duty duty = read_duty(params.mask);
-  if (duty == Duty::none) return;
   for (std::int64_t index = blockIdx.x; index < params.schedule.count; index += gridDim.x) {
     const Job job = params.schedule.job(index);
     if (!params.schedule.needs(job)) continue;
-    if (duty == Duty::flagged && !meets_crowded_cell<C>(params, job)) continue;
     Accumulators<C> sums = {};
     multiply<C, a_access, b_access>(params, job, storage.stages, sums);
     __syncthreads();  // The strips share memory with the stages.
-    store<C>(params, job, duty, sums, storage.strips[C::warp()]);
+    store<C>(params, job, sums, storage.strips[C::warp()]);
     __syncthreads();
   }
 }
@@ -74,13 +58,9 @@ Sizes tile_sizes(const View& a, const View& b) {
 template <class C>
 void launch_tiles(const Params& params, const Launch& launch) {
   constexpr std::size_t own = sizeof(typename C::Storage);
-  // A fix-up usually returns at once, and should not keep the next kernel waiting for room.
-  const std::size_t claimed = params.mask.verdict != nullptr
-                                  ? own
-                                  : claimed_bytes(params.schedule, C::resident, own, launch.gpu);
-  launch_dependent(instance<C>(params.a, params.b),
-                   grid_for(params.schedule.count, C::resident, params.mask, launch.gpu),
-                   C::threads, claimed - own, launch, params);
+  const std::size_t claimed = claimed_bytes(params.schedule, C::resident, own, launch.gpu);
+  launch_dependent(instance<C>(params.a, params.b), grid_for(params.schedule.count), C::threads,
+                   claimed - own, launch, params);
 }
 
 }  // namespace

@@ -2,6 +2,11 @@
 //
 // A k-tile takes two stages: first the lo planes of A and B, then the hi planes. If an operand has
 // no lo parts, that half of the first stage and its product are left out.
+//
+// The products with lo are the corrections. A narrow tile gives them accumulators of their own,
+// which join a run now and then, so that lo can have a scale. A wide one has no registers for that,
+// and rescaling its run before hi * hi would cost a tenth of its speed. There they go first in each
+// run, so that they are not truncated against the large product.
 #pragma once
 
 #include "kernels/common/hi_lo.hpp"
@@ -61,17 +66,21 @@ class HiLo : public Promoted<Config> {
  private:
   __device__ const Params& params() const { return static_cast<const Params&>(this->loads_); }
 
-  // Each k-tile is promoted. The small products go first, so that they are not truncated against
-  // the large one. While one consumer adds, the other multiplies.
+  // Each k-tile is promoted. While one consumer adds, the other multiplies.
   template <bool lo_a, bool lo_b, class Meanwhile>
   __device__ __forceinline__ void multiply_planes(const Tile& tile, Accumulator& total,
                                                   Meanwhile&& meanwhile) {
+    constexpr bool has_lo = lo_a || lo_b;
+    constexpr bool apart = has_lo && Config::shape.sums_lo_apart();
     Pipeline& hi = this->pipeline;
     Accumulator run{};
+    Accumulator small{};
+    Accumulator& corrections = apart ? small : run;
+    bool carries = false;
 #pragma unroll 1
     for (int left = tile.k_tiles - 1; left >= 0; --left) {
       const Pipeline lo = hi;
-      if constexpr (lo_a || lo_b) {
+      if constexpr (has_lo) {
         lo.wait_until_full();
         hi.advance();
       }
@@ -79,12 +88,12 @@ class HiLo : public Promoted<Config> {
       order_.wait();
       with_form<Input::hi_lo>(params().form, [&](auto start) {
         const int skip = tile.row * line_bytes;
-        if constexpr (lo_a) start(lo.a() + skip, hi.b(), run.value, false);
-        if constexpr (lo_b) start(hi.a() + skip, lo.b(), run.value, lo_a);
-        start(hi.a() + skip, hi.b(), run.value, lo_a || lo_b);
+        if constexpr (lo_a) start(lo.a() + skip, hi.b(), corrections.value, carries);
+        if constexpr (lo_b) start(hi.a() + skip, lo.b(), corrections.value, carries || lo_a);
+        start(hi.a() + skip, hi.b(), run.value, has_lo && !apart);
       });
       order_.arrive();
-      if constexpr (lo_a || lo_b) {
+      if constexpr (has_lo) {
         cute::warpgroup_wait<1>();
         this->release(lo.stage());
       }
@@ -92,10 +101,21 @@ class HiLo : public Promoted<Config> {
       run.pin();
       this->release(hi.stage());
       hi.advance();
-      total.add(run);
+      if constexpr (apart) {
+        small.pin();
+        carries = left % longest_lo_run != 0;
+        if (!carries) {
+          total.for_each([&](float& sum, int slab, int i) {
+            sum += fmaf(small.value[slab][i], 1 / lo_scale, run.value[slab][i]);
+          });
+        }
+      }
+      if (!apart || carries) total.add(run);
       meanwhile(left);
     }
   }
+
+  static constexpr int longest_lo_run = 32;  // In k-tiles. docs/accuracy.md has what it loses.
 
   Halves lo_{false, false};
   OrderBarrier order_;

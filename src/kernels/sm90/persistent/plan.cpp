@@ -1,7 +1,6 @@
 #include "kernels/sm90/persistent/plan.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "kernels/common/cost.hpp"
 #include "kernels/common/hi_lo.hpp"
@@ -47,12 +46,6 @@ bool can_swap(const Shape& shape, const Problem& problem) {
          problem.n() % 8 == 0;
 }
 
-// The height of the raster groups in which `slots` cluster tiles cover a square of C.
-int square_group(const Shape& shape, Cluster cluster, int slots) {
-  const double aspect = 1.0 * shape.tile_n * cluster.n / (shape.tile_m * cluster.m);
-  return std::max(1, static_cast<int>(std::lround(std::sqrt(slots * aspect))));
-}
-
 // Blocks drift apart by about a hundredth of what they read. Once that is more than the L2 cache
 // holds, they stop sharing their reads, and memory traffic doubles.
 bool would_drift(const Shape& shape, const Plan& plan, const Gpu& gpu) {
@@ -66,35 +59,8 @@ bool would_drift(const Shape& shape, const Plan& plan, const Gpu& gpu) {
          schedule.k_tiles_in(schedule.slices - 1) >= 4 * pace_slack;
 }
 
-// Leaves out the cluster tiles that are not needed, if the others fold into a rectangle.
-ClusterTiles folded(const ClusterTiles& all, const Needed& needed, std::int64_t height,
-                    std::int64_t width) {
-  const std::int64_t rows = all.down * height;
-  const std::int64_t cols = all.across * width;
-  if (needed.triangle == Triangle::both || std::max(rows, cols) > 1 << 24) return all;
-  const bool lower = needed.triangle == Triangle::lower;
-  const std::int64_t diagonal =
-      std::clamp(lower ? cols - rows - needed.diagonal : needed.diagonal, -rows, cols);
-  // Both are rounded up, by too little to reach the next column.
-  const auto in_columns = [&](std::int64_t entries) { return entries * (1LL << 32) / width + 1; };
-  Fold fold{all.down, all.across, 0, lower, in_columns(height), in_columns(diagonal)};
-  const int pairs = fold.rows / 2;
-  int joined = 0;
-  for (int row = 0; row < pairs; ++row)
-    joined = std::max(joined, fold.length(row) + fold.length(fold.rows - 1 - row));
-  if (joined == 0 || joined - fold.length(pairs - 1) > fold.cols) return all;
-  fold.left_over = fold.rows % 2 * fold.length(pairs);
-  return {pairs, joined, fold};
-}
-
 int slots_for(Cluster cluster, const Gpu& gpu) {
   return usable_processors(cluster.size(), gpu) / cluster.size();
-}
-
-// As many as are wanted, or fewer if the last would be empty.
-int even_slices(const Shape& shape, const Problem& problem, std::int64_t wanted) {
-  const std::int64_t k_tiles = ceil_div(problem.k(), shape.tile_k());
-  return static_cast<int>(ceil_div(k_tiles, ceil_div(k_tiles, wanted)));
 }
 
 // For a tactic that lacks only a cluster and slices.
@@ -105,7 +71,8 @@ void add_tactics(const Shape& shape, const Problem& problem, const Gpu& gpu, Tac
   const std::int64_t down = ceil_div(problem.m(), shape.tile_m);
   const std::int64_t across = ceil_div(problem.n(), shape.tile_n);
   const auto k_tiles = static_cast<int>(ceil_div(problem.k(), shape.tile_k()));
-  const int fewest = shape.summation != Summation::plain
+  // An epilogue of an algorithm's own knows what a long sum loses.
+  const int fewest = shape.summation != Summation::plain || shape.store == Store::none
                          ? 1
                          : ceil_div(k_tiles, longest_run(shape.input, problem));
   for (const Cluster cluster : {Cluster{1, 1}, Cluster{2, 1}, Cluster{1, 2}, Cluster{2, 2}}) {
@@ -117,7 +84,7 @@ void add_tactics(const Shape& shape, const Problem& problem, const Gpu& gpu, Tac
     tactic.cluster = cluster;
     int last = 0;
     const auto add = [&](std::int64_t wanted) {
-      const int slices = even_slices(shape, problem, wanted);
+      const int slices = even_slices(problem, shape.tile_k(), wanted);
       if (slices == last || tiles * slices > most_cluster_tiles || (slices > 1 && !splits)) return;
       tactic.slices = last = slices;
       list.push_back(tactic);
@@ -167,7 +134,7 @@ std::vector<Tactic> tactics(const Shape& shape, const Problem& given, const Gpu&
 }
 
 Tactic adapted(const Shape& shape, const Problem& problem, Tactic tactic) {
-  tactic.slices = even_slices(shape, problem, tactic.slices);
+  tactic.slices = even_slices(problem, shape.tile_k(), tactic.slices);
   if (tactic.swapped && shape.store != Store::transposed && !can_swap(shape, problem)) {
     const Copies copies = tactic.as<Copies>();
     tactic.swapped = false;
@@ -189,16 +156,10 @@ Plan make_plan(const Shape& shape, const Problem& problem, const Gpu& gpu, const
   if (plan.split.refusal != nullptr) return plan;
   plan.stores_swapped = !plan.split.reduces && tactic.swapped && shape.store == Store::tma;
   plan.filters = can_filter && !plan.split.reduces && suits_filter(problem);
-  const auto down = static_cast<int>(ceil_div(problem.m(), shape.tile_m * plan.cluster.m));
-  const auto across = static_cast<int>(ceil_div(problem.n(), shape.tile_n * plan.cluster.n));
-  const auto k_tiles = static_cast<int>(ceil_div(problem.k(), shape.tile_k()));
   const int slots = slots_for(plan.cluster, gpu);
-  // A reducer may read all the partial sums, so they must all be formed.
-  const ClusterTiles tiles = folded({down, across}, tactic.slices == 1 ? problem.needed : Needed{},
-                                    std::int64_t{shape.tile_m} * plan.cluster.m,
-                                    std::int64_t{shape.tile_n} * plan.cluster.n);
-  plan.schedule = {tiles, square_group(shape, plan.cluster, slots),
-                   static_cast<int>(problem.batch()), k_tiles, tactic.slices};
+  plan.schedule = make_schedule(
+      problem, {shape.tile_m * plan.cluster.m, shape.tile_n * plan.cluster.n, shape.tile_k()},
+      tactic.slices, slots);
   plan.clusters = std::min(slots, plan.schedule.count);
   plan.run_k_tiles = longest_run(shape.input, problem);
   if (shape.summation == Summation::spilled && plan.runs() > 1) {

@@ -10,7 +10,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "core/portable.hpp"
+#include "core/problem.hpp"
 
 namespace mm::sm90 {
 
@@ -133,5 +133,18 @@ struct Schedule {
   Divisor by_group;
   Divisor by_height[2];  // Of a whole group, and of the last.
 };
+
+// Of a cluster tile, and of its k-tiles.
+struct TileSizes {
+  int m;
+  int n;
+  int k;
+};
+
+// For `slots` clusters at a time.
+Schedule make_schedule(const Problem& problem, const TileSizes& tile, int slices, int slots);
+
+// As many as are wanted, or fewer if the last would be empty.
+int even_slices(const Problem& problem, int tile_k, std::int64_t wanted);
 
 }  // namespace mm::sm90

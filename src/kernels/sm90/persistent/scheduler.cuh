@@ -47,25 +47,6 @@ struct Rank {
   }
 };
 
-// Makes the two consumers use the tensor cores in turn. Left alone they can fall into step, finish
-// together, and leave the tensor cores idle, which costs over a tenth.
-class OrderBarrier {
- public:
-  __device__ void wait() const { ptx::named_barrier_sync(mine_, 128 * consumers); }
-  __device__ void arrive() const { ptx::named_barrier_arrive(3 - mine_, 128 * consumers); }
-
-  // The first consumer is given the first turn, and takes up the last.
-  __device__ void begin() const {
-    if (mine_ == 2) arrive();
-  }
-  __device__ void end() const {
-    if (mine_ == 1) wait();
-  }
-
- private:
-  int mine_ = ptx::warp_index() / 4;  // Barrier 0 is the block's own.
-};
-
 // Both consumers work on each tile.
 template <class Config>
 class Cooperative {

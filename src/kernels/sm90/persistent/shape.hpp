@@ -86,11 +86,18 @@ struct Shape {
     return input == Input::tf32 || input == Input::hi_lo;
   }
 
+  // Whether the products with lo parts have a third set of accumulators.
+  [[nodiscard]] constexpr bool sums_lo_apart() const {
+    return input == Input::hi_lo && tile_n <= 128;
+  }
+
   // How many chunks of a finished tile fit in a warp's spare registers, 16 a thread for each,
   // while the next tile is being multiplied.
   [[nodiscard]] constexpr int held_chunks() const {
-    const int accumulators =
-        consumer_rows() * tile_n / 128 * (summation == Summation::promoted ? 2 : 1);
+    const int accumulators = consumer_rows() * tile_n / 128 *
+                             (sums_lo_apart()                    ? 3
+                              : summation == Summation::promoted ? 2
+                                                                 : 1);
     const int spare = (consumer_registers - 48 - accumulators) / 16;
     return store != Store::tma || ping_pong ? 0 : std::clamp(spare, 0, std::min(4, tile_n / 32));
   }

@@ -44,8 +44,8 @@ class TransposedA : public Plain<Config> {
       cute::warpgroup_arrive();
 #pragma unroll
       for (int step = 0; step < 4; ++step) {
-        from_registers(a + 4 * step, describe<Major::k>(pipeline.b(), step), accumulator.value[0],
-                       i > 0 || step > 0, std::make_index_sequence<Accumulator::count>{});
+        wgmma<Type::f32>(a + 4 * step, describe<Major::k>(pipeline.b(), step), accumulator.value[0],
+                         i > 0 || step > 0, std::make_index_sequence<Accumulator::count>{});
       }
       cute::warpgroup_commit_batch();
       cute::warpgroup_wait<0>();
@@ -53,18 +53,6 @@ class TransposedA : public Plain<Config> {
       pipeline.advance();
     }
     accumulator.pin();
-  }
-
- private:
-  template <std::size_t... i>
-  static __device__ void from_registers(const std::uint32_t* a, std::uint64_t b, float* sums,
-                                        bool accumulate, std::index_sequence<i...>) {
-    namespace gmma = cute::SM90::GMMA;
-    using Atom = decltype(gmma::rs_op_selector<
-                          cute::tfloat32_t, cute::tfloat32_t, float,
-                          cute::Shape<cute::_64, cute::Int<Config::shape.tile_n>, cute::_8>>());
-    Atom::fma(a[0], a[1], a[2], a[3], b, sums[i]...,
-              accumulate ? gmma::ScaleOut::One : gmma::ScaleOut::Zero);
   }
 };
 

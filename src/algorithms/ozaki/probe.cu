@@ -1,0 +1,164 @@
+// Before the operands are measured, samples of them show whether they should be balanced, and
+// whether emulation stands a chance. Both affect speed alone; the guard still sees every entry.
+#include "algorithms/ozaki/ozaki.hpp"
+#include "algorithms/spread.cuh"
+#include "kernels/common/dependent_launch.cuh"
+#include "kernels/sm80/dmma/ptx.cuh"
+
+namespace mm::ozaki {
+namespace {
+
+constexpr int warps = 8;
+constexpr int threads = 32 * warps;
+
+__device__ const double* entry_of(const Side& side, int vector, int term) {
+  return static_cast<const double*>(side.vectors.data) +
+         side.parts() * side.vectors.offset(vector, term);
+}
+
+// The largest finite exponent field at this term, of the warp's sample of the vectors.
+__device__ int top_exponent(const Side& side, int term) {
+  constexpr int each = 8;
+  int top = 0;
+#pragma unroll
+  for (int i = 0; i < each; ++i) {
+    const double* entry =
+        entry_of(side, spread(Axis::row, threadIdx.x / 32 * each + i, side.vectors.rows), term);
+    const int field = __double2hiint(fmax(fabs(entry[0]), fabs(entry[side.parts() - 1]))) >> 20;
+    top = max(top, field < 0x7ff ? field : 0);
+  }
+  return top;
+}
+
+// Proposes the powers of two that make each column of A about as large as its row of B. A block
+// takes 32 terms at a time. As the first kernel, it also clears what the others add to.
+__global__ void __launch_bounds__(threads)
+    propose_balance(const __grid_constant__ Strip whole, std::uint32_t most_failures) {
+  __shared__ int tops[2][32];
+  follow_prerequisite();
+  const std::int64_t thread = std::int64_t{blockIdx.x} * threads + threadIdx.x;
+  if (thread == 0) *whole.findings = {.most_failures = most_failures};
+  for (std::int64_t i = thread; i < levels * whole.flags.level_words(); i += gridDim.x * threads)
+    whole.flags.words[i] = 0;
+
+  const auto k = static_cast<int>(whole.a.vectors.cols);
+  const unsigned lane = threadIdx.x % 32;
+  for (auto first = static_cast<int>(blockIdx.x) * 32; first < k; first += gridDim.x * 32) {
+    const int term = min(first + static_cast<int>(lane), k - 1);
+    if (threadIdx.x < 32) tops[0][lane] = tops[1][lane] = 0;
+    __syncthreads();
+    atomicMax(&tops[0][lane], top_exponent(whole.a, term));
+    atomicMax(&tops[1][lane], top_exponent(whole.b, term));
+    __syncthreads();
+    if (threadIdx.x >= 32) continue;
+    const bool seen = tops[0][lane] > 0 && tops[1][lane] > 0;
+    const int shift = seen ? (tops[1][lane] - tops[0][lane]) / 2 : 0;
+    whole.a.balance[term] = ldexp(1.0, shift);
+    whole.b.balance[term] = ldexp(1.0, -shift);
+  }
+}
+
+constexpr int probing_warps = 16;
+
+// What a block finds of its spot.
+struct Spot {
+  Tally tallies[2][spot_side][4];  // Of its rows and its columns, in four parts.
+  double sizes[spot_side][spot_side];
+  unsigned failed[2];  // A bit for each row, and for each column.
+};
+
+// The warps take turns along k, with their vectors as tensor cores want them.
+template <int parts>
+__device__ void measure_spot(const Strip& whole, bool balances, Spot& spot) {
+  const auto warp = static_cast<int>(threadIdx.x / 32);
+  const auto group = static_cast<int>(threadIdx.x % 32 / 4);
+  const auto own = static_cast<int>(threadIdx.x % 4);
+  const auto k = static_cast<int>(whole.a.vectors.cols);
+  Tally tallies[2][2];
+  const auto read = [&](int which, int half, int term) {
+    const Side& side = which == 0 ? whole.a : whole.b;
+    const auto count = static_cast<int>(side.vectors.rows);
+    const int first =
+        spread(which == 0 ? Axis::row : Axis::col, blockIdx.x / 2, count) / spot_side * spot_side;
+    const double* entry = entry_of(side, min(first + 8 * half + group, count - 1), term);
+    const double factor = balances && term < k ? side.balance[term] : 1;
+    double size = 0;
+#pragma unroll
+    for (int part = 0; part < parts; ++part) {
+      const double x = balanced(term < k ? entry[part] : 0, factor);
+      tallies[which][half].add(x, part);
+      size += fabs(x);
+    }
+    return size;
+  };
+  double sizes[2][4] = {};
+  constexpr int in_flight = 2 / parts;
+#pragma unroll in_flight
+  for (int term = 8 * warp + own; term - own < k; term += 8 * probing_warps) {
+    const double a[4] = {read(0, 0, term), read(0, 1, term), read(0, 0, term + 4),
+                         read(0, 1, term + 4)};
+#pragma unroll
+    for (int half = 0; half < 2; ++half)
+      dmma::ptx::multiply_add(a, {read(1, half, term), read(1, half, term + 4)}, sizes[half]);
+  }
+  for (int turn = 0; turn < probing_warps; ++turn) {
+    __syncthreads();
+    if (turn != warp) continue;
+#pragma unroll
+    for (int i = 0; i < 4; ++i)
+      spot.tallies[i / 2][i % 2 * 8 + group][own].add(tallies[i / 2][i % 2]);
+#pragma unroll
+    for (int i = 0; i < 8; ++i)
+      spot.sizes[group + i / 2 % 2 * 8][i / 4 * 8 + 2 * own + i % 2] += sizes[i / 4][i % 4];
+  }
+  __syncthreads();
+}
+
+// A block takes one spot, as it is or balanced.
+template <int parts>
+__global__ void __launch_bounds__(32 * probing_warps, 1)
+    probe(const __grid_constant__ Strip whole) {
+  __shared__ alignas(Spot) char storage[sizeof(Spot)];
+  auto& spot = *reinterpret_cast<Spot*>(storage);
+  if (threadIdx.x == 0) new (storage) Spot{};
+  follow_prerequisite();
+  const bool balances = blockIdx.x % 2 == 1;
+  measure_spot<parts>(whole, balances, spot);
+
+  Outlook& total = whole.findings->outlooks[balances ? 1 : 0];
+  if (const unsigned row = threadIdx.x / spot_side; row < spot_side) {
+    const unsigned col = threadIdx.x % spot_side;
+    Sample sample{.size = spot.sizes[row][col]};
+    for (const Tally& part : spot.tallies[0][row]) sample.a.add(part);
+    for (const Tally& part : spot.tallies[1][col]) sample.b.add(part);
+    const Outlook found = sample.outlook(parts * whole.a.vectors.cols);
+    atomicOr(&spot.failed[0], found.failures << row);
+    atomicOr(&spot.failed[1], found.failures << col);
+    const unsigned bits = __reduce_add_sync(~0U, found.bits);
+    const unsigned moves = __reduce_add_sync(~0U, found.moves);
+    if (threadIdx.x % 32 == 0) {
+      atomicAdd(&total.bits, bits);
+      atomicAdd(&total.moves, moves);
+    }
+  }
+  __syncthreads();
+  if (threadIdx.x == 0)
+    atomicAdd(&total.failures, min(__popc(spot.failed[0]), __popc(spot.failed[1])));
+}
+
+}  // namespace
+
+void launch_probe(const Strip& whole, const Costs& costs, const Launch& launch) {
+  // Measuring and the guard cost about two more moduli.
+  const double segments = (costs.plain - (most_moduli + 2) * costs.modulus) / costs.segment;
+  const double formed = static_cast<double>(whole.a.vectors.rows * whole.b.vectors.rows) /
+                        (whole.needed.triangle == Triangle::both ? 1 : 2);
+  const auto most_failures =
+      static_cast<std::uint32_t>(fmax(segments * probed_entries / formed, 0));
+  launch_dependent(propose_balance, 4 * launch.gpu.processors, threads, 0, launch, whole,
+                   most_failures);
+  launch_dependent(whole.a.parts() == 1 ? probe<1> : probe<2>, 2 * spots, 32 * probing_warps, 0,
+                   launch, whole);
+}
+
+}  // namespace mm::ozaki
