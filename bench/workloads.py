@@ -1,6 +1,6 @@
 """Times matmill.matmul beside torch.mm on each workload, or on f32 shapes that are hard to emulate.
 
-    PYTHONPATH=build/python python bench/workloads.py [--shapes]
+    PYTHONPATH=build/python python bench/workloads.py [--shapes | --others]
 
 The operands are row-major and already on the device. The two sides take turns, and each figure is
 the median of their rounds, after one to warm up. The error is the worst on 64 rows, in units of
@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from other_pairs import other_pairs
 from python import Row, compare, seconds_per_call, show
 
 import matmill
@@ -80,6 +81,14 @@ def on_workloads(arguments: argparse.Namespace) -> Iterator[tuple[str, Any, Any]
             yield name, a, b
 
 
+def on_others(arguments: argparse.Namespace) -> Iterator[tuple[str, Any, Any]]:
+    for name, make in other_pairs(arguments.size, arguments.device).items():
+        pair = make()
+        for dtype in arguments.types:
+            a, b = (x.to(getattr(torch, dtype)).contiguous() for x in pair)
+            yield name, a, b
+
+
 def on_shapes(arguments: argparse.Namespace) -> Iterator[tuple[str, Any, Any]]:
     torch.manual_seed(1)
     for batch, *sizes in SHAPES:
@@ -91,7 +100,12 @@ def on_shapes(arguments: argparse.Namespace) -> Iterator[tuple[str, Any, Any]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
-    parser.add_argument("--shapes", action="store_true", help="time the shapes, on normal data")
+    parser.set_defaults(cases=on_workloads)
+    for flag, cases, text in (
+        ("--shapes", on_shapes, "time the shapes, on normal data"),
+        ("--others", on_others, "time other pairs of the workloads' sort"),
+    ):
+        parser.add_argument(flag, dest="cases", action="store_const", const=cases, help=text)
     parser.add_argument(
         "--data", nargs="+", help="these workloads or families (default: all workloads)"
     )
@@ -105,7 +119,7 @@ def main() -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
     arguments = parser.parse_args()
     ratios: dict[str, list[float]] = {}
-    for name, a, b in (on_shapes if arguments.shapes else on_workloads)(arguments):
+    for name, a, b in arguments.cases(arguments):
         dtype = str(a.dtype).removeprefix("torch.")
         row: Row = {"data": name, "type": dtype}
         row |= time_product(a, b, arguments.rounds, arguments.block)

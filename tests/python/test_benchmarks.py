@@ -26,6 +26,12 @@ def test_frameworks_workloads_keep_the_classical_bound(torch_device):
     assert max(row["error"] for row in rows) <= 256
 
 
+def test_frameworks_other_pairs_keep_the_classical_bound(torch_device):
+    rows = rows_of("workloads.py", torch_device, "--others --size 256 --types float32")
+    assert len(rows) == 20
+    assert max(row["error"] for row in rows) <= 256
+
+
 def test_frameworks_training_times_each_product_of_a_step(torch_device):
     sizes = "--layers 2 --width 64 --vocabulary 300 --batch 2 --length 32 --steps 2"
     total = rows_of("training.py", torch_device, sizes)[-1]
