@@ -13,7 +13,7 @@ TEST(Pace, gpu_ChangesNoBitAloneOrBesideAnotherProduct) {
   if (cudaGetDeviceCount(&count) != cudaSuccess || count == 0) GTEST_SKIP() << "there is no GPU";
   const std::shared_ptr<Device> gpu = open_gpu(0);
   if (gpu->info().capability != 90) GTEST_SKIP() << "it needs Hopper";
-  constexpr std::int64_t side = 6000;
+  constexpr std::int64_t side = 7000;  // Enough for the larger cache of an H200 too.
   constexpr std::int64_t k = 128'000;
   const Buffer input = gpu->allocate(side * k);
   const View a = View::row_major(input.get(), Type::i8, side, k, k);

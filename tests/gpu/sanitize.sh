@@ -26,12 +26,13 @@ tests=(
 )
 
 # Only matmill's own kernels are checked. A test that is skipped for want of a GPU is a failure.
+# In f64, a large k runs no further kernel, and takes racecheck minutes.
 check() {
   local tool=$1 program=${2%:*} name=${2#*:}
   local log=$logs/$tool-$name.txt
   if compute-sanitizer --tool "$tool" --error-exitcode 1 --report-api-errors no \
     --kernel-name kns=_ZN2mm "$build/bin/$program" \
-    --gtest_filter="*$name*/gpu*:-*/gpu_cublas" >"$log" 2>&1 &&
+    --gtest_filter="*$name*/gpu*:-*/gpu_cublas:F64/Guard.LargeK*" >"$log" 2>&1 &&
     grep -q '^\[ *OK \]' "$log"; then
     echo "passed: $tool $name, by $SECONDS s"
   else

@@ -18,7 +18,8 @@
 //   multiply(tile, accumulator, meanwhile)   calls meanwhile(k-tiles left) while tensor cores work
 //
 // The epilogue takes the accumulator to memory:
-//   prefetch(params), finish_block(params, scheduler, shared)   by all threads
+//   prefetch(params), finish_block(params, scheduler, shared, kept)   by all threads
+//   keep(accumulator, kept)   for what finish_block needs of a consumer's last tile
 //   on_k_tile(tile, k-tiles left), prepare(tile, accumulator)
 //   store(tile, accumulator, whether the stages are free), end()
 #pragma once
@@ -44,11 +45,16 @@ struct Roles {
 // What an epilogue need not define.
 struct EpilogueDefaults {
   static constexpr bool reuses_stages = false;
+  struct Kept {};
 
   template <class Params>
   static __device__ void prefetch(const Params&) {}
   template <class Params, class Scheduler>
-  static __device__ void finish_block(const Params&, const Scheduler&, const char*) {}
+  static __device__ void finish_block(const Params&, const Scheduler&, const char*, const Kept&) {}
+  template <class Accumulator>
+  static __device__ void keep(const Accumulator&, Kept&) {}
+  template <class Tile, class Accumulator>
+  __device__ void store(const Tile&, const Accumulator&, bool) {}
   template <class Tile>
   __device__ void on_k_tile(const Tile&, int) {}
   template <class Tile, class Accumulator>
@@ -84,6 +90,7 @@ struct Kernel {
     if (!scheduler.begin() || !mainloop.begin()) return;
 
     constexpr Roles own = roles;
+    typename Epilogue::Kept kept;
     if (own.is_producer(warp)) {
       if constexpr (own.producer_registers > 0) {
         ptx::release_registers<own.producer_registers>();
@@ -97,15 +104,16 @@ struct Kernel {
         touch_parameters(params);
       }
       Epilogue epilogue(params.epilogue, storage, warp - own.first_consumer);
-      consume(scheduler, mainloop, epilogue);
+      consume(scheduler, mainloop, epilogue, kept);
     }
-    Epilogue::finish_block(params.epilogue, scheduler, shared);
+    Epilogue::finish_block(params.epilogue, scheduler, shared, kept);
   }
 
  private:
   // Consumers touch global memory only after a producer has waited for the kernel before.
   static __device__ __forceinline__ void consume(Scheduler& scheduler, Mainloop& mainloop,
-                                                 Epilogue& epilogue) {
+                                                 Epilogue& epilogue,
+                                                 typename Epilogue::Kept& kept) {
     mainloop.begin_consumer();
     // ptxas serialises every wgmma of a kernel in which one lies behind a call.
     scheduler.for_each_tile(
@@ -119,6 +127,7 @@ struct Kernel {
           epilogue.prepare(tile, accumulator);
           epilogue.store(tile, accumulator,
                          Epilogue::reuses_stages && scheduler.frees_stages(tile));
+          Epilogue::keep(accumulator, kept);
         });
     mainloop.end_consumer();
     epilogue.end();

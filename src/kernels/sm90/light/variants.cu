@@ -195,26 +195,35 @@ class ClusterStore : public sm90::EpilogueDefaults {
  public:
   using Params = StoreParams;
 
-  __device__ ClusterStore(const Params&, ptx::SharedAddress storage, int) : storage_(storage) {}
+  struct Kept {
+    float words[width / 2];
+  };
 
-  template <class Tile, class Accumulator>
-  __device__ __forceinline__ void store(const Tile&, const Accumulator& accumulator, bool) const {
-    leave_pipeline();
-    const auto row = static_cast<int>(threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4);
-    const ptx::SharedAddress first = storage_ + row * pitch + threadIdx.x % 4 * 8;
+  __device__ ClusterStore(const Params&, ptx::SharedAddress, int) {}
+
+  template <class Accumulator>
+  static __device__ __forceinline__ void keep(const Accumulator& accumulator, Kept& kept) {
 #pragma unroll
-    for (int i = 0; i < width / 2; i += 2) {
-      ptx::store_shared(first + i / 2 % 2 * 8 * pitch + i / 4 * 32,
-                        std::bit_cast<float>(accumulator.value[0][i]),
-                        std::bit_cast<float>(accumulator.value[0][i + 1]));
-    }
+    for (int i = 0; i < width / 2; ++i)
+      kept.words[i] = std::bit_cast<float>(accumulator.value[0][i]);
   }
 
   template <class Tile>
   static __device__ __forceinline__ void finish_block(const Params& params, const Tile& tile,
-                                                      const char* shared) {
+                                                      const char* shared, const Kept& kept) {
     constexpr sm90::Roles roles = Tile::roles;
-    if (roles.is_producer(ptx::warp_index())) leave_pipeline();
+    // Until here, a consumer may still be reading the pipeline. One barrier for all warps is the
+    // form that both racecheck and synccheck can follow.
+    __syncthreads();
+    if (!roles.is_producer(ptx::warp_index())) {
+      const auto row = static_cast<int>(threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4);
+      const ptx::SharedAddress first =
+          ptx::shared_address(shared) + row * pitch + threadIdx.x % 4 * 8;
+#pragma unroll
+      for (int i = 0; i < width / 2; i += 2)
+        ptx::store_shared(first + i / 2 % 2 * 8 * pitch + i / 4 * 32, kept.words[i],
+                          kept.words[i + 1]);
+    }
     const int ranks = tile.grid.ranks();
     if (ranks == 1) {
       __syncthreads();
@@ -228,10 +237,6 @@ class ClusterStore : public sm90::EpilogueDefaults {
   }
 
  private:
-  // Until here, a consumer may still be reading the pipeline. The producers take part too, since
-  // racecheck reports a race if they wait at the block's barrier while the consumers pass this one.
-  static __device__ void leave_pipeline() { ptx::named_barrier_sync(1, threads); }
-
   static __device__ void store_share(const Params& params, const Job& job, int ranks,
                                      const char* shared) {
     const int top = job.row * params.tile_m;
@@ -257,8 +262,6 @@ class ClusterStore : public sm90::EpilogueDefaults {
     };
     with_writer<Sum>(params.problem, params.path, job.layer, loop);
   }
-
-  ptx::SharedAddress storage_;
 };
 
 template <Input input, int width, bool promotes>
