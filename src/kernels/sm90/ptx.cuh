@@ -156,9 +156,14 @@ __device__ inline void copy_word(SharedAddress to, const void* from, bool inside
                : "memory");
 }
 
-// Makes the barrier's phase wait for this thread's copies too.
-__device__ inline void track_copies(SharedAddress barrier) {
-  asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+// Arrives once this thread's copies are done.
+__device__ inline void arrive_after_copies(SharedAddress barrier) {
+  asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+}
+
+__device__ inline void arrive(SharedAddress barrier, int count) {
+  asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(count)
+               : "memory");
 }
 
 __device__ inline void commit_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }

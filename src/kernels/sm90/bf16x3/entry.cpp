@@ -73,7 +73,8 @@ std::vector<Tactic> Product::tactics(const Problem& given, const Gpu& gpu) const
   // One slice, and enough to fill a part of the GPU, or all of it a few times.
   for (const int quarters : {0, 1, 2, 4, 8, 12, 16}) {
     const int slices = even_slices(
-        problem, tile_k, std::max<std::int64_t>(1, quarters * gpu.processors / (4 * tiles)));
+        problem, tile_k,
+        std::max<std::int64_t>(1, std::int64_t{quarters} * gpu.processors / (4 * tiles)));
     if (list.empty() || list.back().slices != slices)
       list.push_back({.slices = slices, .swapped = swapped});
   }

@@ -25,6 +25,7 @@ class Loader {
         matrix_(source.vectors.batch_stride != 0 ? job.matrix : 0),
         vector_(by_tma_ ? vectors.first : vectors[own_vector()]) {}
 
+  __device__ bool by_tma() const { return by_tma_; }
   __device__ int tma_bytes() const { return by_tma_ ? 4 * extent * tile_k : 0; }
 
   // By one thread.
@@ -42,8 +43,8 @@ class Loader {
       load_box(strip * strip_bytes, vector_ + strip * line_entries, k);
   }
 
-  // By all. The barrier's phase cannot end before the copies have.
-  __device__ void copy(ptx::SharedAddress to, int k, ptx::SharedAddress barrier) const {
+  // By all.
+  __device__ void copy(ptx::SharedAddress to, int k) const {
     if (by_tma_) return;
     const View& view = source_.vectors;
     const int depth = static_cast<int>(view.cols) - k;
@@ -75,7 +76,6 @@ class Loader {
         }
       }
     }
-    ptx::track_copies(barrier);
   }
 
  private:

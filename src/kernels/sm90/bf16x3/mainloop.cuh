@@ -24,10 +24,10 @@ class Mainloop {
         split_(constant<shape.split()>(), storage + constant<shape.split_offset()>()),
         params_(params) {}
 
-  // Each warp arrives for itself.
+  // Each warp releases a stage for itself. It is full once all of the loader have arrived, and TMA.
   template <class Scheduler>
   __device__ void initialise(const Scheduler&) const {
-    pipeline.initialise(12);
+    pipeline.initialise(12, 128 + 1);
     split_.initialise(8, 4);
   }
 
@@ -74,7 +74,6 @@ class Mainloop {
  private:
   static constexpr float unscale = 1 / (prescale * prescale);
   static constexpr float too_large = 0x1p126F;
-  static constexpr int loaders_barrier = 3;
 
   template <auto value>
   static __device__ auto constant() {
@@ -94,13 +93,18 @@ class Mainloop {
 #pragma unroll 1
     for (int k = job.first_k, left = k_tiles; left > 0; --left, k += tile_k) {
       pipeline.wait_until_empty();
-      a.copy(pipeline.a(), k, pipeline.full());
-      b.copy(pipeline.b(), k, pipeline.full());
-      ptx::named_barrier_sync(loaders_barrier, 128);
       if (threadIdx.x == 0) {
         ptx::arrive_expecting(pipeline.full(), a.tma_bytes() + b.tma_bytes());
         a.load(pipeline.a(), k, pipeline.full());
         b.load(pipeline.b(), k, pipeline.full());
+      }
+      a.copy(pipeline.a(), k);
+      b.copy(pipeline.b(), k);
+      __syncwarp();
+      if (!a.by_tma() || !b.by_tma()) {
+        ptx::arrive_after_copies(pipeline.full());
+      } else if (threadIdx.x % 32 == 0) {
+        ptx::arrive(pipeline.full(), 32);
       }
       pipeline.advance();
     }
