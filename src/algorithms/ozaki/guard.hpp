@@ -160,13 +160,15 @@ struct Findings {
     const auto capped = [&](int side, double reach) {
       return fmax(least(side), fmin(reach, fmin(exact[side], most_reach)));
     };
+    // In whole bits, toward none, so that panels of like data agree and equal rows stay equal.
+    const double tilt = exp2(trunc(log2(peak[0] / peak[1])));
     int fewest = 1;
     while (least(0) * least(1) > all_bases[fewest - 1].room) ++fewest;
     for (int i = 0; i < levels; ++i) {
       Level& each = tried[i];
       each.count = fewest + i < most_moduli ? fewest + i : most_moduli;
       const double room = all_bases[each.count - 1].room;
-      each.reach[1] = capped(1, room / capped(0, sqrt(room * peak[0] / peak[1])));
+      each.reach[1] = capped(1, room / capped(0, sqrt(room * tilt)));
       each.reach[0] = capped(0, room / each.reach[1]);
       for (int side = 0; side < 2; ++side) {
         each.rounded[side] = each.reach[side] < exact[side];
