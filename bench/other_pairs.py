@@ -1,4 +1,4 @@
-"""Pairs of the workloads' sort that are not among them, to show whether their figures carry over."""
+"""Pairs of the workloads' sort that are not among them, to show if their figures carry over."""
 
 import math
 from collections.abc import Callable

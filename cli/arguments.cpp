@@ -1,9 +1,5 @@
 #include "cli/arguments.hpp"
 
-#include <strings.h>
-
-#include <algorithm>
-#include <array>
 #include <charconv>
 #include <cmath>
 #include <limits>
@@ -15,22 +11,6 @@
 
 namespace mm::cli {
 namespace {
-
-struct Unit {
-  const char* name;
-  double bytes;
-};
-
-constexpr std::array<Unit, 10> units{{{"", 1},
-                                      {"B", 1},
-                                      {"kB", 1e3},
-                                      {"MB", 1e6},
-                                      {"GB", 1e9},
-                                      {"TB", 1e12},
-                                      {"KiB", 0x1p10},
-                                      {"MiB", 0x1p20},
-                                      {"GiB", 0x1p30},
-                                      {"TiB", 0x1p40}}};
 
 // from_chars takes no plus sign.
 std::string_view without_plus(std::string_view text) {
@@ -101,18 +81,11 @@ double parse_threshold(std::string_view flag, std::string_view text) {
 }
 
 std::uint64_t parse_size(std::string_view flag, std::string_view text) {
-  std::string_view rest = text;
-  const double count = take_number(rest);
-  const std::string suffix(rest.substr(rest.starts_with(' ') ? 1 : 0));
-  const auto* unit = std::find_if(units.begin(), units.end(), [&](const Unit& candidate) {
-    return strcasecmp(candidate.name, suffix.c_str()) == 0;
-  });
-  if (std::isnan(count) || unit == units.end()) {
-    refuse(flag, text, "a size such as 500MB, 1.5GB or 8GiB");
-  }
-  const double bytes = std::round(count * unit->bytes);
-  if (bytes < 1 || bytes >= 0x1p63) refuse(flag, text, "at least 1 byte and less than 2^63");
-  return static_cast<std::uint64_t>(bytes);
+  std::uint64_t bytes = 0;
+  const matmill_status status =
+      matmill_parse_size(std::string(text).c_str(), std::string(flag).c_str(), &bytes);
+  if (status != MATMILL_OK) fail(status, "{}", matmill_last_error());
+  return bytes;
 }
 
 matmill::Type parse_type(std::string_view flag, std::string_view text) {

@@ -4,8 +4,8 @@
 #include <optional>
 #include <system_error>
 
-#include "api/operand.hpp"
 #include "core/element.hpp"
+#include "core/error.hpp"
 #include "io/entries.hpp"
 
 namespace mm::cli {
@@ -14,6 +14,16 @@ namespace {
 void print(const std::string& text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size()) return;
   throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
+}
+
+std::vector<std::string> labels_of(const matmill::Source& source, int axis) {
+  std::vector<std::string> found;
+  const auto keep = [](const char* label, std::size_t bytes, void* user) {
+    static_cast<std::vector<std::string>*>(user)->emplace_back(label, bytes);
+  };
+  const matmill_status status = matmill_source_labels(source.handle(), axis, keep, &found);
+  if (status != MATMILL_OK) fail(status, "{}", matmill_last_error());
+  return found;
 }
 
 }  // namespace
@@ -29,7 +39,7 @@ matmill::Report print_entries(const matmill::Source& a, const matmill::Source& b
     const bool turned = options.top_k > 0 && a.axes() == 2 && b.axes() == 1;
     const matmill::Source left = turned ? b.transposed() : a;
     const matmill::Source right = turned ? a.transposed() : b;
-    print(lines.emplace(*left.handle()->source, *right.handle()->source).header());
+    print(lines.emplace(labels_of(left, 0), labels_of(right, 1)).header());
   };
   matmill::Report report = run(matmill::entry_sink([&](const matmill::Entries& some) {
     begin();

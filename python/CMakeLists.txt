@@ -37,6 +37,7 @@ nanobind_add_module(matmill_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_
   src/module.cpp
   src/multiply.cpp
   src/overflow.cpp
+  src/rules.cpp
   src/torch.cpp)
 target_compile_options(matmill_python PRIVATE ${our_options})
 target_link_libraries(matmill_python PRIVATE matmill dlpack::dlpack)

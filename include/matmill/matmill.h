@@ -14,6 +14,7 @@
 #include <matmill/c/custom.h>
 #include <matmill/c/gemm.h>
 #include <matmill/c/multiply.h>
+#include <matmill/c/rules.h>
 #include <matmill/c/select.h>
 
 #endif

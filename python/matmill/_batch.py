@@ -14,9 +14,10 @@ import numpy as np
 
 from matmill import _gemm, _job
 from matmill._array import Array
+from matmill._core import sum_type
 from matmill._layout import Shape
 from matmill._options import Settings
-from matmill._types import COMPLEX, EIGHT_BIT, INTEGER, sum_type
+from matmill._types import COMPLEX, EIGHT_BIT, INTEGER
 
 # The most bytes for a slice's copies, which take at most the third figure for each entry.
 _HOST_BYTES, _GPU_BYTES, _BYTES_PER_ENTRY = 2**25, 2**30, 64

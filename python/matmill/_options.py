@@ -2,11 +2,11 @@
 
 import operator
 import os
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
+from matmill._core import parse_size
 from matmill._types import parse_type
 
 
@@ -44,9 +44,6 @@ DEFAULT_BETA = _Default(0)
 
 _PRECISIONS = ("auto", "strict", "tf32")  # In the order of their codes.
 _NORMALIZE = (None, "center", "cosine", "correlation")  # Likewise.
-_UNITS = {"": 1, "b": 1}
-for _power, _prefix in enumerate("kmgt", 1):
-    _UNITS |= {f"{_prefix}b": 1000**_power, f"{_prefix}ib": 1024**_power}
 
 
 @dataclass(slots=True)
@@ -141,13 +138,7 @@ def _device(device: str | int | Sequence[str | int]) -> str:
 
 
 def _size(option: str, size: str | float | None) -> int:
-    if size is None:
-        return 0
-    match = re.fullmatch(r"(\d*\.?\d+(?:e\+?\d+)?) ?([a-z]*)", str(size).lower())
-    count = float(match[1]) * _UNITS.get(match[2], 0) if match else 0
-    if not 1 <= count < 2**63:
-        raise ValueError(f"{option} is {size!r}, but must be a size such as 500MB, 8GiB or 10**9")
-    return round(count)
+    return 0 if size is None else parse_size(encoded_path(str(size)), option)
 
 
 def _stream(stream: Any) -> int | None:

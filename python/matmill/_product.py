@@ -5,11 +5,11 @@ from typing import Any
 
 from matmill import _batch, _core, _gemm, _job, _labels, _overlap, _select
 from matmill._array import MOST_HOST_WORK, Array
+from matmill._core import common_type, gemm_writes, result_type
 from matmill._frameworks import check_scalar
 from matmill._layout import Batches, Layout, Shape, batch_shape, swapped
 from matmill._matrix import PATH_TYPES, Matrix, Stored, written
 from matmill._options import Options, encoded_path, read_options
-from matmill._types import common_type, gemm_writes, usual_output
 from matmill._warnings import warn, warn_of_overflow, with_keywords
 
 
@@ -168,12 +168,8 @@ class Product:
         settings = self.settings
         if type == "i8" and settings.rescales:
             return settings.out_type or "f32"
-        addend = self.add.type if self.add and settings.beta != 0 else None
-        if addend and settings.beta.real % 1 != 0:
-            addend = "f32"
-        elif addend and self.add and self.add.holds_integers():
-            addend = "i64"
-        return settings.out_type or usual_output(type, self.k, settings.alpha, addend)
+        addend = self.add and ("i64" if self.add.holds_integers() else "f64")
+        return settings.out_type or result_type(type, self.k, settings.alpha, settings.beta, addend)
 
     def _suits_gemm(self, type: str, c: Array) -> bool:
         s = self.settings

@@ -1,4 +1,4 @@
-"""Element types, by matmill's names for them, and the types that a product takes."""
+"""Element types, by matmill's names for them. The rules for products are the library's."""
 
 import functools
 import importlib
@@ -29,8 +29,6 @@ EIGHT_BIT = {*FP8, "i8"}
 HALF = {"f16", "bf16"}
 INTEGER = {"i8", "i32", "i64"}
 COMPLEX = {"c64", "c128"}
-_WIDE = {"f64", "c128", "i32", "i64"}
-_LONGEST_I32_SUM = 131_071
 
 
 def _dtype_name(dtype: Any) -> str:
@@ -84,39 +82,3 @@ def numpy_dtype(type: str) -> np.dtype[Any]:
             message = f'NumPy has no {type}; install ml_dtypes, or pass out_dtype="f32"'
             raise TypeError(message) from None
     return np.dtype(DTYPE_NAMES[type])
-
-
-def common_type(a: str, b: str) -> str:
-    """The narrowest type of input that holds every value of both."""
-    both = {a, b}
-    if both & COMPLEX:
-        return "c128" if both & _WIDE else "c64"
-    if both & _WIDE:
-        return "f64"
-    if len(both) == 1:
-        return a
-    wider = both - EIGHT_BIT or {"f16"}
-    return wider.pop() if len(wider) == 1 else "f32"
-
-
-def usual_output(type: str, k: int, alpha: complex = 1, addend: str | None = None) -> str:
-    """The result's type, if none is asked for. An integer one never wraps in 32 bits."""
-    if type != "i8":
-        return "bf16" if type in FP8 else type
-    if alpha.real % 1 != 0 or (addend is not None and addend not in INTEGER):
-        return "f32"
-    return "i64" if addend is not None or abs(alpha) * k > _LONGEST_I32_SUM else "i32"
-
-
-def sum_type(type: str, out_type: str) -> str:
-    """The type in which alpha, beta and the addend are applied."""
-    if out_type in INTEGER:
-        return out_type
-    return "f32" if type in EIGHT_BIT or type in HALF else type
-
-
-def gemm_writes(type: str, out_type: str) -> bool:
-    """Whether gemm itself gives this result from such inputs."""
-    if type in EIGHT_BIT:
-        return out_type in ("f32", *HALF) or (type == "i8" and out_type in ("i32", "i64"))
-    return type not in INTEGER and (out_type == type or (type in HALF and out_type == "f32"))

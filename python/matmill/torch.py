@@ -6,12 +6,19 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from matmill._core import gemm_writes, longest_i32_sum, result_type
 from matmill._operator import ACTIVATIONS, DTYPES, TYPES, product
-from matmill._types import gemm_writes, usual_output
 
 __all__ = ["linear", "matmul"]
 
 _HALF = (torch.float16, torch.bfloat16)
+
+# torch.compile cannot follow a call into the library, so its rules are looked up.
+_WRITES = {type: [DTYPES[out] for out in DTYPES if gemm_writes(type, out)] for type in DTYPES}
+_USUAL, _USUAL_IF_LONG = (
+    {type: DTYPES[result_type(type, k, 1, 0, None)] for type in DTYPES}
+    for k in (1, longest_i32_sum + 1)
+)
 
 
 def matmul(input: Tensor, other: Tensor, *, out_dtype: torch.dtype | None = None) -> Tensor:
@@ -78,8 +85,9 @@ def _result_dtype(a: Tensor, b: Tensor, asked: torch.dtype | None, fractions: bo
     if a.dtype != b.dtype or type is None:
         raise TypeError(f"the inputs are {a.dtype} and {b.dtype}, but must share a type of gemm's")
     if asked is None:
-        asked = DTYPES["f32" if type == "i8" and fractions else usual_output(type, a.shape[-1])]
-    if not gemm_writes(type, TYPES.get(asked, "")):
+        usual = _USUAL_IF_LONG if type == "i8" and a.shape[-1] > longest_i32_sum else _USUAL
+        asked = torch.float32 if type == "i8" and fractions else usual[type]
+    if asked not in _WRITES[type]:
         raise TypeError(f"gemm does not give {asked} from {a.dtype}")
     return asked
 

@@ -88,5 +88,6 @@ NB_MODULE(_core, module) {
   bind_dlpack(module);
   bind_gemm(module);
   bind_multiply(module);
+  bind_rules(module);
   bind_torch(module);
 }

@@ -40,6 +40,7 @@ void bind_calls(nb::module_& module);
 void bind_dlpack(nb::module_& module);
 void bind_gemm(nb::module_& module);
 void bind_multiply(nb::module_& module);
+void bind_rules(nb::module_& module);
 void bind_torch(nb::module_& module);
 
 }  // namespace mm::python

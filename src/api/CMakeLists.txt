@@ -9,6 +9,7 @@ add_library(matmill SHARED
   labels.cpp
   multiply.cpp
   operand.cpp
+  rules.cpp
   selection.cpp)
 add_library(matmill::matmill ALIAS matmill)
 target_include_directories(matmill PUBLIC

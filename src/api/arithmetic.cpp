@@ -9,19 +9,13 @@
 namespace mm {
 namespace {
 
-// Unless it is asked for, an integer result never wraps in 32 bits, nor drops a fraction.
 Type usual_output(const Job& job, const matmill_multiply_options& options) {
-  if (job.type != Type::i8) return default_output(job.type, job.k());
-  if (job.rescales()) return Type::f32;
+  if (job.type == Type::i8 && job.rescales()) return Type::f32;
   const double alpha = options.alpha != nullptr ? options.alpha->real : 1;
   const double beta = options.beta != nullptr ? options.beta->real : options.add != nullptr ? 1 : 0;
-  const bool adds = beta != 0 && job.addend;
-  if (std::trunc(alpha) != alpha || std::trunc(beta) != beta ||
-      (adds && !job.addend->info().holds_integers())) {
-    return Type::f32;
-  }
-  return adds || std::abs(alpha) * static_cast<double>(job.k()) > longest_i32_sum ? Type::i64
-                                                                                  : Type::i32;
+  std::optional<Type> addend;
+  if (job.addend) addend = job.addend->info().holds_integers() ? Type::i64 : Type::f64;
+  return mm::usual_output(job.type, job.k(), alpha, beta, addend);
 }
 
 // Beyond what gemm writes, sums can be converted to a type of the same kind.
@@ -90,9 +84,24 @@ Type type_or(matmill_type code, Type otherwise, std::string_view name) {
   return code != MATMILL_TYPE_DEFAULT ? checked_type(code, name) : otherwise;
 }
 
+Type usual_input(Type a, Type b) {
+  const Type common = common_type(a, b);
+  return is_input(common) ? common : Type::f64;
+}
+
+// Unless it is asked for, an integer result never wraps in 32 bits, nor drops a fraction.
+Type usual_output(Type type, std::int64_t k, double alpha, double beta,
+                  std::optional<Type> addend) {
+  if (type != Type::i8) return default_output(type, k);
+  const bool adds = beta != 0 && addend;
+  if (std::trunc(alpha) != alpha || std::trunc(beta) != beta || (adds && !is_integer(*addend)))
+    return Type::f32;
+  return adds || std::abs(alpha) * static_cast<double>(k) > longest_i32_sum ? Type::i64 : Type::i32;
+}
+
 Type input_type(const Job& job, const matmill_multiply_options& options) {
-  const Type common = common_type(job.a->info().type, job.b->info().type);
-  return type_or(options.type, is_input(common) ? common : Type::f64, "the inputs' type");
+  return type_or(options.type, usual_input(job.a->info().type, job.b->info().type),
+                 "the inputs' type");
 }
 
 void set_normalization(Job& job, const matmill_multiply_options& options) {

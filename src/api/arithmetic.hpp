@@ -9,6 +9,10 @@
 
 namespace mm {
 
+// The types of a product and of its result, if the caller names none.
+Type usual_input(Type a, Type b);
+Type usual_output(Type type, std::int64_t k, double alpha, double beta, std::optional<Type> addend);
+
 // What the job's A and B are converted to.
 Type input_type(const Job& job, const matmill_multiply_options& options);
 

@@ -69,7 +69,8 @@ const EntryFormat& entry_format(const std::string& path, const EntriesShape& sha
 // any.
 class EntryLines {
  public:
-  EntryLines(const Source& a, const Source& b);
+  EntryLines(std::vector<std::string> row_labels, std::vector<std::string> col_labels)
+      : row_labels_(std::move(row_labels)), col_labels_(std::move(col_labels)) {}
 
   [[nodiscard]] std::string header() const;
   [[nodiscard]] std::string text(const Entries& entries) const;

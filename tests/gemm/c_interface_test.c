@@ -24,6 +24,32 @@ static const matmill_view a = {sizeof a, numbers, MATMILL_F64, 0, 1, 3, 0, 1, 0,
 static const matmill_view b = {sizeof b, numbers, MATMILL_F64, 0, 3, 1, 1, 0, 0, 0};
 static const matmill_view c = {sizeof c, &result, MATMILL_F64, 0, 1, 1, 0, 0, 0, 0};
 
+static void test_rules(void) {
+  const matmill_scalar one = {1, 0};
+  const matmill_scalar half = {0.5, 0};
+  const int64_t k = MATMILL_LONGEST_I32_SUM;
+  uint64_t bytes = 0;
+  EXPECT(matmill_common_type(MATMILL_F16, MATMILL_BF16) == MATMILL_F32);
+  EXPECT(matmill_common_type(MATMILL_I32, MATMILL_I32) == MATMILL_F64);
+  EXPECT(matmill_common_type(MATMILL_F16, 99) == 0);
+  EXPECT(matmill_result_type(MATMILL_E4M3, k, one, one, 0) == MATMILL_BF16);
+  EXPECT(matmill_result_type(MATMILL_I8, k, one, one, 0) == MATMILL_I32);
+  EXPECT(matmill_result_type(MATMILL_I8, k + 1, one, one, 0) == MATMILL_I64);
+  EXPECT(matmill_result_type(MATMILL_I8, 1, one, one, MATMILL_I8) == MATMILL_I64);
+  EXPECT(matmill_result_type(MATMILL_I8, 1, one, one, MATMILL_F16) == MATMILL_F32);
+  EXPECT(matmill_result_type(MATMILL_I8, 1, half, one, 0) == MATMILL_F32);
+  EXPECT(matmill_sum_type(MATMILL_I8, MATMILL_I32) == MATMILL_I32);
+  EXPECT(matmill_sum_type(MATMILL_I8, MATMILL_F16) == MATMILL_F32);
+  EXPECT(matmill_gemm_writes(MATMILL_F16, MATMILL_F32));
+  EXPECT(!matmill_gemm_writes(MATMILL_F32, MATMILL_F16));
+  EXPECT(!matmill_gemm_writes(MATMILL_I64, MATMILL_I64));
+  EXPECT(matmill_parse_size("1.5 gib", "room", &bytes) == MATMILL_OK && bytes == 1610612736);
+  EXPECT(
+      refused(matmill_parse_size("3G", "room", &bytes), MATMILL_INVALID_ARGUMENT, "room is '3G'"));
+  EXPECT(refused(matmill_parse_size("-1", "room", &bytes), MATMILL_INVALID_ARGUMENT, "1 byte"));
+  EXPECT(refused(matmill_parse_size(NULL, "room", &bytes), MATMILL_INVALID_ARGUMENT, "null"));
+}
+
 static void test_defaults(matmill_context* cpu) {
   const matmill_gemm_options unset = {.struct_size = sizeof unset};
   matmill_view none = c;
@@ -106,6 +132,7 @@ static void test_names(void) {
 int main(void) {
   matmill_context* cpu = NULL;
   EXPECT(matmill_context_create_cpu(&cpu) == MATMILL_OK);
+  test_rules();
   test_defaults(cpu);
   test_smaller_structs(cpu);
   test_larger_structs(cpu);

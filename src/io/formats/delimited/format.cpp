@@ -15,7 +15,7 @@ void append_label(std::string& text, const std::vector<std::string>& labels, std
 }
 
 void print_csv(const StoredEntries& stored, const File& out) {
-  const EntryLines lines(stored.a, stored.b);
+  const EntryLines lines(stored.a.labels(Axis::rows), stored.b.labels(Axis::cols));
   std::int64_t written = 0;
   const auto write = [&](const std::string& text) {
     out.write(text.data(), std::ssize(text), written);
@@ -40,9 +40,6 @@ Match probe_text(const Probe& probe) {
 }
 
 }  // namespace
-
-EntryLines::EntryLines(const Source& a, const Source& b)
-    : row_labels_(a.labels(Axis::rows)), col_labels_(b.labels(Axis::cols)) {}
 
 std::string EntryLines::header() const {
   return std::string("row,col,value") + (row_labels_.empty() ? "" : ",row_label") +
