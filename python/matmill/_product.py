@@ -168,7 +168,7 @@ class Product:
         settings = self.settings
         if type == "i8" and settings.rescales:
             return settings.out_type or "f32"
-        addend = self.add and ("i64" if self.add.holds_integers() else "f64")
+        addend = ("i64" if self.add.holds_integers() else "f64") if self.add else None
         return settings.out_type or result_type(type, self.k, settings.alpha, settings.beta, addend)
 
     def _suits_gemm(self, type: str, c: Array) -> bool:

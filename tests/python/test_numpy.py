@@ -228,7 +228,7 @@ SQUARE = np.ones((2, 2))
         ({"device": "tpu"}, ValueError, "tpu"),
         ({"device": 99}, RuntimeError, "GPU|CUDA|NVIDIA driver"),
         ({"gpu_memory": "3 apples"}, ValueError, "gpu_memory is '3 apples'"),
-        ({"host_memory": -1}, ValueError, "host_memory is -1"),
+        ({"host_memory": -1}, ValueError, "host_memory is '-1'"),
         ({"host_memory": 1, "device": "cpu"}, ValueError, "budget|memory"),
         ({"gpu_memroy": 1}, TypeError, "'gpu_memroy' is no option"),
     ],
