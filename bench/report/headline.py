@@ -3,6 +3,7 @@
 from .products import large_square, losses, mean_ratio, worst_first
 from .results import Results, Row
 from .wording import digits, duration, ratio, shape, span, table
+from .workloads import DTYPES, mean_and_worst
 
 
 def spread(rows: list[Row]) -> str:
@@ -20,6 +21,11 @@ def headline(results: Results) -> str:
         error = f"{row['error'] / row['cublas_error']:.2f}"
         against = f"{ratio(row['ratio'])} times the rate, with {error} times the error"
         lines.append([f"{element}, {shape(row)}", f"{digits(row['tflops'])} TFLOP/s", against])
+        if element in DTYPES and "workloads" in results:
+            rows = results.rows("workloads", type=DTYPES[element])
+            what = f"{element}, {len(rows)} [workloads](docs/workloads.md) of that size"
+            against = "{} times PyTorch's call as a geometric mean; the worst at {}"
+            lines.append([what, "", against.format(*mean_and_worst(rows))])
     squares = results.rows("suite", group="square")
     halves = [row for row in squares if row["type"] in ("f16", "bf16") and row["m"] >= 4096]
     rates, ratios = span(halves, "tflops", digits), span(halves, "ratio", ratio)

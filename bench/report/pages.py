@@ -6,7 +6,7 @@ A region is the lines between `<!-- report: NAME -->` and `<!-- end -->`.
 import re
 from collections.abc import Callable
 
-from . import ReportError, jobs, products, provenance
+from . import ReportError, jobs, products, provenance, workloads
 from .headline import headline
 from .results import Results, Unmeasured
 
@@ -22,6 +22,8 @@ REGIONS: dict[str, Callable[[Results], str]] = {
     "random": products.random_shapes,
     "strict": products.strict,
     "data": products.data_families,
+    "workloads": workloads.summary,
+    "each-pair": workloads.each_pair,
     "host-time": products.host_time,
     "gram": jobs.gram,
     "top-k": jobs.top_k,

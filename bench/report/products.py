@@ -1,5 +1,6 @@
 """The tables and sentences about single products, from the rows of `matmill bench`."""
 
+from itertools import groupby
 from statistics import geometric_mean, median
 
 from .results import Results, Row
@@ -8,18 +9,6 @@ from .wording import digits, duration, names, percent, ratio, shape, span, table
 TYPES = ("f64", "f32", "tf32", "f16", "bf16", "e4m3", "i8", "c64", "c128")
 NEAR = 0.9  # The least ratio that counts as close to cuBLAS.
 LARGE = 8192  # The side at which precisions are compared.
-
-# What `auto` does with each family of data. docs/accuracy.md has the method.
-TREATMENTS = {
-    "no low parts, so one product": "halves counts",
-    "three products": "normal uniform half-zero lognormal-1 lognormal-2 scaled-rows "
-    "scaled-columns zero-rows dominant-term",
-    "some entries are fixed up": "banded",
-    "much of C is fixed up": "triangular sparse",
-    "plain arithmetic does nearly all of it": "lognormal-4 scaled-inner huge-meets-zero diagonal "
-    "subnormal near-largest near-identity",
-    "emulated, and then fixed up nearly everywhere": "cancellation",
-}
 
 
 def worst_first(rows: list[Row]) -> list[Row]:
@@ -99,16 +88,13 @@ def strict(results: Results) -> str:
 
 
 def data_families(results: Results) -> str:
-    treatment_of = {name: text for text, words in TREATMENTS.items() for name in words.split()}
-    groups: dict[str, list[Row]] = {text: [] for text in [*TREATMENTS, ""]}
-    for row in results.rows("data"):
-        groups[treatment_of.get(row["data"], "")].append(row)
+    """Those whose ratios round to the same whole number share a line."""
+    groups = groupby(reversed(worst_first(results.rows("data"))), lambda row: round(row["ratio"]))
     lines = [
-        [names(row["data"] for row in rows), text, span(rows, "ratio", ratio)]
-        for text, rows in groups.items()
-        if rows
+        [names(row["data"] for row in rows), span(rows, "ratio", ratio)]
+        for rows in (list(group) for _, group in groups)
     ]
-    return table(["families", "what happens"], ["ratio"], lines)
+    return table(["families"], ["ratio"], lines)
 
 
 def host_time(results: Results) -> str:

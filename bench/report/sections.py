@@ -61,6 +61,10 @@ SECTIONS = {
         RATES,
     ),
     "data": Section([bench("8192 8192 8192 --data all --rounds 1")], RATES),
+    "workloads": Section([script("workloads.py")], ("ratio",), pytorch=True),
+    "other-pairs": Section([script("workloads.py --others")], ("ratio",), pytorch=True),
+    "f32-shapes": Section([script("workloads.py --shapes")], ("ratio",), pytorch=True),
+    "training": Section([script("training.py")], ("ratio", "worst_ratio"), pytorch=True),
     "host-time": Section(
         [bench(f"{side} {side} {side} --type bf16 --host-time") for side in (256, 4096)],
         ("host_seconds", "cublas_host_seconds"),

@@ -91,6 +91,12 @@ def script(path):
     pair = {"type": "float32", "seconds": 0.25, "torch_seconds": 0.5, "ratio": 2.0}
     return {
         "bench/top_k.py": [pair | {"rows": 1000, "cols": 64, "top_k": 10, "chunk": 100}],
+        "bench/workloads.py": [
+            pair | {"data": data, "type": dtype}
+            for data in ("normal", "softmax")
+            for dtype in ("float32", "float64")
+        ],
+        "bench/training.py": [pair | {"products": "all", "count": 147, "worst_ratio": 1.5}],
         "bench/python.py": [
             *(pair | {"job": "tensors", "size": size} for size in (16, 128)),
             pair | {"job": "arrays", "size": 1000},

@@ -62,12 +62,12 @@ def test_random_shapes():
     assert last_column(text) == ["0.10", "0.30", "0.90", "1.00", "2.00"]
 
 
-def test_a_new_family_of_data_is_not_left_out():
-    ratios = {"new": 0.5, "halves": 10, "counts": 9}
+def test_families_of_like_speed_share_a_line():
+    ratios = {"slow": 0.5, "halves": 9.4, "counts": 9}
     rows = [{"data": name, "ratio": value} for name, value in ratios.items()]
     assert products.data_families(results_of(data=rows)).splitlines()[2:] == [
-        "| `halves`, `counts` | no low parts, so one product | 9.00 to 10.00 |",
-        "| `new` | | 0.50 |",
+        "| `halves`, `counts` | 9.00 to 9.40 |",
+        "| `slow` | 0.50 |",
     ]
 
 

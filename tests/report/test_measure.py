@@ -21,7 +21,7 @@ def test_every_section_says_how_it_came_about(measured):
         setting = section["setting"]
         assert setting.items() >= (expected | {"commit": "abc1234"}).items()
         assert (date.today() - date.fromisoformat(setting["date"])).days <= 1
-        assert setting.get("pytorch") == ("9.10" if name in ("python", "top-k") else None)
+        assert setting.get("pytorch") == ("9.10" if SECTIONS[name].pytorch else None)
         assert re.search(rf"(?m)^{name}: {len(section['rows'])} rows in \S+ s$", measured.printed)
     [command] = sections["random"]["commands"]
     assert re.fullmatch(r"build/bin/matmill bench --random 200 --seed \d+ .*", command)
