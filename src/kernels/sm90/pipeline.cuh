@@ -40,6 +40,12 @@ class Pipeline {
     ptx::arrive_if_below(count, limit, empty(stage), rank);
   }
 
+  // For this thread alone, which then moves on.
+  __device__ void release() {
+    ptx::arrive(empty(stage_), 1);
+    advance();
+  }
+
   __device__ void advance() {
     if (++stage_ == stages_.count) {
       stage_ = 0;

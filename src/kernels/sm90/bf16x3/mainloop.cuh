@@ -24,10 +24,11 @@ class Mainloop {
         split_(constant<shape.split()>(), storage + constant<shape.split_offset()>()),
         params_(params) {}
 
-  // Each warp releases a stage for itself. It is full once all of the loader have arrived, and TMA.
+  // Each thread that reads or copies f32 arrives for itself, and TMA once. Racecheck does not see
+  // one lane's arrival as standing for its warp.
   template <class Scheduler>
   __device__ void initialise(const Scheduler&) const {
-    pipeline.initialise(12, 128 + 1);
+    pipeline.initialise(3 * 128, 128 + 1);
     split_.initialise(8, 4);
   }
 
@@ -56,7 +57,7 @@ class Mainloop {
     for (int step = 0; step < tile.k_tiles; ++step) {
       pipeline.wait_until_full();
       const PiecesOfA a(pipeline.a(), params_.a.major);
-      release(pipeline);
+      pipeline.release();
       split_.wait_until_full();
       Accumulator run;
       order_.wait();
@@ -64,7 +65,9 @@ class Mainloop {
       order_.arrive();
       cute::warpgroup_wait<0>();
       run.pin();
-      release(split_);
+      __syncwarp();
+      split_.release_if_below(threadIdx.x % 32, 1, split_.stage(), 0);
+      split_.advance();
       promote(run, total, tile, step);
     }
   }
@@ -78,13 +81,6 @@ class Mainloop {
   template <auto value>
   static __device__ auto constant() {
     return value;
-  }
-
-  // By a whole warp, which then moves on.
-  static __device__ void release(Pipeline& from) {
-    __syncwarp();
-    from.release_if_below(threadIdx.x % 32, 1, from.stage(), 0);
-    from.advance();
   }
 
   __device__ __forceinline__ void load(const Job& job, int k_tiles) {
@@ -117,7 +113,8 @@ class Mainloop {
       split_.wait_until_empty();
       split_b<tile_n>(pipeline.b(), params_.b.major, split_.a());
       ptx::fence_for_async_reads();
-      release(pipeline);
+      pipeline.release();
+      __syncwarp();
       ptx::arrive_if_below(threadIdx.x % 32, 1, split_.full(), 0);
       split_.advance();
     }
