@@ -51,6 +51,15 @@ TEST_P(Residues, AFewBadVectorsOrEntriesLeaveTheRestEmulated) {
   }
 }
 
+// Most sums have no terms, so the guard would flag them if either operand were rounded.
+TEST_P(Residues, SparseVectorsThatFitTheModuliAreEmulated) {
+  Case spec = from_families("uniform", "uniform", {139, 267, 603});
+  spec.fill_a = spec.fill_b = [noise = uniform(1)](Index row, Index col, Index matrix) {
+    return row % 16 == col % 16 ? (2 + noise(row, col, matrix)) / 3 : 0;
+  };
+  expect_emulated(spec);
+}
+
 TEST_P(Residues, MixedUnitsAreBalanced) {
   for (Index orders = 0; orders < 4; ++orders) {
     expect_emulated(

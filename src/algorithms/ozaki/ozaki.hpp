@@ -23,6 +23,10 @@ namespace mm::ozaki {
 // same order, so a product does not care. The last group is padded with zeros.
 inline constexpr int group = 64;
 
+// A block of the split or of the rebuild takes this many pieces of work. If the emulation has given
+// up, their time is that of starting their blocks.
+inline constexpr unsigned block_pieces = 4;
+
 struct Side {
   View vectors;     // (m or n) x k.
   View planes;      // A matrix of i8 for each part of each modulus, or one of e5m2 magnitudes.

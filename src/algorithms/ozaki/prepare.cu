@@ -146,21 +146,17 @@ __global__ void decide(Findings* findings, Costs costs) {
   findings->decide(costs);
 }
 
-// A block takes two groups of terms from each of 16 vectors.
+// A piece is two groups of terms from each of 16 vectors.
 constexpr int splitting_threads = 128;
 constexpr int vectors_to_split = splitting_threads / 64 * warp_vectors;
 
 template <int parts>
-__global__ void __launch_bounds__(splitting_threads, 6 / parts)
-    split_vectors(const __grid_constant__ Side side, int which, const Findings* findings,
-                  unsigned across) {
-  follow_prerequisite();
-  const int count = findings->count;
-  const Share share{std::int64_t{blockIdx.x / across} * vectors_to_split +
+__device__ __forceinline__ void split_piece(const Side& side, int which, const Findings* findings,
+                                            unsigned piece, unsigned across) {
+  const Share share{std::int64_t{piece / across} * vectors_to_split +
                         threadIdx.x / 64 * warp_vectors + threadIdx.x % 32 / 4,
-                    static_cast<int>(blockIdx.x % across * 2 + threadIdx.x / 32 % 2) * group};
-  if (count == 0 || share.vector >= side.vectors.rows || share.first_term >= side.vectors.cols)
-    return;
+                    static_cast<int>(piece % across * 2 + threadIdx.x / 32 % 2) * group};
+  if (share.vector >= side.vectors.rows || share.first_term >= side.vectors.cols) return;
   double terms[lane_terms][parts];
   share.read(side, findings->balances(), terms);
   const double norm = side.norms[share.vector];
@@ -174,6 +170,7 @@ __global__ void __launch_bounds__(splitting_threads, 6 / parts)
     integers[i / parts][i % parts] = __double2ll_rn(terms[i / parts][i % parts] * factor);
   }
 
+  const int count = findings->count;
   uint4* to = share.bytes(side.planes);
 #pragma unroll 1
   for (int index = 0; index < count; ++index) {
@@ -195,6 +192,17 @@ __global__ void __launch_bounds__(splitting_threads, 6 / parts)
       to += side.planes.batch_stride / 16;
     }
   }
+}
+
+template <int parts>
+__global__ void __launch_bounds__(splitting_threads, 6 / parts)
+    split_vectors(const __grid_constant__ Side side, int which, const Findings* findings,
+                  unsigned across) {
+  follow_prerequisite();
+  if (findings->count == 0) return;
+#pragma unroll 1
+  for (unsigned i = 0; i < block_pieces; ++i)
+    split_piece<parts>(side, which, findings, blockIdx.x * block_pieces + i, across);
 }
 
 }  // namespace
@@ -224,8 +232,9 @@ void launch_decide(const Strip& whole, const Costs& costs, cudaStream_t stream) 
 void launch_split(const Side& side, int which, const Findings* findings, cudaStream_t stream) {
   const auto across = static_cast<unsigned>(ceil_div(side.vectors.cols, 2 * group));
   const auto down = static_cast<unsigned>(ceil_div(side.vectors.rows, vectors_to_split));
-  launch_dependent(side.parts() == 1 ? split_vectors<1> : split_vectors<2>, down * across,
-                   splitting_threads, 0, stream, side, which, findings, across);
+  launch_dependent(side.parts() == 1 ? split_vectors<1> : split_vectors<2>,
+                   ceil_div(down * across, block_pieces), splitting_threads, 0, stream, side, which,
+                   findings, across);
 }
 
 }  // namespace mm::ozaki

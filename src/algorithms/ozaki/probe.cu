@@ -74,42 +74,66 @@ __device__ void measure_spot(const Strip& whole, bool balances, Spot& spot) {
   const auto group = static_cast<int>(threadIdx.x % 32 / 4);
   const auto own = static_cast<int>(threadIdx.x % 4);
   const auto k = static_cast<int>(whole.a.vectors.cols);
-  Tally tallies[2][2];
-  const auto read = [&](int which, int half, int term) {
-    const Side& side = which == 0 ? whole.a : whole.b;
+  // Of A and then of B, a thread has two vectors, and two terms of each.
+  const double* vectors[2][2];
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    const Side& side = i < 2 ? whole.a : whole.b;
     const auto count = static_cast<int>(side.vectors.rows);
     const int first =
-        spread(which == 0 ? Axis::row : Axis::col, blockIdx.x / 2, count) / spot_side * spot_side;
-    const double* entry = entry_of(side, min(first + 8 * half + group, count - 1), term);
-    const double factor = balances && term < k ? side.balance[term] : 1;
-    double size = 0;
-#pragma unroll
-    for (int part = 0; part < parts; ++part) {
-      const double x = balanced(term < k ? entry[part] : 0, factor);
-      tallies[which][half].add(x, part);
-      size += fabs(x);
-    }
-    return size;
+        spread(i < 2 ? Axis::row : Axis::col, blockIdx.x / 2, count) / spot_side * spot_side;
+    vectors[i / 2][i % 2] = entry_of(side, min(first + i % 2 * 8 + group, count - 1), 0);
+  }
+  const auto entry = [&](int which, int half, int term) {
+    return vectors[which][half] +
+           min(term, k - 1) * parts * (which == 0 ? whole.a : whole.b).vectors.col_stride;
   };
+  constexpr int step = 8 * probing_warps;
+  constexpr int ahead = 4 * step;
+  Tally tallies[4];
   double sizes[2][4] = {};
-  constexpr int in_flight = 2 / parts;
-#pragma unroll in_flight
-  for (int term = 8 * warp + own; term - own < k; term += 8 * probing_warps) {
-    const double a[4] = {read(0, 0, term), read(0, 1, term), read(0, 0, term + 4),
-                         read(0, 1, term + 4)};
+#pragma unroll 1
+  for (int term = 8 * warp + own; term - own < k; term += step) {
+    double values[2][4][parts];
+    double factors[2][2];
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      const int at = term + i / 2 % 2 * 4;
+      for (int part = 0; part < parts; ++part)
+        values[i / 4][i % 4][part] = entry(i / 4, i % 2, at)[part];
+      factors[i / 4][i / 2 % 2] = (i < 4 ? whole.a : whole.b).balance[min(at, k - 1)];
+      prefetch_early(entry(i / 4, i % 2, at + ahead));
+    }
+    double size[2][4] = {};
+#pragma unroll
+    for (int i = 0; i < 8; ++i) {
+      const bool inside = term + i / 2 % 2 * 4 < k;
+#pragma unroll
+      for (int part = 0; part < parts; ++part) {
+        const double x = balanced(inside ? values[i / 4][i % 4][part] : 0,
+                                  balances ? factors[i / 4][i / 2 % 2] : 1);
+        tallies[i / 4 * 2 + i % 2].add(x, part);
+        size[i / 4][i % 4] += fabs(x);
+      }
+    }
 #pragma unroll
     for (int half = 0; half < 2; ++half)
-      dmma::ptx::multiply_add(a, {read(1, half, term), read(1, half, term + 4)}, sizes[half]);
+      dmma::ptx::multiply_add(size[0], {size[1][half], size[1][2 + half]}, sizes[half]);
   }
   for (int turn = 0; turn < probing_warps; ++turn) {
     __syncthreads();
     if (turn != warp) continue;
 #pragma unroll
-    for (int i = 0; i < 4; ++i)
-      spot.tallies[i / 2][i % 2 * 8 + group][own].add(tallies[i / 2][i % 2]);
+    for (int i = 0; i < 4; ++i) {
+      Tally& total = spot.tallies[i / 2][i % 2 * 8 + group][own];
+      if (turn == 0) total = Tally();
+      total.add(tallies[i]);
+    }
 #pragma unroll
-    for (int i = 0; i < 8; ++i)
-      spot.sizes[group + i / 2 % 2 * 8][i / 4 * 8 + 2 * own + i % 2] += sizes[i / 4][i % 4];
+    for (int i = 0; i < 8; ++i) {
+      double& total = spot.sizes[group + i / 2 % 2 * 8][i / 4 * 8 + 2 * own + i % 2];
+      total = (turn > 0 ? total : 0) + sizes[i / 4][i % 4];
+    }
   }
   __syncthreads();
 }
@@ -120,7 +144,8 @@ __global__ void __launch_bounds__(32 * probing_warps, 1)
     probe(const __grid_constant__ Strip whole) {
   __shared__ alignas(Spot) char storage[sizeof(Spot)];
   auto& spot = *reinterpret_cast<Spot*>(storage);
-  if (threadIdx.x == 0) new (storage) Spot{};
+  // Not `Spot{}`, in which nvcc 13.0 gives half of the tallies zeros for their initial values.
+  if (threadIdx.x < 2) spot.failed[threadIdx.x] = 0;
   follow_prerequisite();
   const bool balances = blockIdx.x % 2 == 1;
   measure_spot<parts>(whole, balances, spot);

@@ -11,24 +11,20 @@ template <int parts>
 __constant__ const auto gpu_bases = bases<parts>;
 __constant__ const auto complex_moduli = moduli<2>;
 
-constexpr int block_cells = 2;
+constexpr int piece_cells = 2;
 
 // A thread takes one word of a cell from every plane: two neighbours in each of two rows. If
 // `by_pairs`, their doubles are aligned pairs in dst and the addend, and only real alpha and beta
 // apply.
 template <int parts, bool by_pairs>
-__global__ void __launch_bounds__(block_cells* Cells::words, 4 / parts)
-    rebuild(const __grid_constant__ Problem problem, const __grid_constant__ Strip strip,
-            unsigned across) {
-  follow_prerequisite();
-  const int count = strip.findings->count;
+__device__ __forceinline__ void rebuild_piece(const Problem& problem, const Strip& strip, int count,
+                                              unsigned piece, unsigned across) {
   const auto word = static_cast<int>(threadIdx.x % Cells::words);
-  const auto cell_row = static_cast<int>(blockIdx.x / across);
-  const auto cell_col =
-      static_cast<int>(blockIdx.x % across * block_cells + threadIdx.x / Cells::words);
+  const auto cell_row = static_cast<int>(piece / across);
+  const auto cell_col = static_cast<int>(piece % across * piece_cells + threadIdx.x / Cells::words);
   const int row = cell_row * Cells::rows + word / 16;
   const int col = cell_col * Cells::cols + word % 4 * 8 + word / 4 % 4 * 2;
-  if (count == 0 || row >= problem.m() || col >= problem.n()) return;
+  if (row >= problem.m() || col >= problem.n()) return;
   if (!problem.needed.meets(row, col, 9, 2)) return;
 
   std::uint32_t words[parts * most_moduli];
@@ -123,10 +119,23 @@ __global__ void __launch_bounds__(block_cells* Cells::words, 4 / parts)
   }
 }
 
+template <int parts, bool by_pairs>
+__global__ void __launch_bounds__(piece_cells* Cells::words, 4 / parts)
+    rebuild(const __grid_constant__ Problem problem, const __grid_constant__ Strip strip,
+            unsigned across) {
+  follow_prerequisite();
+  int count = strip.findings->count;
+#pragma unroll 1
+  for (unsigned i = 0; count > 0 && i < block_pieces; ++i) {
+    settle(count);  // There are no registers to keep the basis in.
+    rebuild_piece<parts, by_pairs>(problem, strip, count, blockIdx.x * block_pieces + i, across);
+  }
+}
+
 }  // namespace
 
 void launch_rebuild(const Problem& problem, const Strip& strip, cudaStream_t stream) {
-  const auto across = static_cast<unsigned>(ceil_div(problem.n(), block_cells * Cells::cols));
+  const auto across = static_cast<unsigned>(ceil_div(problem.n(), piece_cells * Cells::cols));
   const auto down = static_cast<unsigned>(ceil_div(problem.m(), Cells::rows));
   const int parts = strip.a.parts();
   const bool by_pairs = problem.epilogue.empty() && problem.alpha.imag == 0 &&
@@ -135,7 +144,8 @@ void launch_rebuild(const Problem& problem, const Strip& strip, cudaStream_t str
                         divides_into(problem.addend, 2 / parts);
   launch_dependent(parts == 1 ? (by_pairs ? rebuild<1, true> : rebuild<1, false>)
                               : (by_pairs ? rebuild<2, true> : rebuild<2, false>),
-                   down * across, block_cells * Cells::words, 0, stream, problem, strip, across);
+                   ceil_div(down * across, block_pieces), piece_cells * Cells::words, 0, stream,
+                   problem, strip, across);
 }
 
 }  // namespace mm::ozaki
