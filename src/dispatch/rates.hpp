@@ -36,15 +36,16 @@ struct Rates {
   double pass_start = 4080;
   double reducer_slice = 17.3;          // For each slice.
   double reducer_scattered_byte = 2.5;  // Of a C that runs down its columns.
-  double split_start = 26600;           // Of all the passes that emulate f32.
-  double split_slowdown = 2.44;         // Of their reads.
-  double split_survey = 14000;          // And the kernel that stands by.
+  double split_start = 25500;           // Of all the passes that emulate f32.
+  double split_slowdown = 2.2;          // Of their reads.
+  double split_survey = 17400;          // And the kernel that stands by.
   double ozaki_product = 0.863;         // Beside a product that stores i32.
 
   // The persistent kernel.
   double persistent_start = 3310;
   double persistent_tile = 920;                // From one tile to the next.
   double persistent_small_k_tile = 104;        // That a small tile's wgmma cannot hide.
+  double persistent_wide_hi_lo = 687;          // In each k-tile, with one accumulator for a run.
   double persistent_strip_slowdown = 1.31;     // Of loads that start inside a line of L2.
   double persistent_shallow_slowdown = 1.16;   // Of loads, with only three stages.
   double persistent_byte = 0.0273;             // To store it,
@@ -82,9 +83,9 @@ struct Rates {
   double fma_slowdown = 1.41;
   double fma_unaligned_line = 7.18;  // In multiply-adds, for each of its elements.
   double fma_stall = 23.1;           // For each k, in a tile too small to hide it.
-  double skinny_copy = 207;          // Of a step.
-  double skinny_row = 26.1;          // Of a step.
-  double skinny_store_row = 459;
+  double skinny_copy = 129;          // Of a step.
+  double skinny_row = 21.1;          // Of a step.
+  double skinny_store_row = 633;
   double dmma_line = 3.61;  // To load it.
   double dmma_unaligned_slowdown = 1.22;
   double dmma_stall = 100;  // In each step.

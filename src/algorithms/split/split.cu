@@ -1,12 +1,14 @@
 // Splits both operands into planes, keeping their order in memory. A vector's largest entry must be
-// known before any of it can be split, so each slab is read twice, by two blocks of one launch. The
-// second follows closely enough behind the first to find its slab still in the L2 cache.
+// known before any of it can be split. A block that holds whole vectors finds that itself. Other
+// slabs are read twice, by two blocks of one launch, of which the second follows closely enough
+// behind the first to find its slab still in the L2 cache.
 #include <cuda_fp16.h>
 
 #include <algorithm>
 #include <cuda/atomic>
 
 #include "algorithms/split/guard.cuh"
+#include "algorithms/split/slab.cuh"
 #include "algorithms/split/spot.cuh"
 #include "kernels/common/dependent_launch.cuh"
 #include "kernels/common/hi_lo.hpp"
@@ -14,105 +16,40 @@
 namespace mm::split {
 namespace {
 
-constexpr int warps = 8;
-constexpr int threads = 32 * warps;
-constexpr int reads = 8;         // Quads of entries that a thread has in flight.
-constexpr int read_width = 128;  // Entries of a line that a warp reads at once.
+// What a thread has seen of one vector.
+struct Seen {
+  std::uint32_t largest = 0;
+  std::uint32_t nonzeros = 0;
 
-// One operand, in slabs of 8192 entries. Where lines are vectors, a warp takes 1024 entries of one
-// line. Otherwise it takes 128 vectors on 8 lines, and the block on 64. The slabs that cover one
-// group of vectors are numbered in a row.
-struct Sweep {
-  Side side;
-  View lines;
-  bool by_quads;  // Whether four neighbours can be read as one.
-  unsigned group_slabs;
-  unsigned groups;  // In each matrix.
-  unsigned slabs;
-
-  explicit Sweep(const Side& given)
-      : side(given),
-        lines(side.along_k ? side.vectors : side.vectors.transposed()),
-        by_quads(lines.col_stride == 1 && lines.row_stride % 4 == 0 &&
-                 lines.batch_stride % 4 == 0 &&
-                 reinterpret_cast<std::uintptr_t>(lines.data) % 16 == 0),
-        group_slabs(static_cast<unsigned>(
-            ceil_div(side.vectors.cols, reads * (side.along_k ? read_width : warps)))),
-        groups(
-            static_cast<unsigned>(ceil_div(side.vectors.rows, side.along_k ? warps : read_width))),
-        slabs(group_slabs * groups * static_cast<unsigned>(lines.batch)) {}
-
-  [[nodiscard]] __device__ std::uint32_t* measured(unsigned slab) const {
-    return side.measured + slab / group_slabs;
+  __device__ void add(const Seen& other) {
+    largest = max(largest, other.largest);
+    nonzeros += other.nonzeros;
+  }
+  __device__ Seen of_warp() const {
+    return {__reduce_max_sync(~0U, largest), __reduce_add_sync(~0U, nonzeros)};
   }
 };
-static_assert(warps >= smallest_group);
 
-// A thread's entries of a slab; those outside the operand are 0.
-template <bool along_k, bool last_use>
-struct Share {
-  __device__ Share(const Sweep& sweep, unsigned slab) {
-    const int warp = static_cast<int>(threadIdx.x / 32);
-    const auto group = static_cast<int>(slab / sweep.group_slabs % sweep.groups);
-    const auto depth = static_cast<int>(slab % sweep.group_slabs);
-    matrix = static_cast<int>(slab / sweep.group_slabs / sweep.groups);
-    first_line = along_k ? group * warps + warp : (depth * warps + warp) * reads;
-    first_place =
-        (along_k ? depth * reads : group) * read_width + static_cast<int>(threadIdx.x % 32) * 4;
-    const View& lines = sweep.lines;
-    const float* first =
-        static_cast<const float*>(lines.data) + lines.offset(first_line, first_place, matrix);
-    const std::int64_t step = along_k ? read_width * lines.col_stride : lines.row_stride;
-    const bool whole =
-        sweep.by_quads && line(reads - 1) < lines.rows && place(reads - 1) + 4 <= lines.cols;
-    if (whole) {
-#pragma unroll
-      for (int i = 0; i < reads; ++i) {
-        const auto* quad = reinterpret_cast<const float4*>(first + i * step);
-        *reinterpret_cast<float4*>(value[i]) = last_use ? __ldcs(quad) : __ldcg(quad);
-      }
-      return;
-    }
-#pragma unroll
-    for (int i = 0; i < reads; ++i, first += step) {
-      const int inside =
-          line(i) < static_cast<int>(lines.rows) ? static_cast<int>(lines.cols) - place(i) : 0;
-      const float* from = first;
-#pragma unroll
-      for (int e = 0; e < 4; ++e, from += lines.col_stride) value[i][e] = e < inside ? *from : 0;
-    }
-  }
-
-  __device__ int line(int i) const { return first_line + (along_k ? 0 : i); }
-  __device__ int place(int i) const { return first_place + (along_k ? i * read_width : 0); }
-
-  // The vector that holds the first entry of each quad.
-  __device__ int first_vector() const { return along_k ? first_line : first_place; }
-
-  int matrix;
-  int first_line;
-  int first_place;
-  alignas(16) float value[reads][4];
-};
-
-template <bool along_k>
-__device__ void measure_slab(const Sweep& sweep, unsigned slab) {
-  const Share<along_k, false> share(sweep, slab);
-  std::uint32_t largest[4] = {};
-  std::uint32_t nonzeros[4] = {};
+template <class Share, int vectors>
+__device__ void look_at(const Share& share, Seen (&seen)[vectors]) {
 #pragma unroll
   for (int i = 0; i < 4 * reads; ++i) {
     const std::uint32_t bits = magnitude_bits(share.value[i / 4][i % 4]);
-    const int e = along_k ? 0 : i % 4;
-    largest[e] = max(largest[e], bits);
-    nonzeros[e] += min(bits, 1U);
+    seen[i % vectors].add({bits, min(bits, 1U)});
   }
+}
+
+template <bool along_k>
+__device__ void measure_slab(const Sweep& sweep, unsigned slab) {
+  constexpr int vectors = along_k ? 1 : 4;
+  const Share<along_k, false> share(sweep, slab);
+  Seen seen[vectors];
+  look_at(share, seen);
 
   int vector = share.first_vector();
   bool reports = false;
   if constexpr (along_k) {
-    largest[0] = __reduce_max_sync(~0U, largest[0]);
-    nonzeros[0] = __reduce_add_sync(~0U, nonzeros[0]);
+    seen[0] = seen[0].of_warp();
     reports = threadIdx.x % 32 == 0;
   } else {
     // A thread for each of the slab's vectors gathers what all the warps found.
@@ -120,29 +57,50 @@ __device__ void measure_slab(const Sweep& sweep, unsigned slab) {
     const int place = static_cast<int>(threadIdx.x % 32) * 4;
 #pragma unroll
     for (int e = 0; e < 4; ++e) {
-      found[0][threadIdx.x / 32][place + e] = largest[e];
-      found[1][threadIdx.x / 32][place + e] = nonzeros[e];
+      found[0][threadIdx.x / 32][place + e] = seen[e].largest;
+      found[1][threadIdx.x / 32][place + e] = seen[e].nonzeros;
     }
     __syncthreads();
     reports = threadIdx.x < read_width;
     vector += static_cast<int>(threadIdx.x) - place;
-    largest[0] = nonzeros[0] = 0;
-    for (int warp = 0; reports && warp < warps; ++warp) {
-      largest[0] = max(largest[0], found[0][warp][threadIdx.x]);
-      nonzeros[0] += found[1][warp][threadIdx.x];
-    }
+    seen[0] = {};
+    for (int warp = 0; reports && warp < warps; ++warp)
+      seen[0].add({found[0][warp][threadIdx.x], found[1][warp][threadIdx.x]});
   }
   const Side& side = sweep.side;
   if (reports && vector < side.vectors.rows) {
     const std::int64_t tally = side.tally_of(vector, share.matrix);
-    atomicMax(&side.tallies.largest[tally], largest[0]);
-    atomicAdd(&side.tallies.nonzeros[tally], min(nonzeros[0], few_terms + 1));
+    atomicMax(&side.tallies.largest[tally], seen[0].largest);
+    atomicAdd(&side.tallies.nonzeros[tally], min(seen[0].nonzeros, few_terms + 1));
   }
   __syncthreads();
   if (threadIdx.x == 0) {
     cuda::atomic_ref<std::uint32_t, cuda::thread_scope_device>(*sweep.measured(slab))
         .fetch_add(1, cuda::memory_order_release);
   }
+}
+
+// For a block that holds whole vectors.
+__device__ Seen measure_whole(const Sweep& sweep, const Share<true, true>& share) {
+  __shared__ std::uint32_t found[2][warps];
+  Seen seen[1];
+  look_at(share, seen);
+  const Seen own = seen[0].of_warp();
+  if (threadIdx.x % 32 == 0) {
+    found[0][threadIdx.x / 32] = own.largest;
+    found[1][threadIdx.x / 32] = own.nonzeros;
+  }
+  __syncthreads();
+  const unsigned other = threadIdx.x % warps;
+  const bool shares = (other ^ threadIdx.x / 32) >> sweep.sharing == 0 && threadIdx.x % 32 < warps;
+  const Seen all = (shares ? Seen{found[0][other], found[1][other]} : Seen{}).of_warp();
+  const Side& side = sweep.side;
+  if (share.first_place == 0 && share.first_vector() < side.vectors.rows) {
+    const std::int64_t tally = side.tally_of(share.first_vector(), share.matrix);
+    side.tallies.largest[tally] = all.largest;
+    side.tallies.nonzeros[tally] = all.nonzeros;
+  }
+  return all;
 }
 
 struct Measured {
@@ -197,20 +155,27 @@ __device__ void split_slab(const Sweep& sweep, unsigned slab, std::uint32_t& has
   static_assert(threads == 2 * read_width);
   const int own = static_cast<int>(threadIdx.x % 32) * 4;
   if constexpr (!along_k) gathered[threadIdx.x / read_width][threadIdx.x % read_width] = 0;
-  if (threadIdx.x == 0) {
-    const cuda::atomic_ref<std::uint32_t, cuda::thread_scope_device> slabs(*sweep.measured(slab));
-    while (slabs.load(cuda::memory_order_acquire) < sweep.group_slabs) __nanosleep(100);
-  }
-  __syncthreads();
   const Side& side = sweep.side;
   const auto tally = [&] { return side.tally_of(share.first_vector(), share.matrix); };
   float scale[vectors];
   float norm[vectors] = {};
   std::uint32_t lost[vectors] = {};
+  if (along_k && sweep.holds_vectors) {
+    if constexpr (along_k) {
+      const auto [largest, nonzeros] = measure_whole(sweep, share);
+      scale[0] = is_set_aside(largest, nonzeros, planes) ? 0 : scale_of(largest);
+    }
+  } else {
+    if (threadIdx.x == 0) {
+      const cuda::atomic_ref<std::uint32_t, cuda::thread_scope_device> slabs(*sweep.measured(slab));
+      while (slabs.load(cuda::memory_order_acquire) < sweep.group_slabs) __nanosleep(100);
+    }
+    __syncthreads();
 #pragma unroll
-  for (int e = 0; e < vectors; ++e) {
-    const auto [largest, aside] = measured(side, share.first_vector() + e, share.matrix, planes);
-    scale[e] = aside ? 0 : scale_of(largest);
+    for (int e = 0; e < vectors; ++e) {
+      const auto [largest, aside] = measured(side, share.first_vector() + e, share.matrix, planes);
+      scale[e] = aside ? 0 : scale_of(largest);
+    }
   }
 
   const View& to = side.planes;
@@ -219,6 +184,9 @@ __device__ void split_slab(const Sweep& sweep, unsigned slab, std::uint32_t& has
   std::uint32_t lo_bits = 0;
 #pragma unroll
   for (int i = 0; i < reads; ++i) {
+    // A line of planes is padded, so a quad that starts inside it fits.
+    if (share.line(i) >= static_cast<int>(to.rows) || share.place(i) >= static_cast<int>(to.cols))
+      break;
     const float* x = share.value[i];
     float scaled[4];
     float left[4];
@@ -241,13 +209,10 @@ __device__ void split_slab(const Sweep& sweep, unsigned slab, std::uint32_t& has
 #pragma unroll
       for (int e = 0; e < 4; ++e) lost[e % vectors] += x[e] != 0 ? loss_of(scaled[e], parts) : 0;
     }
-    // A line of planes is padded, so a quad that starts inside it fits.
-    if (share.line(i) >= static_cast<int>(to.rows) || share.place(i) >= static_cast<int>(to.cols))
-      continue;
 #pragma unroll
     for (int p = 0; p < planes; ++p) {
       auto* quad = reinterpret_cast<uint2*>(out + p * to.batch_stride +
-                                            i * (along_k ? read_width : to.row_stride));
+                                            i * (along_k ? share.step : to.row_stride));
       __stcs(quad, *reinterpret_cast<const uint2*>(plane[p]));
     }
   }
@@ -285,8 +250,11 @@ __device__ void split_slab_as(const Sweep& sweep, unsigned slab, std::uint32_t& 
   split_slab<false, parts>(sweep, slab, has_lo);
 }
 
+// Those of an operand whose slabs are read twice come first.
 struct Sweeps {
   Sweep of[2];
+  unsigned measuring;  // Blocks.
+  unsigned lead;       // Of them, that go before any that splits.
 };
 
 __global__ void __launch_bounds__(threads) clear(uint4* memory, std::int64_t count) {
@@ -295,34 +263,27 @@ __global__ void __launch_bounds__(threads) clear(uint4* memory, std::int64_t cou
   for (std::int64_t i = index; i < count; i += std::int64_t{gridDim.x} * threads) memory[i] = {};
 }
 
-// After a block for each spot, the first `lead` measure, then the two kinds alternate, and the
-// last `lead` work. A split waits only for blocks before it in the grid, which have started already
-// and wait for nothing.
+// After a block for each spot and those that lead, the two kinds alternate until all is measured.
+// A split waits only for blocks before it in the grid, which have started already and wait for
+// nothing.
 __global__ void __launch_bounds__(threads, 3)
-    measure_and_split(const __grid_constant__ Sweeps sweeps, unsigned lead, std::int64_t batch,
+    measure_and_split(const __grid_constant__ Sweeps sweeps, std::int64_t batch,
                       const __grid_constant__ Workspace work) {
   follow_prerequisite();
   Findings* findings = work.findings;
-  if (blockIdx.x < spots) {
-    return Spot(sweeps.of[0].side, sweeps.of[1].side, batch)
-        .form_sums<threads>(findings->spot_sums[blockIdx.x]);
-  }
+  if (blockIdx.x < spots)
+    return Spot(work.a, work.b, batch).form_sums<threads>(findings->spot_sums[blockIdx.x]);
   const unsigned block = blockIdx.x - spots;
-  const unsigned slabs = (gridDim.x - spots) / 2;
-  const unsigned since = block - lead;
-  const bool alternating = block >= lead && since < 2 * (slabs - lead);
-  const bool splits = alternating ? since % 2 == 1 : block >= lead;
-  const unsigned index =
-      alternating ? since / 2 + (splits ? 0 : lead) : block - (splits ? slabs : 0);
+  const unsigned since = block - min(block, sweeps.lead);
+  const unsigned measures = block - since + ceil_div(since, 2U);  // Before it.
+  const bool splits = since % 2 != 0 || measures >= sweeps.measuring;
+  const unsigned index = splits ? block - min(measures, sweeps.measuring) : measures;
 
-  const int operand = index < sweeps.of[0].slabs ? 0 : 1;
-  const Sweep& sweep = sweeps.of[operand];
-  const unsigned slab = index - operand * sweeps.of[0].slabs;
-  if (!splits) {
-    sweep.side.along_k ? measure_slab<true>(sweep, slab) : measure_slab<false>(sweep, slab);
-    return;
-  }
-  std::uint32_t& has_lo = findings->has_lo[operand];
+  const Sweep& sweep = sweeps.of[index < sweeps.of[0].slabs ? 0 : 1];
+  const unsigned slab = index < sweeps.of[0].slabs ? index : index - sweeps.of[0].slabs;
+  if (!splits)
+    return sweep.side.along_k ? measure_slab<true>(sweep, slab) : measure_slab<false>(sweep, slab);
+  std::uint32_t& has_lo = findings->has_lo[sweep.operand];
   switch (work.parts()) {
     case Parts::hi: return split_slab_as<Parts::hi>(sweep, slab, has_lo);
     case Parts::hi_lo: return split_slab_as<Parts::hi_lo>(sweep, slab, has_lo);
@@ -340,14 +301,19 @@ void launch_clear(const Workspace& work, const Launch& launch) {
 }
 
 void launch_split(const Problem& problem, const Workspace& work, const Launch& launch) {
-  const Sweeps sweeps{{Sweep(work.a), Sweep(work.b)}};
-  const unsigned slabs = sweeps.of[0].slabs + (work.shared ? 0 : sweeps.of[1].slabs);
+  Sweeps sweeps{{Sweep(work.a, 0), Sweep(work.b, 1)}, 0, 0};
+  auto& [first, second] = sweeps.of;
+  if (work.shared) second.slabs = 0;
+  if (first.holds_vectors && !second.holds_vectors) std::swap(first, second);
+  for (const Sweep& sweep : sweeps.of) {
+    if (sweep.holds_vectors) continue;
+    sweeps.measuring += sweep.slabs;
+    sweeps.lead = std::max(sweeps.lead, sweep.group_slabs);
+  }
   // A whole group, and then as many slabs as are being read at one time.
-  const unsigned lead =
-      std::min(slabs, std::max(sweeps.of[0].group_slabs, sweeps.of[1].group_slabs) +
-                          2 * static_cast<unsigned>(launch.gpu.processors));
-  launch_dependent(measure_and_split, spots + 2 * slabs, threads, 0, launch, sweeps, lead,
-                   problem.batch(), work);
+  sweeps.lead = std::min(sweeps.measuring, sweeps.lead + 2 * launch.gpu.processors);
+  launch_dependent(measure_and_split, spots + sweeps.measuring + first.slabs + second.slabs,
+                   threads, 0, launch, sweeps, problem.batch(), work);
 }
 
 }  // namespace mm::split

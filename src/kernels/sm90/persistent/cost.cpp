@@ -31,6 +31,7 @@ Step step_of(const Shape& shape, const Plan& plan, const Gpu& gpu) {
       tensor * rates.mma_energy + (shape.tile_m + shape.tile_n) * rates.shared_energy;
   return {
       products * tensor + (stalls ? rates.promotion : 0) +
+          (products > 1 && !shape.sums_lo_apart() ? rates.persistent_wide_hi_lo : 0) +
           (shape.tile_m * shape.tile_n <= 128 * 128 && products == 1 ? rates.persistent_small_k_tile
                                                                      : 0),
       lines * line_bytes / std::min(rates.port_bytes, rates.cache_bytes / busy) *
