@@ -10,7 +10,7 @@ linters := .deps/python/bin
 jobs := $(shell nproc)
 
 # Sources with these endings, committed or not.
-sources = find $(wildcard include src blas cli mpi python bench examples tests) -regextype egrep -regex '.*\.($1)'
+sources = find $(wildcard include src drop_in cli mpi python bench examples tests) -regextype egrep -regex '.*\.($1)'
 formatted := $(call sources,h|c|hpp|cpp|cuh|cu)
 
 # Configures preset $1, whose directory is $2: afresh if that was made with other compilers.

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "core/pick.hpp"
 #include "core/type.hpp"
+#include "ops/select/pick.hpp"
 
 namespace mm::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <system_error>
 
-#include "bench/command.hpp"
+#include "bench/gemm/command.hpp"
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
 #include "cli/launcher.hpp"
@@ -110,6 +110,13 @@ std::pair<CLI::App&, Command&> add_job(CLI::App& parent, const std::string& name
   return {*app, *command};
 }
 
+void add_device(CLI::App& app, matmill::MultiplyOptions& options) {
+  add_text(app, "--device", "D", options.device,
+           "auto (default), cpu, a GPU's index, a list such as 0,1, or all");
+  add_parsed(app, "--gpu-memory", "SIZE", options.gpu_memory, parse_size,
+             "Most GPU memory to use, such as 3GB (default: a share of what is free)");
+}
+
 void add_multiply(CLI::App& parent, const std::string& name, const std::string& help) {
   auto [app, command] = add_job(parent, name, help, multiply);
   add_text(app, "-o,--output", "C", command.c,
@@ -122,10 +129,7 @@ void add_multiply(CLI::App& parent, const std::string& name, const std::string& 
   add_parsed(app, "--threshold", "X", command.options.threshold, parse_threshold,
              "Keep only the entries at or above X, likewise");
   app.add_flag("--absolute", command.options.absolute, "Make those two select by magnitude");
-  add_text(app, "--device", "D", command.options.device,
-           "auto (default), cpu, a GPU's index, a list such as 0,1, or all");
-  add_parsed(app, "--gpu-memory", "SIZE", command.options.gpu_memory, parse_size,
-             "Most GPU memory to use, such as 3GB (default: a share of what is free)");
+  add_device(app, command.options);
   app.add_flag("--verify", command.options.verify, "Check the result before keeping it");
   app.add_flag("--dry-run", command.dry_run, "Print the plan and its costs, and do nothing");
   app.add_flag("--from-scratch", command.options.from_scratch,
@@ -142,6 +146,7 @@ void add_verify(CLI::App& parent) {
       ->excludes(c, "--transpose-b", "--conjugate-b");
   add_parsed(app, "--out-type", "T", command.options.out_type, parse_type,
              "The type that C was rounded to (default: its own)");
+  add_device(app, command.options);
 }
 
 void add_convert(CLI::App& parent) {

@@ -5,13 +5,13 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 root=build/pack/matmill-tests
 rm -rf build/pack
-mkdir -p "$root"/{bench,build/python,build/tests/blas}
+mkdir -p "$root"/{bench,build/python,build/tests/drop_in/blas}
 
 cp -r tests pyproject.toml "$root"
 cp bench/*.csv bench/*.py "$root/bench"
 cp -a build/bin build/lib "$root/build"
 cp -rL build/python/matmill "$root/build/python"
-cp build/tests/blas/*.so "$root/build/tests/blas"
+cp build/tests/drop_in/blas/*.so "$root/build/tests/drop_in/blas"
 find "$root/build" -type f -executable -exec strip {} +
 
 # OpenBLAS is opened at run time, so ldd does not list it.

@@ -4,9 +4,9 @@
 #include <cstdio>
 #include <vector>
 
-#include "bench/case.hpp"
 #include "bench/data/workloads.hpp"
-#include "bench/program.hpp"
+#include "bench/gemm/case.hpp"
+#include "bench/programs/program.hpp"
 #include "core/error.hpp"
 
 namespace mm::bench {

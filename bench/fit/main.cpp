@@ -8,9 +8,9 @@
 #include <fstream>
 
 #include "bench/fit/timings.hpp"
-#include "bench/program.hpp"
-#include "bench/random_shapes.hpp"
-#include "bench/suite.hpp"
+#include "bench/gemm/random_shapes.hpp"
+#include "bench/gemm/suite.hpp"
+#include "bench/programs/program.hpp"
 #include "core/error.hpp"
 
 namespace mm::bench {

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "bench/fit/timings.hpp"
-#include "bench/gpu_sample.hpp"
-#include "bench/random_shapes.hpp"
+#include "bench/gemm/random_shapes.hpp"
+#include "bench/rigs/gpu_sample.hpp"
 #include "dispatch/list.hpp"
 #include "gpu/gpu.hpp"
 #include "kernels/common/layout.hpp"

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "bench/case.hpp"
+#include "bench/gemm/case.hpp"
 #include "dispatch/chooser.hpp"
 
 namespace mm {

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <cstdio>
 
-#include "bench/case.hpp"
+#include "bench/gemm/case.hpp"
 #include "bench/streaming/jobs.hpp"
 #include "core/error.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "stream/ranks.hpp"
+#include "stream/distribute/ranks.hpp"
 
 namespace mm {
 

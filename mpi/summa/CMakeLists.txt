@@ -13,7 +13,7 @@ target_compile_definitions(matmill_summa PRIVATE MATMILL_VERSION="${PROJECT_VERS
 target_link_libraries(matmill_summa PUBLIC matmill matmill_cpu matmill_mpi_c)
 
 add_library(matmill_mpi SHARED api.cpp)
-add_library(matmill_scalapack SHARED scalapack.cpp)
+add_library(matmill_scalapack SHARED ${PROJECT_SOURCE_DIR}/drop_in/scalapack/scalapack.cpp)
 target_link_libraries(matmill_mpi PUBLIC matmill)
 # A program may call p?gemm only through ScaLAPACK, and the linker would then drop the library.
 target_link_options(matmill_scalapack INTERFACE LINKER:--no-as-needed)

@@ -16,7 +16,7 @@ target_include_directories(matmill PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(matmill INTERFACE $<INSTALL_INTERFACE:cxx_std_20>)
 target_compile_definitions(matmill PRIVATE MATMILL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(matmill PRIVATE matmill_stream matmill_gpu matmill_cpu)
+target_link_libraries(matmill PRIVATE matmill_ops matmill_gpu matmill_cpu)
 if(TARGET matmill_io_module)
   add_dependencies(matmill matmill_io_module)
 endif()

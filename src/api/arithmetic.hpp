@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "stream/job.hpp"
+#include "ops/job.hpp"
 
 namespace mm {
 

@@ -4,7 +4,7 @@
 
 #include "core/error.hpp"
 #include "cpu/host.hpp"
-#include "stream/budget.hpp"
+#include "stream/plan/budget.hpp"
 
 namespace mm {
 

@@ -1,7 +1,7 @@
 // Refuses to pair rows or columns whose labels say that they are different things.
 #pragma once
 
-#include "stream/job.hpp"
+#include "ops/job.hpp"
 
 namespace mm {
 

@@ -1,4 +1,4 @@
-#include "stream/multiply.hpp"
+#include "ops/multiply.hpp"
 
 #include <cmath>
 #include <string>
@@ -11,13 +11,13 @@
 #include "api/selection.hpp"
 #include "core/checked.hpp"
 #include "core/validate.hpp"
-#include "io/output_file.hpp"
-#include "io/overwrite.hpp"
-#include "stream/copy.hpp"
-#include "stream/integers.hpp"
-#include "stream/narrowing.hpp"
-#include "stream/roster.hpp"
-#include "stream/select/collector.hpp"
+#include "io/files/output_file.hpp"
+#include "io/files/overwrite.hpp"
+#include "ops/device_list.hpp"
+#include "ops/integers.hpp"
+#include "ops/overflow/narrowing.hpp"
+#include "ops/select/collector.hpp"
+#include "stream/transfer/copy.hpp"
 
 using namespace mm;
 
@@ -170,7 +170,7 @@ matmill_multiply_options read_options(const matmill_multiply_options* options,
 struct Call {
   const Sink& sink;
   Job job;
-  Roster roster;
+  DeviceList devices;
   Settings settings;
 };
 
@@ -186,7 +186,7 @@ Call checked_call(const Factors& factors, const matmill_sink* c,
   const char* device = given.device != nullptr ? given.device : "auto";
   return {sink,
           job,
-          make_roster(job, sink.info(), device, given.gpu_memory != 0),
+          make_device_list(job, sink.info(), device, given.gpu_memory != 0),
           {given.gpu_memory, given.host_memory, given.verify != 0, given.from_scratch != 0,
            given.overwrite != 0}};
 }
@@ -203,35 +203,35 @@ matmill_status run_job(const Factors& factors, matmill_sink* c,
   return guarded([&] {
     const matmill_multiply_options given = read_options(options, report);
     const Progress progress = progress_of(given);
-    const auto [sink, job, roster, settings] = checked_call(factors, c, given, false);
+    const auto [sink, job, devices, settings] = checked_call(factors, c, given, false);
     Outcome outcome;
     const std::uint64_t copies = beside_copies(
         {job.a, own_b(job), job.addend}, given.host_memory, poll_of(progress),
         [&](std::uint64_t rest) {
           const Job exact = expects_exact_result(job, given)
-                                ? exact_job(job, roster.team().first(), rest, poll_of(progress))
+                                ? exact_job(job, devices.team().first(), rest, poll_of(progress))
                                 : job;
-          outcome = multiply(exact, sink, roster.team(), with_host(settings, rest), progress);
+          outcome = multiply(exact, sink, devices.team(), with_host(settings, rest), progress);
         });
     outcome.host_bytes_peak += copies;
     // A large selection is checked only in part.
     const bool verified = settings.verify && std::isfinite(outcome.detectable_error);
-    fill_report(report, job, outcome, verified, roster.name(), roster.reason, progress);
+    fill_report(report, job, outcome, verified, devices.name(), devices.reason, progress);
   });
 }
 
 matmill_status forecast_job(const Factors& factors, const matmill_sink* c,
                             const matmill_multiply_options* options, matmill_forecast* forecast) {
   return guarded([&] {
-    const auto [sink, job, roster, settings] =
+    const auto [sink, job, devices, settings] =
         checked_call(factors, c, read_struct(options, "options"), true);
     DryRun run;
     const std::uint64_t copies = beside_copies(
         {job.a, own_b(job), job.addend}, settings.host_memory, nullptr, [&](std::uint64_t rest) {
-          run = dry_run(job, sink, roster.team(), with_host(settings, rest));
+          run = dry_run(job, sink, devices.team(), with_host(settings, rest));
         });
     run.outcome.host_bytes_peak += copies;
-    const auto& [plan, outcome, expected] = run;
+    const auto& [block_rows, block_cols, depth, outcome, expected] = run;
     write_struct(forecast,
                  {.struct_size = 0,
                   .m = job.m(),
@@ -239,12 +239,12 @@ matmill_status forecast_job(const Factors& factors, const matmill_sink* c,
                   .k = job.k(),
                   .type = static_cast<matmill_type>(job.type),
                   .out_type = static_cast<matmill_type>(job.stored_type()),
-                  .device = kept<0>(roster.name()),
-                  .device_reason = kept<1>(roster.reason),
+                  .device = kept<0>(devices.name()),
+                  .device_reason = kept<1>(devices.reason),
                   .kernel = outcome.kernel,
-                  .block_rows = std::min(plan.block_rows, job.m()),
-                  .block_cols = std::min(plan.block_cols, job.n()),
-                  .panel_depth = std::min(plan.depth, plan.work.k),
+                  .block_rows = block_rows,
+                  .block_cols = block_cols,
+                  .panel_depth = depth,
                   .blocks = outcome.blocks,
                   .blocks_resumed = outcome.blocks_resumed,
                   .read_bytes = saturated(expected.read_bytes),
@@ -272,12 +272,17 @@ matmill_status verify_job(const Factors& factors, const matmill_source* c,
     }
     const SourcePtr result = in_result_shape(job, c->source, "C");
     check_labels(job, result.get());
+    const auto [gpu, reason] =
+        place_check(job, result->info(), given.device != nullptr ? given.device : "auto");
     Outcome outcome;
     const std::uint64_t copies = beside_copies(
         {job.a, own_b(job), job.addend, result}, given.host_memory, poll_of(progress),
-        [&](std::uint64_t rest) { outcome = verify_result(job, *result, rest, progress); });
+        [&](std::uint64_t rest) {
+          outcome = verify_result(job, result, gpu.get(), {given.gpu_memory, rest}, progress);
+        });
     outcome.host_bytes_peak += copies;
-    fill_report(report, job, outcome, true, "cpu", "checks run on the host", progress);
+    fill_report(report, job, outcome, true, gpu ? DeviceList{{gpu}, {}}.name() : "cpu", reason,
+                progress);
   });
 }
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
-#include "core/pick.hpp"
+#include "ops/select/pick.hpp"
 
 namespace mm {
 

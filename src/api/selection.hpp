@@ -3,7 +3,7 @@
 
 #include <matmill/matmill.h>
 
-#include "stream/job.hpp"
+#include "ops/job.hpp"
 
 namespace mm {
 

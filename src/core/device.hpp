@@ -12,20 +12,9 @@
 #include <vector>
 
 #include "core/generator.hpp"
-#include "core/nonfinite.hpp"
 #include "core/problem.hpp"
 
 namespace mm {
-
-// In blend.hpp and moments.hpp.
-struct Blend;
-struct Reading;
-struct Survey;
-
-// In pick.hpp.
-struct Best;
-struct Matches;
-struct Candidates;
 
 // What a caller asks of one product, beyond the arithmetic.
 struct Request {
@@ -74,6 +63,13 @@ class Event {
   virtual void synchronize() = 0;
 };
 
+// Work within a device's memory, as each kind of device does it.
+struct Pass {
+  std::function<void()> on_cpu;              // It blocks.
+  std::function<void(CUstream_st*)> on_gpu;  // It only enqueues.
+  std::vector<View> memory;                  // What it reads or writes.
+};
+
 // Runs operations in order, apart from the calling thread and from other queues. One thread at a
 // time may use a queue. Destroying it waits for its work, and ignores errors.
 class Queue {
@@ -85,6 +81,9 @@ class Queue {
   // is at least the length of a line.
   virtual void copy(const View& dst, const View& src) = 0;
 
+  // As copy(), from device memory into any host memory, and it waits. For small results.
+  virtual void read_back(const View& dst, const View& src) = 0;
+
   // dst = src, within device memory, for any types and any strides. An entry that dst's type cannot
   // hold is an error on the CPU, and goes unnoticed on a GPU.
   virtual void convert(const View& dst, const View& src) = 0;
@@ -94,34 +93,10 @@ class Queue {
   virtual void generate(const View& dst, const Generator& generator, std::int64_t row,
                         std::int64_t col) = 0;
 
-  // These four are within device memory too. Their views may have any strides.
-  virtual void survey(const Survey& survey) = 0;
-  virtual void blend(const Blend& blend) = 0;
-
-  // dst = what the reading's entries become. dst is f32, f64 or, like the panel, complex.
-  virtual void rescale(const View& dst, const Reading& reading) = 0;
-
-  // Makes a square matrix, of no 8-bit type, Hermitian. It reads only the upper triangle. On the
-  // diagonal, an imaginary part becomes 0, or NaN if the real part is not finite.
-  virtual void mirror(const View& square) = 0;
-
-  // Adds a matrix in device memory, of any type and any strides, to the queue's own count.
-  virtual void count_nonfinite(const View& matrix) = 0;
-
-  // That count so far. If any matrix has been added, it waits for the queue's work.
-  virtual NonFinite counted() = 0;
+  virtual void run(Pass pass) = 0;
 
   // As Device::product.
   virtual Choice product(const Problem& problem, const Request& request) = 0;
-
-  // Merges a block's entries into the best of its rows. The blocks of a strip come from left to
-  // right, and the one in column 0 starts afresh.
-  virtual void keep_best(const Candidates& block, const Best& best) = 0;
-
-  // Lists as many of a block's matches as fit, from number `first` on. With 0 it counts them too,
-  // and any other call relies on that count.
-  virtual void list_matches(const Candidates& block, const Matches& matches,
-                            std::int64_t first) = 0;
 
   virtual std::shared_ptr<Event> record() = 0;
 

@@ -4,11 +4,9 @@ matmill_layer(cpu
   finish.cpp
   host.cpp
   openblas.cpp
-  passes.cpp
   product.cpp
   queue.cpp
-  select.cpp
-  workers.cpp)
+  ../runtime/thread_pool.cpp)
 target_link_libraries(matmill_cpu PUBLIC matmill_core)
 
 # OpenBLAS is opened at run time, not linked, so a build needs neither it nor its header.

@@ -5,9 +5,7 @@
 #include <utility>
 
 #include "core/convert.hpp"
-#include "cpu/passes.hpp"
-#include "cpu/select.hpp"
-#include "cpu/workers.hpp"
+#include "runtime/thread_pool.hpp"
 
 namespace mm {
 namespace {
@@ -27,6 +25,11 @@ class CpuQueue final : public Queue {
 
   void copy(const View& dst, const View& src) override { convert(dst, src); }
 
+  void read_back(const View& dst, const View& src) override {
+    copy(dst, src);
+    record()->synchronize();
+  }
+
   void convert(const View& dst, const View& src) override {
     enqueue([=] { mm::convert(dst, src); });
   }
@@ -36,30 +39,7 @@ class CpuQueue final : public Queue {
     enqueue([=] { mm::generate(dst, generator, row, col); });
   }
 
-  void survey(const Survey& survey) override {
-    enqueue([=] { cpu_survey(survey); });
-  }
-
-  void blend(const Blend& blend) override {
-    enqueue([=] { cpu_blend(blend); });
-  }
-
-  void rescale(const View& dst, const Reading& reading) override {
-    enqueue([=] { cpu_rescale(dst, reading); });
-  }
-
-  void mirror(const View& square) override {
-    enqueue([=] { cpu_mirror(square); });
-  }
-
-  void count_nonfinite(const View& matrix) override {
-    enqueue([=, this] { counted_ += cpu_count_nonfinite(matrix); });
-  }
-
-  NonFinite counted() override {
-    record()->synchronize();
-    return counted_;
-  }
+  void run(Pass pass) override { enqueue(std::move(pass.on_cpu)); }
 
   Choice product(const Problem& problem, const Request& request) override {
     const Choice choice = device_.choose(problem, request);
@@ -67,14 +47,6 @@ class CpuQueue final : public Queue {
     const Request checked{nullptr, request.workspace, request.workspace_limit};
     enqueue([=, this] { device_.product(problem, checked); });
     return choice;
-  }
-
-  void keep_best(const Candidates& block, const Best& best) override {
-    enqueue([=] { cpu_keep_best(block, best); });
-  }
-
-  void list_matches(const Candidates& block, const Matches& matches, std::int64_t first) override {
-    enqueue([=] { cpu_list_matches(block, matches, first); });
   }
 
   std::shared_ptr<Event> record() override {
@@ -101,9 +73,8 @@ class CpuQueue final : public Queue {
   }
 
   Device& device_;
-  NonFinite counted_;
   std::exception_ptr failure_;  // Only the worker touches it.
-  Workers worker_{1};           // Last, so that it finishes before the rest is destroyed.
+  ThreadPool worker_{1};        // Last, so that it finishes before the rest is destroyed.
 };
 
 }  // namespace

@@ -4,8 +4,6 @@
 #include "gpu/context.hpp"
 #include "kernels/common/layout.hpp"
 #include "kernels/passes/convert.hpp"
-#include "kernels/passes/gram.hpp"
-#include "kernels/passes/select.hpp"
 
 namespace mm {
 namespace {
@@ -56,6 +54,11 @@ class CudaQueue final : public Queue {
                "copy to or from the GPU");
   }
 
+  void read_back(const View& dst, const View& src) override {
+    copy(dst, src);
+    record()->synchronize();
+  }
+
   void convert(const View& dst, const View& src) override {
     const ContextScope scope(context_);
     launch_convert(dst, src, stream_.get());
@@ -67,61 +70,15 @@ class CudaQueue final : public Queue {
     launch_generate(dst, generator, row, col, stream_.get());
   }
 
-  void survey(const Survey& survey) override {
+  void run(Pass pass) override {
     const ContextScope scope(context_);
-    launch_survey(survey, stream_.get());
-  }
-
-  void blend(const Blend& blend) override {
-    const ContextScope scope(context_);
-    launch_blend(blend, stream_.get());
-  }
-
-  void rescale(const View& dst, const Reading& reading) override {
-    const ContextScope scope(context_);
-    launch_rescale(dst, reading, stream_.get());
-  }
-
-  void mirror(const View& square) override {
-    const ContextScope scope(context_);
-    launch_mirror(square, stream_.get());
-  }
-
-  void count_nonfinite(const View& matrix) override {
-    const ContextScope scope(context_);
-    if (!count_) {
-      count_ = device_.allocate(sizeof(NonFinite));
-      check_cuda(cudaMemsetAsync(count_.get(), 0, sizeof(NonFinite), stream_.get()),
-                 "clear a count");
-    }
-    launch_count_nonfinite(matrix, static_cast<NonFinite*>(count_.get()), stream_.get());
-  }
-
-  NonFinite counted() override {
-    NonFinite found;
-    if (!count_) return found;
-    const ContextScope scope(context_);
-    check_cuda(
-        cudaMemcpyAsync(&found, count_.get(), sizeof found, cudaMemcpyDeviceToHost, stream_.get()),
-        "copy a count from the GPU");
-    record()->synchronize();
-    return found;
+    pass.on_gpu(stream_.get());
   }
 
   Choice product(const Problem& problem, const Request& request) override {
     Request own = request;
     own.stream = stream_.get();
     return device_.product(problem, own);
-  }
-
-  void keep_best(const Candidates& block, const Best& best) override {
-    const ContextScope scope(context_);
-    launch_keep_best(block, best, stream_.get());
-  }
-
-  void list_matches(const Candidates& block, const Matches& matches, std::int64_t first) override {
-    const ContextScope scope(context_);
-    launch_list_matches(block, matches, first, stream_.get());
   }
 
   std::shared_ptr<Event> record() override {
@@ -141,7 +98,6 @@ class CudaQueue final : public Queue {
   Device& device_;
   CUcontext context_;
   OwnedStream stream_ = make_stream();
-  Buffer count_;  // Outside the plan, so that a saved plan still fits its budget.
 };
 
 }  // namespace

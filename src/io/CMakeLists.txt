@@ -1,16 +1,16 @@
 find_package(nlohmann_json 3.9 REQUIRED)
 
 matmill_layer(io
-  array.cpp
-  array_source.cpp
+  arrays/array.cpp
+  arrays/array_source.cpp
   checksum.cpp
-  decoding.cpp
-  dense.cpp
-  direct.cpp
+  arrays/decoding.cpp
+  arrays/dense.cpp
+  files/direct.cpp
   entry_sinks.cpp
-  file.cpp
-  file_state.cpp
-  fixed_point.cpp
+  files/file.cpp
+  files/file_state.cpp
+  arrays/fixed_point.cpp
   format.cpp
   formats/delimited/format.cpp
   formats/foreign.cpp
@@ -19,24 +19,23 @@ matmill_layer(io
   formats/module.cpp
   formats/npy.cpp
   formats/npz/format.cpp
-  formats/npz/zip.cpp
   formats/raw.cpp
   formats/registry.cpp
   formats/safetensors.cpp
   formats/text/write.cpp
-  input_file.cpp
-  journal.cpp
+  files/input_file.cpp
+  files/journal.cpp
   memory.cpp
   operand.cpp
-  output_file.cpp
-  output_lock.cpp
-  overwrite.cpp
+  files/output_file.cpp
+  files/output_lock.cpp
+  files/overwrite.cpp
   shards.cpp
   source.cpp
-  temporary.cpp)
+  files/temporary.cpp)
 target_link_libraries(matmill_io PUBLIC matmill_core PRIVATE matmill_gpu nlohmann_json::nlohmann_json)
 # Otherwise g++ keeps their branches.
-set_source_files_properties(decoding.cpp fixed_point.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+set_source_files_properties(arrays/decoding.cpp arrays/fixed_point.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 set_source_files_properties(formats/module.cpp PROPERTIES
   COMPILE_DEFINITIONS MATMILL_VERSION="${PROJECT_VERSION}")
 

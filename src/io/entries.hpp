@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "io/file.hpp"
+#include "io/files/file.hpp"
 #include "io/sink.hpp"
 
 namespace mm {

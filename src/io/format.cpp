@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "core/error.hpp"
-#include "io/array.hpp"
+#include "io/arrays/array.hpp"
 #include "io/entries.hpp"
 #include "io/formats/foreign.hpp"
 

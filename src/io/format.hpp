@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "io/dense.hpp"
+#include "io/arrays/dense.hpp"
 
 namespace mm {
 

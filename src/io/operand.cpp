@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "core/error.hpp"
-#include "io/array.hpp"
+#include "io/arrays/array.hpp"
 
 namespace mm {
 namespace {

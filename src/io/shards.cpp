@@ -4,8 +4,8 @@
 
 #include "core/checked.hpp"
 #include "core/error.hpp"
-#include "io/array.hpp"
-#include "io/journal.hpp"
+#include "io/arrays/array.hpp"
+#include "io/files/journal.hpp"
 
 namespace mm {
 namespace {

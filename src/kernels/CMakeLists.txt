@@ -32,9 +32,6 @@ matmill_layer(kernels
   common/reducer.cu
   common/tile_plan.cpp
   cublas/entry.cpp
-  passes/best.cu
-  passes/gram.cu
-  passes/matches.cu
   simt/brief.cu
   simt/cost.cpp
   simt/dots.cu

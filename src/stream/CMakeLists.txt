@@ -1,40 +1,35 @@
-add_subdirectory(verify)
-
 matmill_layer(stream
-  budget.cpp
-  cache.cpp
-  copy.cpp
-  crew.cpp
-  executor.cpp
-  feed.cpp
-  flats.cpp
-  follower.cpp
-  forecast.cpp
-  integers.cpp
-  leader.cpp
-  link.cpp
-  model.cpp
-  multiply.cpp
-  narrowing.cpp
-  normalizer.cpp
-  overflow.cpp
-  pinning.cpp
-  placement.cpp
-  plan.cpp
-  planner.cpp
-  products.cpp
-  pump.cpp
-  resume.cpp
-  roster.cpp
-  scan.cpp
-  schedule.cpp
-  select/collector.cpp
-  select/row_check.cpp
-  select/selector.cpp
-  select/spool.cpp
-  sharing.cpp
-  team.cpp
-  turn.cpp)
-set_source_files_properties(resume.cpp PROPERTIES
+  checkpoint/checkpoints.cpp
+  checkpoint/resume.cpp
+  distribute/follower.cpp
+  distribute/leader.cpp
+  distribute/sharing.cpp
+  distribute/team.cpp
+  distribute/turn.cpp
+  distribute/workers.cpp
+  execute/blend.cpp
+  execute/executor.cpp
+  execute/feed.cpp
+  execute/products.cpp
+  plan/budget.cpp
+  plan/buffers.cpp
+  plan/forecast.cpp
+  plan/model.cpp
+  plan/plan.cpp
+  plan/planner.cpp
+  plan/schedule.cpp
+  plan/staging.cpp
+  plan/workload.cpp
+  transfer/cache.cpp
+  transfer/copy.cpp
+  transfer/link.cpp
+  transfer/pinning.cpp
+  transfer/pump.cpp
+  transfer/scan.cpp)
+set_source_files_properties(checkpoint/resume.cpp PROPERTIES
   COMPILE_DEFINITIONS MATMILL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(matmill_stream PUBLIC matmill_io matmill_verify matmill_cpu matmill_gpu)
+target_link_libraries(matmill_stream PUBLIC matmill_io matmill_cpu matmill_gpu)
+if(MATMILL_HAS_CUDA)
+  target_compile_definitions(matmill_stream PUBLIC MATMILL_HAS_CUDA)
+  matmill_passes(stream execute/blend.cu)
+endif()

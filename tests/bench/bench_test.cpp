@@ -8,11 +8,11 @@
 #include <map>
 
 #include "bench/data/families.hpp"
-#include "bench/measure.hpp"
-#include "bench/random_shapes.hpp"
-#include "bench/sample.hpp"
-#include "bench/suite.hpp"
-#include "bench/summary.hpp"
+#include "bench/gemm/measure.hpp"
+#include "bench/gemm/random_shapes.hpp"
+#include "bench/gemm/suite.hpp"
+#include "bench/gemm/summary.hpp"
+#include "bench/rigs/sample.hpp"
 #include "core/error.hpp"
 
 namespace mm::bench {

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "bench/case.hpp"
 #include "bench/data/dense.hpp"
+#include "bench/gemm/case.hpp"
 #include "core/error.hpp"
 
 namespace mm::bench {

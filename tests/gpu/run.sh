@@ -13,16 +13,17 @@ rm -rf "$logs"
 mkdir -p "$logs"
 export LD_LIBRARY_PATH=$PWD/build/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 export PYTHONPATH=$PWD/build/python MATMILL_BIN=$PWD/build/bin/matmill
-export MATMILL_TEST_HELPERS=$PWD/build/tests/blas MATMILL_TEST_PRELOAD=
+export MATMILL_TEST_HELPERS=$PWD/build/tests/drop_in/blas MATMILL_TEST_PRELOAD=
 (($# > 0)) ||
-  set -- cli team blas stream multiply kernels gemm accuracy passes gemm_first_call python
+  set -- cli stream/distribute drop_in/blas stream ops verify multiply kernels gemm accuracy passes \
+    gemm_first_call python
 # Without a GPU, all would be skipped.
 "$MATMILL_BIN" multiply normal:8x8:1 normal:8x8:2 -o "$logs/first.npy" --device 0 --quiet
 
 # A line for each process. One runs a whole test suite, since CUDA takes seconds to start.
 list() {
   case $1 in
-    cli | team | blas | python) echo "$1 pytest" ;;
+    cli | */* | python) echo "$1 pytest" ;;
     *)
       "build/bin/$1_test" --gtest_list_tests --gtest_filter='*/gpu*:*.gpu_*:*_gpu' |
         awk -v program="$1" '/^[^ ].*\.$/ { print program, $1 "*/gpu*:" $1 "gpu_*:" $1 "*_gpu" }'
@@ -32,7 +33,7 @@ list() {
 
 run() {
   local suite=${2%%.*}
-  local log=$logs/$1-${suite//\//-}.txt
+  local log=$logs/${1##*/}-${suite//\//-}.txt
   if [[ $2 == pytest ]]; then
     python3 -B -m pytest -q -rs -p no:cacheprovider -k gpu "tests/$1"
   else

@@ -19,10 +19,11 @@ tests=(
   accuracy_test:Guard.LargeKIsSplit
   accuracy_test:Tf32.EveryOrderWithAndWithoutBeta
   passes_test:Passes
-  stream_test:GramTest.EveryWayToNormalizeOnAnyPlan
-  stream_test:GramTest.HalvingCoversADiagonalBlock
-  stream_test:PickTest
-  stream_test:SelectTest.AFewFilteredBlocksMatchAPlainLoop
+  ops_test:GramTest.EveryWayToNormalizeOnAnyPlan
+  ops_test:GramTest.HalvingCoversADiagonalBlock
+  ops_test:PickTest
+  ops_test:SelectTest.AFewFilteredBlocksMatchAPlainLoop
+  verify_test:GpuProbes.InLittleMemory
 )
 
 # Only matmill's own kernels are checked. A test that is skipped for want of a GPU is a failure.

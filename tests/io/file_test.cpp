@@ -1,5 +1,5 @@
 // Inputs that change or are leased, and a process with no standard streams.
-#include "io/file.hpp"
+#include "io/files/file.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "core/standard_streams.hpp"
-#include "io/output_file.hpp"
+#include "io/files/output_file.hpp"
 #include "io/scratch.hpp"
 
 namespace mm::test {

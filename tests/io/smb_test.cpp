@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include "io/output_file.hpp"
+#include "io/files/output_file.hpp"
 #include "io/scratch.hpp"
 
 namespace {

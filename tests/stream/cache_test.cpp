@@ -1,14 +1,15 @@
 // RAM as a cache over disk: the same entries, and no more reading than was planned.
-#include "stream/cache.hpp"
+#include "stream/transfer/cache.hpp"
 
 #include <unistd.h>
 
 #include <random>
 
 #include "io/scratch.hpp"
+#include "ops/multiply.hpp"
 #include "stream/counted_file.hpp"
-#include "stream/multiply.hpp"
 #include "stream/simulated_device.hpp"
+#include "stream/sized.hpp"
 
 namespace mm::test {
 namespace {
@@ -19,7 +20,7 @@ TEST(Cache, RandomPlansGetTheSameEntriesWithinTheBudget) {
   std::mt19937 random(3);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   const auto from_1_to = [&](Index most) { return static_cast<Index>(random() % most) + 1; };
   for (int i = 0; i < 400; ++i) {
-    Workload work{from_1_to(40), from_1_to(40), from_1_to(40)};
+    Workload work = sized(from_1_to(40), from_1_to(40), from_1_to(40));
     work.a = {.column_major = random() % 2 == 0, .from_disk = true};
     work.b = {.column_major = random() % 2 == 0, .from_disk = true};
     const bool ample = i % 2 == 0;
@@ -59,7 +60,7 @@ TEST(Cache, ARegionOfSeveralBandsIsReadOnce) {
 }
 
 TEST(Cache, TheNextStripIsReadUnasked) {
-  Workload work{30, 8, 20};
+  Workload work = sized(30, 8, 20);
   work.a.from_disk = true;
   work.cache_bytes = 20'000'000;
   const Kept kept = caching_of({work, 10, 8, 5}).a;
@@ -77,7 +78,7 @@ TEST(Cache, TheNextStripIsReadUnasked) {
 TEST(Cache, AJobLargerThanItsHostBudgetReadsLessAndVerifies) {
   const auto a = std::make_shared<CountedFile>(1500, 600, false);
   const auto b = std::make_shared<CountedFile>(600, 500, false);
-  const Job job{.a = a, .b = b, .addend = nullptr};
+  const Job job{{.a = a, .b = b}};
   const SinkPtr sink = checksum_sink([](const Window&, auto) {});
   SimulatedDevice device;
   Settings settings{.gpu_memory = 600'000, .host_memory = 4'000'000};

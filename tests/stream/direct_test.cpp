@@ -1,5 +1,5 @@
 // Past the page cache: the same bytes, at any alignment, and none lost to a checkpoint.
-#include "io/direct.hpp"
+#include "io/files/direct.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -7,12 +7,15 @@
 #include <future>
 #include <random>
 
-#include "io/output_file.hpp"
+#include "io/files/output_file.hpp"
 #include "io/scratch.hpp"
-#include "stream/copy.hpp"
-#include "stream/model.hpp"
-#include "stream/schedule.hpp"
+#include "ops/plugins.hpp"
+#include "stream/execute/executor.hpp"
+#include "stream/execute/products.hpp"
+#include "stream/plan/model.hpp"
+#include "stream/plan/schedule.hpp"
 #include "stream/simulated_device.hpp"
+#include "stream/transfer/copy.hpp"
 
 namespace mm::test {
 namespace {
@@ -88,14 +91,14 @@ TEST_F(Direct, AJobGivesTheBytesThatItDoesThroughThePageCache) {
   copy_matrix(*generated_source({}, 1501, 203), *file_sink(path("a.npy")), Type::f32, 0, quiet);
   evicted(path("a.npy"));
   const SourcePtr a = open_source(path("a.npy"), 0);
-  const Job job{.a = a, .b = transposed_source(a), .addend = nullptr};
+  const Job job{{.a = a, .b = transposed_source(a)}};
   for (const bool direct : {true, false}) {
     SimulatedDevice device;
     const SinkPtr sink = file_sink(path(direct ? "direct.npy" : "cached.npy"));
     const Plan plan{workload_of(job, sink->info(), device.info()), 700, 1501, 203};
     const auto writer = sink->begin(1501, 1501, Type::f32);
     const Slots slots{3, 2 * least_direct_bytes};
-    execute(job, plan, {slots, slots, direct, direct}, device, sink->info(), *writer, quiet);
+    execute(plan, {slots, slots, direct, direct}, device, sink->info(), *writer, quiet);
     writer->commit();
   }
   EXPECT_TRUE(contents(path("direct.npy")) == contents(path("cached.npy")));
@@ -103,11 +106,12 @@ TEST_F(Direct, AJobGivesTheBytesThatItDoesThroughThePageCache) {
 
 TEST_F(Direct, IsForFilesLargerThanABudgetThatHasRoomForIt) {
   const SourcePtr side = generated_source({}, 30000, 8);
-  const Job job{.a = side, .b = transposed_source(side), .addend = nullptr};
+  const Job job{{.a = side, .b = transposed_source(side)}};
   const SinkPtr sink = file_sink(path("c.npy"));
+  const SimulatedDevice device;
   const auto direct = [&](std::uint64_t host_memory) {
-    const Schedule schedule =
-        make_schedule(job, sink->info(), SimulatedDevice(), {.host_memory = host_memory});
+    const Schedule schedule = make_schedule(workload_of(job, sink->info(), device.info()),
+                                            sink->info(), device, {.host_memory = host_memory});
     EXPECT_LE(schedule.staging.bytes() + schedule.staging.direct_bytes(), host_memory);
     return schedule.staging.direct_out;
   };

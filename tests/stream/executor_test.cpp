@@ -182,8 +182,8 @@ TEST_P(ExecutorTest, SuppliesShareOutTheBlocks) {
     const auto share = [&](std::vector<BlockRun> runs) {
       Listed supply;
       supply.runs = std::move(runs);
-      execute(job, plan, {{3, 256}, {3, 256}}, *device_, sink->info(),
-              *sink->begin(30, 30, Type::f32), Progress(), supply);
+      execute(plan, {{3, 256}, {3, 256}}, *device_, sink->info(), *sink->begin(30, 30, Type::f32),
+              Progress(), supply);
       return supply.blocks;
     };
     EXPECT_EQ(share({{0, 1}, {2, 3}, {6, 9}}), (std::vector<Index>{0, 2, 6, 7, 8}));

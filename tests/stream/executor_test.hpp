@@ -3,10 +3,12 @@
 
 #include <atomic>
 
+#include "ops/multiply.hpp"
+#include "ops/plugins.hpp"
 #include "stream/device_test.hpp"
-#include "stream/executor.hpp"
-#include "stream/model.hpp"
-#include "stream/multiply.hpp"
+#include "stream/execute/executor.hpp"
+#include "stream/execute/products.hpp"
+#include "stream/plan/model.hpp"
 #include "support/trial.hpp"
 
 namespace mm::test {
@@ -32,13 +34,13 @@ inline View internal(const matmill::View& view) {
 inline Job job_of(const Trial& trial) {
   const View a = internal(trial.a.view());
   const View c = internal(trial.c.view());
-  return {.a = memory_source(a),
-          .b = memory_source(internal(trial.b.view())),
-          .addend = trial.spec.beta != 0 ? memory_source(c) : nullptr,
-          .alpha = {trial.spec.alpha, trial.spec.alpha_imag},
-          .beta = {trial.spec.beta, trial.spec.beta_imag},
-          .type = a.type,
-          .out_type = c.type};
+  return {{.a = memory_source(a),
+           .b = memory_source(internal(trial.b.view())),
+           .addend = trial.spec.beta != 0 ? memory_source(c) : nullptr,
+           .alpha = {trial.spec.alpha, trial.spec.alpha_imag},
+           .beta = {trial.spec.beta, trial.spec.beta_imag},
+           .type = a.type,
+           .out_type = c.type}};
 }
 
 struct Cut {
@@ -102,8 +104,8 @@ class ExecutorTest : public DeviceTest {
       plan.work.a.route = plan.work.b.route = plan.work.c.route = Route::on_device;
       if (job.addend) plan.work.addend.value().route = Route::on_device;
     }
-    plan.workspace_bytes = workspace_wanted(job, plan, *device_);
-    return execute(job, plan, {cut.slots, cut.slots}, *device_, sink, writer, progress);
+    plan.workspace_bytes = workspace_wanted(plan, *device_);
+    return execute(plan, {cut.slots, cut.slots}, *device_, sink, writer, progress);
   }
 
   void run(const Job& job, const View& c, const Cut& cut) {
@@ -122,7 +124,7 @@ class ExecutorTest : public DeviceTest {
 
   std::shared_ptr<SpySource> a_ = std::make_shared<SpySource>(40, 24);
   std::shared_ptr<SpySource> b_ = std::make_shared<SpySource>(24, 30);
-  Job spied_{.a = a_, .b = b_, .addend = nullptr};
+  Job spied_{{.a = a_, .b = b_}};
 };
 
 }  // namespace mm::test

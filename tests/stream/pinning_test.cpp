@@ -29,8 +29,7 @@ TEST_P(ExecutorTest, PinnedMatricesNeedNoStaging) {
         .block(i * side, 0, side, side);
   };
   for (Index i = 0; i < 2 * side * side; ++i) memory[i] = static_cast<float>(i % 7);
-  const Job job{
-      .a = memory_source(matrix(0)), .b = memory_source(matrix(1).transposed()), .addend = nullptr};
+  const Job job{{.a = memory_source(matrix(0)), .b = memory_source(matrix(1).transposed())}};
   run(job, matrix(2), {32, 40, 16});
   const std::vector<float> expected = memory;
   std::fill(memory.begin() + 2 * side * side, memory.end(), NAN);
@@ -43,8 +42,7 @@ TEST_P(ExecutorTest, PinnedMatricesNeedNoStaging) {
   writer.pieces_left = 0;
   ASSERT_TRUE(device_->is_pinned(matrix(1).data, 4 * side * side));
   // With slots of no size, staging could move nothing.
-  execute(job, plan, {.in = {}, .out = {}, .watched = false}, *device_, sink->info(), writer,
-          Progress());
+  execute(plan, {.in = {}, .out = {}}, *device_, sink->info(), writer, Progress());
   EXPECT_EQ(memory, expected);
 }
 

@@ -1,13 +1,15 @@
 // Seeded properties of plans and budgets. Nothing here touches a matrix.
-#include "stream/planner.hpp"
+#include "stream/plan/planner.hpp"
 
 #include <cmath>
 #include <random>
 
-#include "stream/budget.hpp"
-#include "stream/cache.hpp"
-#include "stream/executor.hpp"
+#include "ops/select/plugin.hpp"
+#include "stream/execute/executor.hpp"
+#include "stream/plan/budget.hpp"
+#include "stream/sized.hpp"
 #include "stream/thrown.hpp"
+#include "stream/transfer/cache.hpp"
 
 namespace mm::test {
 namespace {
@@ -20,7 +22,7 @@ const DeviceInfo laptop{.name = "", .processors = 4};
 Index no_workspace(const Plan& /*plan*/) { return 0; }
 
 Plan plan_on_hopper(const Workload& work, Index budget) {
-  return make_plan(work, speeds_of(hopper, work.type), budget, no_workspace);
+  return make_plan(work, speeds_of(hopper, work.product.type), budget, no_workspace);
 }
 
 class PlannerTest : public testing::Test {
@@ -35,8 +37,8 @@ class PlannerTest : public testing::Test {
     const auto operand = [&](unsigned routes) {
       return Operand{static_cast<Route>(random_() % routes), random_() % 2 == 0, 1e9, 1e-7};
     };
-    Workload work{up_to(most), up_to(most), up_to(most), type(),
-                  type(),      operand(3),  operand(3),  operand(2)};
+    Workload work = sized(up_to(most), up_to(most), up_to(most), type(), type(), operand(3),
+                          operand(3), operand(2));
     if (random_() % 2 == 0) work.addend = operand(2);
     work.to_file = random_() % 2 == 0;
     for (Operand* input : {&work.a, &work.b}) {
@@ -55,10 +57,15 @@ class PlannerTest : public testing::Test {
 TEST_F(PlannerTest, NoPlanTakesLessThanItsComputing) {
   for (int i = 0; i < 3000; ++i) {
     Workload work = workload(1e6);
-    work.top_k = i % 3 == 0 ? 10 : 0;
+    if (i % 3 == 0) {
+      Job job{work.product};
+      job.top_k = 10;
+      work.plugins = {select_plugin(job, {}, hopper, false)};
+      work.plugins.front()->constrain(work);
+    }
     const auto part = [&](Index size) { return up_to(static_cast<double>(size + 1)) + 1; };
     const Plan plan{work, part(work.m), part(work.n), part(work.k), i % 2 == 0, 1 + i / 2 % 2};
-    const Speeds rates = speeds(work.type);
+    const Speeds rates = speeds(work.product.type);
     ASSERT_LE(estimate_computing(plan, rates).compute_seconds, estimate(plan, rates).seconds) << i;
   }
 }
@@ -66,8 +73,8 @@ TEST_F(PlannerTest, NoPlanTakesLessThanItsComputing) {
 TEST_F(PlannerTest, StepsCoverEveryProductExactlyOnce) {
   for (int i = 0; i < 300; ++i) {
     const Workload work = workload(1200);
-    Plan plan =
-        make_plan(work, speeds(work.type), smallest_device_bytes(work) + up_to(1e8), no_workspace);
+    Plan plan = make_plan(work, speeds(work.product.type), smallest_device_bytes(work) + up_to(1e8),
+                          no_workspace);
     if (i % 2 == 0) plan = {work, up_to(99) + 5, up_to(99) + 5, up_to(999) + 20, i % 4 == 0};
 
     std::vector<int> finished(work.m * work.n);
@@ -105,10 +112,10 @@ TEST_F(PlannerTest, PlansAndStagingKeepTheirBudgets) {
     const Index budget = smallest_device_bytes(work) + up_to(1e11);
     const Index greed = up_to(100);
     const auto wanted = [&](const Plan& plan) { return greed * plan.block_rows * plan.depth; };
-    const Plan plan = make_plan(work, speeds(work.type), budget, wanted);
+    const Plan plan = make_plan(work, speeds(work.product.type), budget, wanted);
     ASSERT_LE(plan.device_bytes(), budget) << "case " << i;
     ASSERT_LE(caching_of(plan).bytes(), work.cache_bytes);
-    ASSERT_GE(estimate(plan, speeds(work.type)).seconds, 0) << "case " << i;
+    ASSERT_GE(estimate(plan, speeds(work.product.type)).seconds, 0) << "case " << i;
     ASSERT_GE(plan.workspace_bytes, 0);
     ASSERT_LE(plan.workspace_bytes, wanted(plan));
 
@@ -122,7 +129,7 @@ TEST_F(PlannerTest, PlansAndStagingKeepTheirBudgets) {
 TEST_F(PlannerTest, HostSharesKeepTheBudgetAndTheSmallestIsTrue) {
   for (int i = 0; i < 1000; ++i) {
     const auto least_check = static_cast<std::uint64_t>(up_to(1e7));
-    const VerifyMemory check{least_check, least_check * (1 + up_to(100))};
+    const HostDemand check{least_check, least_check * (1 + up_to(100))};
     const Index device = i % 2 == 0 ? 0 : up_to(1e6);
     const std::uint64_t least = least_staging_bytes + check.least + device;
     const auto share = [&](std::uint64_t asked) {
@@ -132,9 +139,9 @@ TEST_F(PlannerTest, HostSharesKeepTheBudgetAndTheSmallestIsTrue) {
                        [&] { share(least - 1); }));
     const std::uint64_t asked = least + up_to(1e10);
     const HostShares shares = share(asked);
-    ASSERT_LE(shares.staging + shares.verifier + shares.device, asked);
+    ASSERT_LE(shares.staging + shares.plugins + shares.device, asked);
     ASSERT_GE(shares.staging, least_staging_bytes);
-    ASSERT_GE(shares.verifier, check.least);
+    ASSERT_GE(shares.plugins, check.least);
     ASSERT_GE(shares.device, device);
   }
 }
@@ -149,8 +156,8 @@ TEST(Budgets, DefaultsAreTheStatedShares) {
 }
 
 TEST(Planner, WorkspaceIsMadeRoomFor) {
-  const Workload work{30000, 30000, 30000};
-  const Plan plan = make_plan(work, speeds_of(hopper, work.type), 500'000'000,
+  const Workload work = sized(30000, 30000, 30000);
+  const Plan plan = make_plan(work, speeds_of(hopper, work.product.type), 500'000'000,
                               [](const Plan&) { return 200'000'000; });
   EXPECT_EQ(plan.workspace_bytes, 200'000'000);
 }
@@ -160,9 +167,9 @@ TEST_F(PlannerTest, F32OnHopperGetsWorkspaceForBothPanels) {
     return 4 * plan.depth * (plan.block_rows + plan.block_cols);
   };
   for (int i = 0; i < 40; ++i) {
-    const Workload work{1000 + up_to(2e5), 1000 + up_to(2e5), 1000 + up_to(2e5)};
+    const Workload work = sized(1000 + up_to(2e5), 1000 + up_to(2e5), 1000 + up_to(2e5));
     const Plan plan =
-        make_plan(work, speeds_of(hopper, work.type), 10'000'000 + up_to(1e10), panels);
+        make_plan(work, speeds_of(hopper, work.product.type), 10'000'000 + up_to(1e10), panels);
     ASSERT_EQ(plan.workspace_bytes, panels(plan)) << "case " << i;
   }
 }
@@ -185,11 +192,11 @@ TEST_F(PlannerTest, TallAndDeepInputsAreReadOnceInWholeLines) {
     const Index width = 200 + up_to(2000);
     const Index budget = 500'000'000 + up_to(1e10);
     const Plan tall = plan_on_hopper(
-        {length, 1 + up_to(200), width, Type::f32, Type::f32, on_disk, on_disk}, budget);
+        sized(length, 1 + up_to(200), width, Type::f32, Type::f32, on_disk, on_disk), budget);
     ASSERT_EQ(tall.panels(), 1) << "case " << i;
     ASSERT_EQ(tall.passes_over_a() * tall.passes_over_b(), 1) << "case " << i;
 
-    Workload deep{width, width, length, Type::f32, Type::f32, on_disk, on_disk};
+    Workload deep = sized(width, width, length, Type::f32, Type::f32, on_disk, on_disk);
     deep.a.column_major = true;
     deep.to_file = true;
     ASSERT_EQ(plan_on_hopper(deep, budget).blocks(), 1) << "case " << i;
@@ -197,7 +204,7 @@ TEST_F(PlannerTest, TallAndDeepInputsAreReadOnceInWholeLines) {
 }
 
 TEST(Planner, RamForOneOperandAndAStripOfTheOtherSparesAllRereading) {
-  Workload work{60000, 60000, 60000, Type::f32, Type::f32, on_disk, on_disk};
+  Workload work = sized(60000, 60000, 60000, Type::f32, Type::f32, on_disk, on_disk);
   work.cache_bytes = 20'000'000'000;
   const Plan plan = plan_on_hopper(work, 3'000'000'000);
   EXPECT_GT(plan.passes_over_a() * plan.passes_over_b(), 4);
@@ -206,7 +213,8 @@ TEST(Planner, RamForOneOperandAndAStripOfTheOtherSparesAllRereading) {
 }
 
 TEST(Planner, LargeStepsAreWholeTiles) {
-  const Plan plan = plan_on_hopper({50001, 40003, 30005, Type::bf16, Type::bf16}, 1'000'000'000);
+  const Plan plan =
+      plan_on_hopper(sized(50001, 40003, 30005, Type::bf16, Type::bf16), 1'000'000'000);
   EXPECT_EQ(plan.block_rows % 256, 0);
   EXPECT_EQ(plan.block_cols % 256, 0);
   EXPECT_TRUE(plan.depth % 64 == 0 || plan.panels() == 1) << plan.depth;
@@ -214,32 +222,34 @@ TEST(Planner, LargeStepsAreWholeTiles) {
 }
 
 TEST(Planner, ASmallOperandIsKeptAndTheOtherReadOnce) {
-  const Workload work{4'000'000, 64, 1024};
+  const Workload work = sized(4'000'000, 64, 1024);
   const Plan plan = plan_on_hopper(work, 1'000'000'000);
-  EXPECT_EQ(estimate(plan, speeds_of(hopper, work.type)).staged_bytes, 4.0 * 1024 * (4e6 + 64));
+  EXPECT_EQ(estimate(plan, speeds_of(hopper, work.product.type)).staged_bytes,
+            4.0 * 1024 * (4e6 + 64));
   EXPECT_GT(plan.blocks(), 8);  // Otherwise little would overlap.
 }
 
 TEST(Planner, ADeepProductIsOneBlock) {
-  EXPECT_EQ(plan_on_hopper({512, 512, 50'000'000}, 1'000'000'000).blocks(), 1);
+  EXPECT_EQ(plan_on_hopper(sized(512, 512, 50'000'000), 1'000'000'000).blocks(), 1);
 }
 
 TEST(Planner, ALongJobHasBlocksToCheckpointUnlessTheyCostTooMuch) {
   const auto blocks = [](Workload work, bool checkpointed) {
     work.to_file = checkpointed;
-    return make_plan(work, speeds_of(hopper, work.type, Precision::strict), 70'000'000'000,
+    return make_plan(work, speeds_of(hopper, work.product.type, Precision::strict), 70'000'000'000,
                      no_workspace)
         .blocks();
   };
   const Operand generated{.route = Route::on_device, .bytes_per_second = 500e9};
-  const Workload long_job{60000, 60000, 2'000'000, Type::f64, Type::f64, generated, generated};
+  const Workload long_job =
+      sized(60000, 60000, 2'000'000, Type::f64, Type::f64, generated, generated);
   EXPECT_GE(blocks(long_job, true), 8);
   EXPECT_LT(blocks(long_job, false), 8);
-  EXPECT_EQ(blocks({512, 512, 500'000'000}, true), 1);
+  EXPECT_EQ(blocks(sized(512, 512, 500'000'000), true), 1);
 }
 
 TEST(Planner, OnePanelNeedsNoWideBlock) {
-  const Plan plan = plan_on_hopper({60000, 60000, 512, Type::f16, Type::f16}, 1'000'000'000);
+  const Plan plan = plan_on_hopper(sized(60000, 60000, 512, Type::f16, Type::f16), 1'000'000'000);
   EXPECT_EQ(plan.layout().sums.count, 0);
 }
 

@@ -1,15 +1,17 @@
 // Jobs on the CPU device that are stopped in every way, and then continued.
-#include "stream/resume.hpp"
+#include "stream/checkpoint/resume.hpp"
 
 #include <atomic>
 #include <future>
 
 #include "cpu/cpu.hpp"
 #include "io/scratch.hpp"
-#include "stream/copy.hpp"
-#include "stream/multiply.hpp"
+#include "ops/multiply.hpp"
+#include "ops/plugins.hpp"
+#include "stream/checkpoint/checkpoints.hpp"
 #include "stream/simulated_device.hpp"
 #include "stream/system_calls.hpp"
+#include "stream/transfer/copy.hpp"
 
 namespace mm::test {
 namespace {
@@ -23,10 +25,10 @@ constexpr const char* journal = "c.npy.partial.journal";
 class Resume : public Scratch {
  protected:
   Resume() {
-    job_ = {.a = stored("a.npy", "normal:130x70:1"),
-            .b = open_source("normal:70x66", 2),
-            .addend = open_source("normal:130x66", 3),
-            .beta = 2};
+    job_ = {{.a = stored("a.npy", "normal:130x70:1"),
+             .b = open_source("normal:70x66", 2),
+             .addend = open_source("normal:130x66", 3),
+             .beta = 2}};
     blocks_ = run().blocks;
     unbroken_ = load("c.npy");
     fs::remove(path("c.npy"));
@@ -97,11 +99,12 @@ TEST_F(Resume, IntegerAndComplexJobsContinueAndAreVerified) {
 }
 
 TEST_F(Resume, ASmallerDeviceContinuesWithTheSameBlocksAndTheMixIsRemembered) {
-  job_ = {.a = open_source("normal:4000x256", 1), .b = open_source("normal:256x200", 2)};
+  job_ = {{.a = open_source("normal:4000x256", 1), .b = open_source("normal:256x200", 2)}};
   settings_ = {.gpu_memory = 0, .host_memory = 1'000'000, .checkpoint_seconds = 0};
   cancel_at(0.3);
   const Journal first = OutputFile::unfinished(path("c.npy")).value();
-  const Plan plan = dry_run(job_, *file_sink(path("c.npy")), *device_, settings_).plan;
+  const Plan plan =
+      parsed_plan(workload_of(job_, file_sink(path("c.npy"))->info(), device_->info()), first.plan);
   ASSERT_GT(plan.depth, 64);
 
   const auto gpu = std::make_shared<SimulatedDevice>();
@@ -338,8 +341,8 @@ TEST_F(Resume, ACopyAndACheckNoticeAChangedInputToo) {
       return false;
     });
   };
-  EXPECT_TRUE(
-      refused([&] { verify_result(job_, *result, 0, saving("c.npy")); }, "c.npy has changed"));
+  EXPECT_TRUE(refused([&] { verify_result(job_, result, nullptr, {}, saving("c.npy")); },
+                      "c.npy has changed"));
   EXPECT_TRUE(refused(
       [&] { copy_matrix(*job_.a, *file_sink(path("d.npy")), Type::f32, 0, saving("a.npy")); },
       "a.npy has changed"));

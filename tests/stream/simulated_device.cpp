@@ -7,8 +7,6 @@
 
 #include "core/convert.hpp"
 #include "core/error.hpp"
-#include "cpu/passes.hpp"
-#include "cpu/select.hpp"
 
 namespace mm::test {
 namespace {
@@ -63,6 +61,14 @@ class LazyQueue final : public Queue {
     });
   }
 
+  void read_back(const View& dst, const View& src) override {
+    enqueue([=, this] {
+      ASSERT_TRUE(device_.memory.holds(src) && !device_.memory.holds(dst));
+      mm::convert(dst, src);
+    });
+    record()->synchronize();
+  }
+
   // The other side may be the caller's own memory.
   void convert(const View& dst, const View& src) override {
     enqueue([=, this] {
@@ -79,54 +85,16 @@ class LazyQueue final : public Queue {
     });
   }
 
-  void survey(const Survey& survey) override {
-    const View& panel = survey.reading.panel;
-    enqueue_on({panel, bytes_of(survey.moments, panel.rows)}, [=] { cpu_survey(survey); });
-  }
-
-  void blend(const Blend& blend) override {
-    enqueue_on({blend.dst, blend.sums, blend.addend}, [=] { cpu_blend(blend); });
-  }
-
-  void rescale(const View& dst, const Reading& reading) override {
-    enqueue_on({dst, reading.panel, bytes_of(reading.features, dst.cols),
-                bytes_of(reading.vectors, dst.rows)},
-               [=] { cpu_rescale(dst, reading); });
-  }
-
-  void mirror(const View& square) override {
-    enqueue_on({square}, [=] { cpu_mirror(square); });
-  }
-
-  void count_nonfinite(const View& matrix) override {
-    enqueue_on({matrix}, [=, this] { counted_ += cpu_count_nonfinite(matrix); });
-  }
-
-  NonFinite counted() override {
-    record()->synchronize();
-    return counted_;
+  void run(Pass pass) override {
+    enqueue([=, this] {
+      for (const View& view : pass.memory) ASSERT_TRUE(device_.memory.holds(view));
+      pass.on_cpu();
+    });
   }
 
   Choice product(const Problem& problem, const Request& request) override {
     enqueue([=, this] { device_.product(problem, request); });
     return device_.choose(problem, request);
-  }
-
-  void keep_best(const Candidates& block, const Best& best) override {
-    enqueue([=, this] {
-      const std::int64_t rows = block.sums.rows;
-      ASSERT_TRUE(holds(block) && holds(best.picks, rows * best.k) && holds(best.counts, rows) &&
-                  holds(best.lists, rows * best.capacity));
-      cpu_keep_best(block, best);
-    });
-  }
-
-  void list_matches(const Candidates& block, const Matches& matches, std::int64_t first) override {
-    enqueue([=, this] {
-      ASSERT_TRUE(holds(block) && holds(matches.picks, matches.capacity) &&
-                  holds(matches.starts, stretches_in(block.sums.rows, block.sums.cols) + 1));
-      cpu_list_matches(block, matches, first);
-    });
   }
 
   std::shared_ptr<Event> record() override {
@@ -139,38 +107,12 @@ class LazyQueue final : public Queue {
   }
 
  private:
-  template <class T>
-  bool holds(T* data, std::int64_t count) const {
-    return reinterpret_cast<std::uintptr_t>(data) % alignof(T) == 0 &&
-           device_.memory.holds(View::row_major(data, Type::i8, 1, count * sizeof(T), 0));
-  }
-
-  [[nodiscard]] bool holds(const Candidates& block) const {
-    const View& sums = block.sums;
-    return device_.memory.holds(sums) && in_lines(sums) &&
-           reinterpret_cast<std::uintptr_t>(sums.data) % 16 == 0 &&
-           sums.row_stride * size_of(sums.type) % 16 == 0;
-  }
-
-  static View bytes_of(const Moments* moments, std::int64_t count) {
-    return View::row_major(const_cast<Moments*>(moments), Type::i8, moments != nullptr ? count : 0,
-                           sizeof(Moments), sizeof(Moments));
-  }
-
-  void enqueue_on(const std::vector<View>& views, const std::function<void()>& operation) {
-    enqueue([=, this] {
-      for (const View& view : views) ASSERT_TRUE(device_.memory.holds(view));
-      operation();
-    });
-  }
-
   void enqueue(std::function<void()> operation) {
     const std::scoped_lock lock(backlog_.mutex);
     backlog_.operations.push_back(std::move(operation));
   }
 
   SimulatedDevice& device_;
-  NonFinite counted_;
   Backlog backlog_;
 };
 

@@ -6,7 +6,7 @@
 #include <numbers>
 #include <tuple>
 
-#include "bench/double_double.hpp"
+#include "bench/data/double_double.hpp"
 #include "support/operand.hpp"
 
 namespace matmill::test {

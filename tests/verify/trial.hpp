@@ -12,7 +12,7 @@
 #include "core/convert.hpp"
 #include "core/element.hpp"
 #include "core/error.hpp"
-#include "stream/verify/verify.hpp"
+#include "verify/verify.hpp"
 
 namespace mm::test {
 
@@ -92,7 +92,7 @@ struct Trial {
 
   // The detectable error. Throws if the result fails.
   double check(std::uint64_t allowance = ample) {
-    return verify_stored(job(), *memory_source(c.view()), allowance, {}).detectable_error;
+    return make_verifier(job(), allowance)->finish({}, memory_source(c.view()).get());
   }
 
   // Why the result fails; empty if it passes.

@@ -27,7 +27,9 @@ add_library(matmill_io_formats OBJECT
   hdf5/read.cpp
   hdf5/write.cpp
   matrix_market/read.cpp
+  npz/archive.cpp
   npz/read.cpp
+  npz/write.cpp
   text/appender.cpp
   text/cell.cpp)
 target_include_directories(matmill_io_formats SYSTEM PRIVATE

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "io/file.hpp"
+#include "io/files/file.hpp"
 
 namespace mm {
 

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "io/entries.hpp"
 #include "io/format.hpp"
 
 namespace mm {
@@ -18,11 +19,13 @@ struct Host {
 // What it has of one format. Defining one in the library adds it to the library's list.
 struct ModulePart {
   ModulePart(std::string_view format, Open* opener, Create* creator = nullptr,
-             bool (*result_test)(const File&) = nullptr) noexcept
+             bool (*result_test)(const File&) = nullptr,
+             decltype(EntryFormat::print) printer = nullptr) noexcept
       : name(format),
         open(opener),
         create(creator),
         is_result(result_test),
+        print(printer),
         next(std::exchange(first, this)) {}
 
   static inline const ModulePart* first = nullptr;
@@ -31,6 +34,7 @@ struct ModulePart {
   Open* open;
   Create* create;
   bool (*is_result)(const File&);
+  decltype(EntryFormat::print) print;
   const ModulePart* next;
 };
 

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "io/array.hpp"
+#include "io/arrays/array.hpp"
 
 namespace mm {
 

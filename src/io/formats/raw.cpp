@@ -1,6 +1,6 @@
 // Raw bytes: little-endian entries with no header that matmill knows. The operand describes them.
 #include "core/error.hpp"
-#include "io/array.hpp"
+#include "io/arrays/array.hpp"
 
 namespace mm {
 namespace {

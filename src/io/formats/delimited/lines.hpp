@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "io/file.hpp"
+#include "io/files/file.hpp"
 
 namespace mm {
 

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "core/error.hpp"
-#include "io/array.hpp"
+#include "io/arrays/array.hpp"
 #include "io/formats/delimited/table.hpp"
 #include "io/formats/module.hpp"
 #include "io/formats/text/appender.hpp"

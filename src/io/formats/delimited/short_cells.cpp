@@ -10,7 +10,7 @@
 #include <cstring>
 #include <utility>
 
-#include "io/clones.hpp"
+#include "io/arrays/clones.hpp"
 #include "io/formats/text/cell.hpp"
 
 namespace mm {

@@ -1,7 +1,7 @@
 // Finds the dataset that an operand means, by the conventions of the program that wrote the file.
 #pragma once
 
-#include "io/array.hpp"
+#include "io/arrays/array.hpp"
 #include "io/formats/hdf5/library.hpp"
 
 namespace mm::hdf5 {

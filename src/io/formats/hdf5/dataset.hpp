@@ -4,7 +4,7 @@
 #include <array>
 #include <string>
 
-#include "io/array.hpp"
+#include "io/arrays/array.hpp"
 #include "io/formats/hdf5/library.hpp"
 
 namespace mm::hdf5 {

@@ -2,7 +2,7 @@
 // missing data, as netCDF files use them, and the marks that R's writers leave for NA.
 #pragma once
 
-#include "io/array.hpp"
+#include "io/arrays/array.hpp"
 #include "io/formats/hdf5/library.hpp"
 
 namespace mm::hdf5 {

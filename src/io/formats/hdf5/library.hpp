@@ -8,7 +8,7 @@
 #include <string_view>
 #include <utility>
 
-#include "io/array.hpp"
+#include "io/arrays/array.hpp"
 
 namespace mm::hdf5 {
 

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "core/error.hpp"
-#include "io/array.hpp"
+#include "io/arrays/array.hpp"
 #include "io/formats/hdf5/catalogue.hpp"
 #include "io/formats/hdf5/chunks.hpp"
 #include "io/formats/hdf5/dataset.hpp"

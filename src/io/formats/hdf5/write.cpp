@@ -4,7 +4,7 @@
 
 #include "core/checked.hpp"
 #include "core/error.hpp"
-#include "io/array.hpp"
+#include "io/arrays/array.hpp"
 #include "io/formats/hdf5/library.hpp"
 #include "io/formats/hdf5/write.hpp"
 

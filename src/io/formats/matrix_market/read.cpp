@@ -7,7 +7,7 @@
 #include <charconv>
 
 #include "core/error.hpp"
-#include "io/array.hpp"
+#include "io/arrays/array.hpp"
 #include "io/formats/module.hpp"
 #include "io/formats/text/appender.hpp"
 #include "io/formats/text/cell.hpp"

@@ -1,125 +1,20 @@
 // NumPy's .npz: a ZIP archive of .npy files. A stored member is read where it lies, once its
 // checksum has been tested, and a compressed one is inflated once.
-#include <zip.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <set>
 
 #include "core/error.hpp"
-#include "io/array.hpp"
+#include "io/arrays/array.hpp"
 #include "io/formats/module.hpp"
 #include "io/formats/npy.hpp"
+#include "io/formats/npz/archive.hpp"
+#include "io/formats/npz/write.hpp"
 
 namespace mm {
 namespace {
 
 constexpr std::int64_t max_members = 100'000;
 constexpr std::int64_t inflate_bytes = 128 << 10;
-
-// libzip does not say where a member's bytes lie, so it reads through this, which sees that.
-class Archive {
- public:
-  explicit Archive(File file) : file_(std::move(file)) {
-    zip_error_init(&error_);
-    zip_source_t* source = zip_source_function_create(serve, this, &error_);
-    if (source != nullptr) zip_.reset(zip_open_from_source(source, ZIP_RDONLY, &error_));
-    if (zip_) return;
-    zip_source_free(source);
-    const std::string cause = zip_error_strerror(&error_);
-    zip_error_fini(&error_);
-    damaged(cause);
-  }
-  Archive(const Archive&) = delete;
-  Archive& operator=(const Archive&) = delete;
-
-  using Member = std::unique_ptr<zip_file_t, int (*)(zip_file_t*)>;
-
-  [[nodiscard]] std::int64_t members() const { return zip_get_num_entries(zip_.get(), 0); }
-
-  [[nodiscard]] zip_stat_t about(std::int64_t index) const {
-    zip_stat_t about;
-    if (zip_stat_index(zip_.get(), index, 0, &about) != 0) damaged(zip_strerror(zip_.get()));
-    return about;
-  }
-
-  [[nodiscard]] Member open(std::int64_t index) const {
-    Member member(zip_fopen_index(zip_.get(), index, 0), zip_fclose);
-    if (!member) damaged(zip_strerror(zip_.get()));
-    return member;
-  }
-
-  // Fewer bytes if the member ends first. Its checksum is tested when it does.
-  [[nodiscard]] std::string read(const Member& member, std::int64_t bytes) const {
-    std::string text(bytes, '\0');
-    const zip_int64_t count = zip_fread(member.get(), text.data(), text.size());
-    if (count < 0) damaged(zip_file_strerror(member.get()));
-    text.resize(count);
-    return text;
-  }
-
-  // Of a member that is not compressed.
-  [[nodiscard]] std::int64_t offset(std::int64_t index) const {
-    const Member member = open(index);
-    const std::string start = read(member, 8);
-    const std::int64_t offset = position_ - std::ssize(start);
-    if (offset < 0 || file_.text(8, offset) != start) damaged("a member is not where it should be");
-    return offset;
-  }
-
-  [[noreturn]] void damaged(std::string_view cause) const {
-    fail(MATMILL_INVALID_ARGUMENT, "{} cannot be read as a .npz file ({}); copy or save it again",
-         file_.path(), cause);
-  }
-
- private:
-  static zip_int64_t serve(void* self, void* data, zip_uint64_t length, zip_source_cmd_t command) {
-    auto& archive = *static_cast<Archive*>(self);
-    try {
-      return archive.answer(data, length, command);
-    } catch (const std::exception&) {
-      zip_error_set(&archive.error_, ZIP_ER_READ, EIO);
-      return -1;
-    }
-  }
-
-  zip_int64_t answer(void* data, zip_uint64_t length, zip_source_cmd_t command) {
-    switch (command) {
-      case ZIP_SOURCE_SUPPORTS: return ZIP_SOURCE_SUPPORTS_SEEKABLE;
-      case ZIP_SOURCE_OPEN: return position_ = 0;
-      case ZIP_SOURCE_TELL: return position_;
-      case ZIP_SOURCE_ERROR: return zip_error_to_data(&error_, data, length);
-      case ZIP_SOURCE_STAT: {
-        auto* about = static_cast<zip_stat_t*>(data);
-        zip_stat_init(about);
-        about->size = size_;
-        about->valid = ZIP_STAT_SIZE;
-        return sizeof *about;
-      }
-      case ZIP_SOURCE_SEEK: {
-        const zip_int64_t to =
-            zip_source_seek_compute_offset(position_, size_, data, length, &error_);
-        if (to < 0) return -1;
-        position_ = to;
-        return 0;
-      }
-      case ZIP_SOURCE_READ: {
-        const auto bytes =
-            static_cast<std::int64_t>(std::min<zip_uint64_t>(length, size_ - position_));
-        file_.read(data, bytes, position_);
-        position_ += bytes;
-        return bytes;
-      }
-      default: return 0;
-    }
-  }
-
-  File file_;
-  std::int64_t size_ = file_.size();
-  std::int64_t position_ = 0;
-  zip_error_t error_{};
-  std::unique_ptr<zip_t, void (*)(zip_t*)> zip_{nullptr, zip_discard};
-};
 
 // Other ZIP archives that hold matrices, and the members that give them away.
 void refuse_foreign(const std::string& path, std::string_view member) {
@@ -221,7 +116,7 @@ SourcePtr open_npz(File file, const FileOptions& options) {
   });
 }
 
-const ModulePart part{".npz", open_npz};
+const ModulePart part{".npz", open_npz, nullptr, is_npz_result, print_npz};
 
 }  // namespace
 }  // namespace mm

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "core/convert.hpp"
-#include "io/array.hpp"
-#include "io/fixed_point.hpp"
+#include "io/arrays/array.hpp"
+#include "io/arrays/fixed_point.hpp"
 
 namespace mm {
 

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "io/dense.hpp"
-#include "io/temporary.hpp"
+#include "io/arrays/dense.hpp"
+#include "io/files/temporary.hpp"
 
 namespace mm {
 

@@ -9,7 +9,7 @@
 
 #include "core/convert.hpp"
 #include "core/error.hpp"
-#include "io/array.hpp"
+#include "io/arrays/array.hpp"
 
 namespace mm {
 namespace {

@@ -1,0 +1,164 @@
+#include "drop_in/blas/arguments.hpp"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+#include <initializer_list>
+#include <utility>
+
+#include "drop_in/blas/route.hpp"
+
+namespace mm::blas {
+namespace {
+
+template <class Real>
+matmill_scalar read(const void* address, bool complex) {
+  const auto* parts = static_cast<const Real*>(address);
+  return {parts[0], complex ? parts[1] : 0};
+}
+
+// syrk and herk take A or one kind of transpose of it, and B is then the other.
+Op partner_of(const Call& call) {
+  const Op turned = call.routine == Routine::herk ? Op::adjoint : Op::transpose;
+  if (call.a.op == Op::none) return turned;
+  return call.a.op == turned || (!call.is_complex() && call.a.op == Op::adjoint) ? Op::none
+                                                                                 : Op::invalid;
+}
+
+struct Rule {
+  int position;
+  bool broken;
+};
+
+int first_broken(std::initializer_list<Rule> rules) {
+  const auto* rule = std::ranges::find_if(rules, &Rule::broken);
+  return rule != rules.end() ? rule->position : 0;
+}
+
+// CBLAS's positions count the order too. Those of a gemm by rows are of its transpose.
+int as_written(const Call& call, int position) {
+  if (call.routine != Routine::gemm || call.order != Order::by_rows) return position;
+  for (const auto& [one, other] : {std::pair{4, 5}, {9, 11}}) {
+    if (position == one || position == other) return one + other - position;
+  }
+  return position;
+}
+
+void report_to_cblas(const Call& call, const char* name, int position) {
+  using Handler = void (*)(int position, const char* routine, const char* format, ...);
+  const auto handler = reinterpret_cast<Handler>(dlsym(RTLD_DEFAULT, "cblas_xerbla"));
+  // netlib's handler does as_written() itself, when this flag is set.
+  auto* by_rows = static_cast<int*>(dlsym(RTLD_DEFAULT, "RowMajorStrg"));
+  if (handler == nullptr) {
+    say("argument %d of %s is invalid", as_written(call, position), name);
+  } else if (by_rows == nullptr) {
+    handler(as_written(call, position), name, "");
+  } else {
+    const int before = std::exchange(*by_rows, call.order == Order::by_rows ? 1 : 0);
+    handler(position, name, "");
+    *by_rows = before;
+  }
+}
+
+void report_to_fortran(const char* name, int position) {
+  using Handler = void (*)(const char* routine, const std::int64_t* position, std::size_t length);
+  const std::int64_t wide = position;  // Reads right at either width.
+  if (const auto handler = reinterpret_cast<Handler>(dlsym(RTLD_DEFAULT, "xerbla_"))) {
+    handler(name, &wide, 6);
+  } else {
+    say("argument %d of %.5s is invalid", position, name);
+  }
+}
+
+}  // namespace
+
+Order order_of(int constant) {
+  return constant == 101 ? Order::by_rows : constant == 102 ? Order::by_columns : Order::invalid;
+}
+
+Op op_of(char letter) {
+  switch (letter | ' ') {
+    case 'n': return Op::none;
+    case 't': return Op::transpose;
+    case 'c': return Op::adjoint;
+    case 'r': return Op::conjugate;
+    default: return Op::invalid;
+  }
+}
+
+Op op_of(int constant) {
+  return constant >= 111 && constant <= 114 ? op_of("ntcr"[constant - 111]) : Op::invalid;
+}
+
+Part part_of(char letter) {
+  return (letter | ' ') == 'u' ? Part::upper : (letter | ' ') == 'l' ? Part::lower : Part::invalid;
+}
+
+Part part_of(int constant) {
+  return constant == 121 ? Part::upper : constant == 122 ? Part::lower : Part::invalid;
+}
+
+matmill_scalar scalar_at(const void* address, matmill_type type) {
+  return type == MATMILL_F64 || type == MATMILL_C128 ? read<double>(address, type == MATMILL_C128)
+                                                     : read<float>(address, type == MATMILL_C64);
+}
+
+Call normalized(Call call) {
+  if (call.routine != Routine::gemm) {
+    call.m = call.n;
+    call.b = {partner_of(call), call.a.data, call.a.ld};
+  }
+  if (call.order == Order::by_rows) {
+    std::swap(call.m, call.n);
+    std::swap(call.a, call.b);
+    if (call.part == Part::lower || call.part == Part::upper) {
+      call.part = call.part == Part::lower ? Part::upper : Part::lower;
+    }
+  }
+  return call;
+}
+
+int bad_argument(const Call& call) {
+  if (call.order == Order::invalid) return -1;
+  const auto too_short = [](std::int64_t ld, std::int64_t rows) { return ld < 1 || ld < rows; };
+  const bool bad_a = call.a.op == Op::invalid;
+  const bool bad_b = call.b.op == Op::invalid;
+  const bool bad_lda = too_short(call.a.ld, call.a.transposed() ? call.k : call.m);
+  if (call.routine != Routine::gemm) {
+    return first_broken({{1, call.part == Part::invalid},
+                         {2, bad_a || bad_b},
+                         {3, call.n < 0},
+                         {4, call.k < 0},
+                         {7, bad_lda},
+                         {10, too_short(call.ldc, call.n)}});
+  }
+  const bool swapped = call.order == Order::by_rows;
+  return first_broken({{1, swapped ? bad_b : bad_a},
+                       {2, swapped ? bad_a : bad_b},
+                       {3, call.m < 0},
+                       {4, call.n < 0},
+                       {5, call.k < 0},
+                       {8, bad_lda},
+                       {10, too_short(call.b.ld, call.b.transposed() ? call.n : call.k)},
+                       {13, too_short(call.ldc, call.m)}});
+}
+
+void report_bad_argument(const Call& call, int position) {
+  const int letter = (call.is_complex() ? 2 : 0) + (call.is_double() ? 1 : 0);
+  const auto routine = static_cast<std::size_t>(call.routine);
+  std::array<char, 16> name{};
+  if (call.order == Order::fortran) {
+    std::snprintf(
+        name.data(), name.size(), "%c%s ", "SDCZ" [letter],
+        std::array { "GEMM", "SYRK", "HERK" }[routine]);
+    report_to_fortran(name.data(), position);
+  } else {
+    std::snprintf(
+        name.data(), name.size(), "cblas_%c%s", "sdcz" [letter],
+        std::array { "gemm", "syrk", "herk" }[routine]);
+    report_to_cblas(call, name.data(), std::max(position, 0) + 1);
+  }
+}
+
+}  // namespace mm::blas

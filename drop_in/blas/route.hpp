@@ -1,0 +1,29 @@
+// Decides who serves a call: matmill, or the program's own BLAS.
+#pragma once
+
+#include <atomic>
+
+#include "drop_in/blas/call.hpp"
+
+namespace mm::blas {
+
+// Calls of fewer multiply-adds go straight to the program's BLAS. It is 0 until the settings have
+// been read, and stays so if they need to see every call.
+inline constinit std::atomic<double> least_of_interest = 0;
+
+inline bool is_small(std::int64_t m, std::int64_t n, std::int64_t k) {
+  const double work = static_cast<double>(m) * static_cast<double>(n) * static_cast<double>(k);
+  return work >= 0 && work < least_of_interest.load(std::memory_order_relaxed);
+}
+
+// Returns false if the program's BLAS should take the call, which it never does without `has_blas`.
+// Aborts if the call can be neither finished nor handed on, since BLAS has no way to report that.
+bool serve(const char* name, const Call& call, bool has_blas);
+
+// Prints a line to stderr.
+[[gnu::format(printf, 1, 2)]] void say(const char* format, ...);
+
+// The same, under MATMILL_LOG=1.
+[[gnu::format(printf, 1, 2)]] void log(const char* format, ...);
+
+}  // namespace mm::blas

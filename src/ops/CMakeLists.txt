@@ -1,0 +1,30 @@
+matmill_layer(ops
+  device_list.cpp
+  gram/mirror.cpp
+  gram/plugin.cpp
+  integers.cpp
+  multiply.cpp
+  normalize/normalizer.cpp
+  normalize/passes.cpp
+  normalize/plugin.cpp
+  normalize/zero_norm.cpp
+  overflow/count.cpp
+  overflow/narrowing.cpp
+  overflow/overflow.cpp
+  overflow/plugin.cpp
+  placement.cpp
+  plugins.cpp
+  select/collector.cpp
+  select/passes.cpp
+  select/plugin.cpp
+  select/selector.cpp
+  select/spool.cpp)
+target_link_libraries(matmill_ops PUBLIC matmill_verify)
+if(MATMILL_HAS_CUDA)
+  matmill_passes(ops
+    gram/mirror.cu
+    normalize/passes.cu
+    overflow/count.cu
+    select/best.cu
+    select/matches.cu)
+endif()

@@ -1,0 +1,65 @@
+// One validated call of multiply or verify: a product, and what the caller adds to it.
+#pragma once
+
+#include <matmill/c/multiply.h>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "stream/product.hpp"
+
+namespace mm {
+
+enum class Normalize : matmill_normalize {
+  none = MATMILL_NORMALIZE_NONE,
+  center = MATMILL_NORMALIZE_CENTER,
+  cosine = MATMILL_NORMALIZE_COSINE,
+  correlation = MATMILL_NORMALIZE_CORRELATION,
+};
+
+inline const char* name(Normalize normalize) {
+  constexpr std::array names{"none", "center", "cosine", "correlation"};
+  return names.at(static_cast<std::size_t>(normalize));
+}
+
+inline bool makes_unit_vectors(Normalize normalize) {
+  return normalize == Normalize::cosine || normalize == Normalize::correlation;
+}
+
+// What entries become once they are centred or scaled, which 8 or 16 bits could not hold.
+inline Type rescaled_type(Type input) { return size_of(input) < 4 ? Type::f32 : input; }
+
+struct Job : Product {
+  bool gram = false;     // Then `b` is the conjugate transpose of `a`.
+  bool swapped = false;  // Then `a` and `b` are the transposes of the caller's B and A.
+
+  // Missing entries are filled in first, features standardised next, and vectors normalised last.
+  Normalize normalize = Normalize::none;
+  bool standardize_features = false;  // Only for a Gram matrix, as is `missing`.
+  std::optional<double> missing{};    // A value of `type`.
+
+  // A job that selects forms C in the type of its sums, which is then `out_type`, and rounds only
+  // the entries that it keeps, to `value_type`.
+  std::int64_t top_k = 0;
+  std::optional<double> threshold{};
+  bool absolute = false;
+  Type value_type = Type::f32;
+  bool rough_sums = false;  // They need only be as accurate as a result of the inputs' type.
+
+  [[nodiscard]] bool selects() const { return top_k > 0 || threshold; }
+  [[nodiscard]] Type stored_type() const { return selects() ? value_type : out_type; }
+
+  [[nodiscard]] bool measures_features() const { return standardize_features || missing; }
+  [[nodiscard]] bool rescales() const {
+    return normalize != Normalize::none || measures_features();
+  }
+  // Cosines are then clamped as they are picked, which saves a pass.
+  [[nodiscard]] bool clamps_picks() const {
+    return selects() && makes_unit_vectors(normalize) && alpha == 1 && !addend;
+  }
+  [[nodiscard]] bool multiplies() const { return alpha != 0 && k() > 0; }
+  [[nodiscard]] Type product_type() const { return rescales() ? rescaled_type(type) : type; }
+};
+
+}  // namespace mm

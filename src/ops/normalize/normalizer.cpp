@@ -1,0 +1,144 @@
+#include "ops/normalize/normalizer.hpp"
+
+#include <utility>
+
+#include "ops/normalize/zero_norm.hpp"
+#include "stream/execute/blend.hpp"
+#include "stream/execute/prepass.hpp"
+
+namespace mm {
+namespace {
+
+Goal goal_of(Normalize normalize) {
+  return normalize == Normalize::center   ? Goal::center
+         : normalize == Normalize::cosine ? Goal::cosine
+                                          : Goal::correlation;
+}
+
+// More than any device can hold, and few enough that their size cannot overflow.
+constexpr std::int64_t max_moments = max_plan_side * max_plan_side;
+
+}  // namespace
+
+Normalizer::Memory Normalizer::buffers_of(const Job& job, const Plan& plan, Allocator& memory) {
+  const Workload& work = plan.work;
+  const StatisticsPasses passes = statistics_passes(job, plan);
+  const bool normalizes = job.normalize != Normalize::none;
+  const auto moments = [&](bool wanted, std::int64_t lines) {
+    return memory.arrays(int{wanted}, std::min(lines, max_moments) * std::int64_t{sizeof(Moments)});
+  };
+  return {plan.panel_buffers(memory, Factor::a, 1, work.product_type()),
+          plan.panel_buffers(memory, Factor::b, 1, work.product_type()),
+          moments(job.measures_features(), passes.features ? work.k : plan.depth),
+          moments(normalizes, passes.vectors ? work.m : plan.block_rows),
+          moments(normalizes && plan.reads_b() && !(job.gram && passes.vectors),
+                  passes.vectors ? work.n : plan.block_cols),
+          memory.arrays(int{makes_unit_vectors(job.normalize)}, work.m + (job.gram ? 0 : work.n))};
+}
+
+Normalizer::Normalizer(const Job& job, const Site& site, Allocator& memory)
+    : job_(job), products_(site.products), passes_(statistics_passes(job, site.plan)) {
+  const Memory own = buffers_of(job, site.plan, memory);
+  auto* marks = own.zero_norms.array<std::int8_t>();
+  features_ = own.features.array<Moments>();
+  a_ = {own.vectors_a.array<Moments>(), marks, own.rescaled_a.view()};
+  b_ = {own.vectors_b.count > 0 ? own.vectors_b.array<Moments>() : a_.moments,
+        marks == nullptr || job.gram ? marks : marks + job.m(), own.rescaled_b.view().transposed()};
+  if (marks == nullptr) return;
+  zero_norms_ = own.zero_norms.view();
+  clear(products_, zero_norms_);
+}
+
+void Normalizer::measure_all(Prepass& prepass, bool vectors) {
+  if (passes_.features) {
+    prepass.over(Factor::a,
+                 [&](const View& panel, const Window& window) { measure_features(panel, window); });
+  }
+  if (!vectors) return;
+  prepass.over(Factor::a, [&](const View& panel, const Window& window) {
+    if (features_ != nullptr && !passes_.features) measure_features(panel, window);
+    measure_vectors(a_, panel, window);
+  });
+  if (job_.gram) return;
+  prepass.over(Factor::b, [&](const View& panel, const Window& window) {
+    measure_vectors(b_, panel.transposed(), window.transposed());
+  });
+}
+
+// A Gram matrix's B goes back to being rows of A, which are what its moments describe.
+View Normalizer::apply(Factor factor, const View& panel, const Step& step) {
+  if (factor == Factor::a) return rescaled(a_, panel, step.a);
+  const auto transposed = [&](const View& view) {
+    return job_.gram ? view.adjoint() : view.transposed();
+  };
+  return transposed(rescaled(b_, transposed(panel), step.b.transposed()));
+}
+
+View Normalizer::rescaled(Side& side, const View& panel, const Window& window) {
+  const View result = side.rescaled.block(0, 0, window.rows, window.cols);
+  if (std::exchange(side.holds, window) == window) return result;
+  if (features_ != nullptr && !passes_.features && &side == &a_) {
+    measure_features(panel, window);
+  }
+  Reading reading = reading_of(panel, features_of(window));
+  if (side.moments != nullptr) {
+    if (!passes_.vectors) measure_vectors(side, panel, window);
+    reading.vectors = vectors_of(side, window);
+  }
+  enqueue(products_, Rescale{result, reading});
+  return result;
+}
+
+void Normalizer::measure_features(const View& panel, const Window& window) {
+  enqueue(products_, Measure{.reading = reading_of(panel.transposed(), nullptr),
+                             .moments = features_of(window),
+                             .first = window.row == 0,
+                             .last = window.row + window.rows == job_.m(),
+                             .goal = job_.standardize_features ? Goal::unit_variance : Goal::fill,
+                             .length = job_.m(),
+                             .noise = noise_of_mean(job_.m())});
+}
+
+void Normalizer::measure_vectors(const Side& side, const View& panel, const Window& window) {
+  enqueue(products_,
+          Measure{.reading = reading_of(panel, features_of(window)),
+                  .moments = vectors_of(side, window),
+                  .first = window.col == 0,
+                  .last = window.col + window.cols == job_.k(),
+                  .goal = goal_of(job_.normalize),
+                  .length = job_.k(),
+                  .zero_norm = side.zero_norms != nullptr ? side.zero_norms + window.row : nullptr,
+                  .noise = noise_of_mean(job_.m())});
+}
+
+Moments* Normalizer::features_of(const Window& window) const {
+  return passes_.features ? features_ + window.col : features_;
+}
+
+Moments* Normalizer::vectors_of(const Side& side, const Window& window) const {
+  return passes_.vectors ? side.moments + window.row : side.moments;
+}
+
+Reading Normalizer::reading_of(const View& panel, const Moments* features) const {
+  return {.panel = panel,
+          .features = features,
+          .standardizes = job_.standardize_features,
+          .has_missing = job_.missing.has_value(),
+          .missing = job_.missing.value_or(0)};
+}
+
+void Normalizer::report(Findings& findings) {
+  ZeroNorms found;
+  std::vector<std::int8_t> marks(std::min<std::int64_t>(zero_norms_.cols, source_scratch_bytes));
+  for (std::int64_t first = 0; first < zero_norms_.cols; first += std::ssize(marks)) {
+    const std::int64_t count = std::min(std::ssize(marks), zero_norms_.cols - first);
+    products_.read_back(bytes_of(marks.data(), count), zero_norms_.block(0, first, 1, count));
+    for (std::int64_t at = first; at < first + count; ++at) {
+      if (marks[at - first] == 0) continue;
+      at < job_.m() ? found.add(Axis::rows, at) : found.add(Axis::cols, at - job_.m());
+    }
+  }
+  found.report(findings);
+}
+
+}  // namespace mm

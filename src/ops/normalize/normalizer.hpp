@@ -1,0 +1,69 @@
+// Centres and scales a job's panels on the device, as they arrive.
+//
+// A panel that holds whole features, or whole vectors, is measured by itself. Otherwise their
+// moments come from a statistics pass over the operand, before the first step.
+#pragma once
+
+#include "ops/job.hpp"
+#include "ops/normalize/passes.hpp"
+#include "stream/plan/plan.hpp"
+
+namespace mm {
+
+// Which moments need such a pass, since no panel holds a whole column of A, or a whole row.
+struct StatisticsPasses {
+  bool features;
+  bool vectors;
+};
+inline StatisticsPasses statistics_passes(const Job& job, const Plan& plan) {
+  return {job.measures_features() && plan.block_rows < plan.work.m,
+          job.normalize != Normalize::none && plan.panels() > 1};
+}
+
+class Normalizer final : public PanelTransform {
+ public:
+  struct Memory {
+    Buffers rescaled_a;
+    Buffers rescaled_b;
+    Buffers features;  // Moments: of all lines if they have a pass, and else of a panel's.
+    Buffers vectors_a;
+    Buffers vectors_b;   // None if they are A's.
+    Buffers zero_norms;  // A byte for each vector of A, and then of B unless it has A's.
+  };
+  static Memory buffers_of(const Job& job, const Plan& plan, Allocator& memory);
+
+  Normalizer(const Job& job, const Site& site, Allocator& memory);
+
+  void prepare(Prepass& prepass) override { measure_all(prepass, passes_.vectors); }
+  void recall(Prepass& prepass) override { measure_all(prepass, true); }
+  View apply(Factor factor, const View& panel, const Step& step) override;
+  void report(Findings& findings) override;
+
+ private:
+  // A, or the transpose of B. Here the rows of panels and windows are always vectors.
+  struct Side {
+    Moments* moments;
+    std::int8_t* zero_norms;
+    View rescaled;
+    Window holds{};
+  };
+
+  void measure_all(Prepass& prepass, bool vectors);
+  void measure_features(const View& panel, const Window& window);
+  void measure_vectors(const Side& side, const View& panel, const Window& window);
+  View rescaled(Side& side, const View& panel, const Window& window);
+
+  [[nodiscard]] Moments* features_of(const Window& window) const;
+  [[nodiscard]] Moments* vectors_of(const Side& side, const Window& window) const;
+  [[nodiscard]] Reading reading_of(const View& panel, const Moments* features) const;
+
+  const Job& job_;
+  Queue& products_;
+  StatisticsPasses passes_;
+  Moments* features_;
+  View zero_norms_;
+  Side a_;
+  Side b_;
+};
+
+}  // namespace mm

@@ -1,0 +1,152 @@
+// The passes that measure and rescale a panel, and that clamp a block of cosines.
+#pragma once
+
+#include <array>
+
+#include "ops/normalize/moments.hpp"
+#include "stream/execute/pass.hpp"
+
+namespace mm {
+
+// What settled moments do to a line.
+enum class Goal { center, cosine, correlation, unit_variance, fill };
+
+// Adds each row of a reading to its moments. Missing entries that it cannot fill in are skipped.
+struct Measure {
+  Reading reading;
+  Moments* moments;  // One for each row.
+  bool first;        // They start from nothing.
+  bool last;         // They are then whole, and are settled.
+  Goal goal;
+  std::int64_t length;  // Of a whole line, over all panels.
+  std::int8_t* zero_norm =
+      nullptr;       // If not null, gets 1 for each row that cannot have a length of 1.
+  double noise = 0;  // noise_of_mean() for a feature.
+
+  void run() const;
+  void launch(CUstream_st* stream) const;
+  [[nodiscard]] std::vector<View> memory() const {
+    const std::int64_t rows = reading.panel.rows;
+    return {reading.panel, bytes_of(moments, rows), bytes_of(zero_norm, rows)};
+  }
+
+  // Of up to `most` entries of a row, which are `step` apart from column `col` on. They are gone
+  // over twice, so that even an outlier costs the spread no digits.
+  template <class Value, std::size_t most>
+  [[nodiscard]] MM_HOST_DEVICE Moments moments_of(std::array<Value, most> entries, std::int64_t row,
+                                                  std::int64_t col, std::int64_t step) const {
+    std::array<bool, most> counts{};
+    int count = 0;
+    bool filled = false;
+    Value pivot{};
+    double farthest = 0;
+    for (std::size_t i = 0; i < most; ++i, col += step) {
+      const bool missing = reading.is_missing(entries[i]);
+      counts[i] = col < reading.panel.cols && (reading.features != nullptr || !missing);
+      if (!counts[i]) continue;
+      filled |= missing;
+      entries[i] = reading.entry(entries[i], row, col);
+      if (count++ == 0) pivot = entries[i];
+      const double distance = largest_part(entries[i] - pivot);
+      farthest = distance > farthest ? distance : farthest;
+    }
+    if (count == 0) return {};
+    const int range = range_of(farthest);
+    Value sum{};
+    for (std::size_t i = 0; i < most; ++i) {
+      entries[i] = counts[i] ? scaled_difference(entries[i], pivot, range) : Value{};
+      sum = sum + entries[i];
+    }
+    const Value mean = sum * (1.0 / count);
+    double spread = 0;
+    for (std::size_t i = 0; i < most; ++i) spread += counts[i] ? squared(entries[i] - mean) : 0;
+    return {count, range, filled ? 1 : 0, to_pair(pivot), to_pair(mean), spread};
+  }
+
+  // Takes all that this panel has of a row.
+  MM_HOST_DEVICE void record(std::int64_t row, const Moments& found) const {
+    Moments all = first ? found : merged(moments[row], found);
+    if (last && goal == Goal::cosine) all = about_zero(all);
+    if (last && is_only_noise(all)) all.spread = 0;
+    if (last && zero_norm != nullptr && all.spread == 0) zero_norm[row] = 1;
+    if (last && goal == Goal::fill && is_centered(all)) all.pivot = all.mean = {};
+    if (last) all.spread = factor_for(all);
+    moments[row] = all;
+  }
+
+ private:
+  static MM_HOST_DEVICE Moments about_zero(const Moments& given) {
+    const int range = std::max(static_cast<int>(given.range), range_of(given.pivot));
+    const Moments all = given.in_range(range);
+    const double squares = squared(all.pivot * scale_of(range) + all.mean);
+    return {all.count, range, all.filled,
+            {},        {},    all.spread + static_cast<double>(all.count) * squares};
+  }
+
+  // Whether a vector would be zero or constant, but for the rounding of its features' means.
+  [[nodiscard]] MM_HOST_DEVICE bool is_only_noise(const Moments& all) const {
+    if (reading.features == nullptr || (!reading.standardizes && all.filled == 0)) return false;
+    return is_within_noise(::sqrt(all.spread / static_cast<double>(length)),
+                           (reading.standardizes ? 1 : largest_part(all.pivot)) *
+                               scale_of(static_cast<int>(all.range)));
+  }
+
+  // Whether a feature's mean cannot be told from 0.
+  [[nodiscard]] MM_HOST_DEVICE bool is_centered(const Moments& all) const {
+    return is_within_noise(
+        largest_part(all.pivot * scale_of(static_cast<int>(all.range)) + all.mean),
+        ::sqrt(all.spread / static_cast<double>(length)));
+  }
+
+  [[nodiscard]] MM_HOST_DEVICE bool is_within_noise(double x, double size) const {
+    return std::isfinite(x) && x <= noise * size;
+  }
+
+  [[nodiscard]] MM_HOST_DEVICE double factor_for(const Moments& all) const {
+    if (goal == Goal::center || goal == Goal::fill) return scale_of(-static_cast<int>(all.range));
+    if (all.spread == 0 && goal == Goal::unit_variance) return 0;
+    if (all.spread == 0 || std::isinf(all.spread)) return NAN;
+    return (goal == Goal::unit_variance ? ::sqrt(static_cast<double>(length)) : 1) /
+           ::sqrt(all.spread);
+  }
+};
+
+// dst = what the reading's entries become.
+struct Rescale {
+  View dst;  // f32, f64 or, like the panel, complex.
+  Reading reading;
+
+  void run() const;
+  void launch(CUstream_st* stream) const;
+  [[nodiscard]] std::vector<View> memory() const {
+    return {dst, reading.panel, bytes_of(reading.features, dst.cols),
+            bytes_of(reading.vectors, dst.rows)};
+  }
+};
+
+// The sums are products of unit vectors, so any that rounding took past 1 in size are put back.
+struct ClampCosines {
+  View sums;
+
+  // Sum (i, j) is that of a unit vector with itself if j - i is this. It is then 1, unless NaN.
+  std::int64_t unit_diagonal = INT64_MAX;
+
+  void run() const;
+  void launch(CUstream_st* stream) const;
+  [[nodiscard]] std::vector<View> memory() const { return {sums}; }
+
+  template <class Value>
+  [[nodiscard]] MM_HOST_DEVICE Value entry(Value sum, std::int64_t row, std::int64_t col) const {
+    if (col - row == unit_diagonal && squared(sum) >= 0) return from_pair<Value>({1, 0});
+    return squared(sum) > 1 ? direction_of(sum) : sum;
+  }
+
+ private:
+  static MM_HOST_DEVICE double direction_of(double x) { return x < 0 ? -1 : 1; }
+  static MM_HOST_DEVICE Pair direction_of(Pair x) {
+    const double size = ::sqrt(squared(x));
+    return {x.real / size, x.imag / size};
+  }
+};
+
+}  // namespace mm

@@ -1,0 +1,94 @@
+#include "stream/plan/workload.hpp"
+
+#include <utility>
+
+#include "dispatch/architecture.hpp"
+
+namespace mm {
+namespace {
+
+constexpr Operand from_file{.bytes_per_second = 10e9, .seconds_per_line = 3e-7};
+constexpr Operand from_disk{.bytes_per_second = 2e9, .seconds_per_line = 1e-5, .from_disk = true};
+constexpr Operand to_file{.bytes_per_second = 1.2e9, .seconds_per_line = 3e-6};
+constexpr Operand host_generator{.bytes_per_second = 2e9};
+constexpr Operand within_gpu{.route = Route::on_device, .bytes_per_second = 500e9};
+
+// Whether a GPU's fastest kernels can take the matrix as it lies.
+bool has_aligned_lines(const View& matrix) {
+  const View lines = matrix.runs_along_rows() ? matrix : matrix.transposed();
+  return lines.col_stride == 1 && lines.row_stride >= lines.cols &&
+         lines.row_stride * size_of(lines.type) % 16 == 0 &&
+         reinterpret_cast<std::uintptr_t>(lines.data) % 16 == 0;
+}
+
+}  // namespace
+
+Operand ordered(Operand operand, bool column_major, std::int64_t rows, std::int64_t cols) {
+  operand.column_major = rows == 1 || cols == 1 ? rows != 1 : column_major;
+  return operand;
+}
+
+Operand input_operand(const SourceInfo& source, bool on_gpu) {
+  // The CPU's queue has one thread, so its generated panels are better made by the readers.
+  const Operand operand = source.gpu || (source.generator && on_gpu) ? within_gpu
+                          : source.generator                         ? host_generator
+                          : source.memory                            ? in_ram
+                                                                     : from_file;
+  return ordered(operand, source.column_major, source.rows, source.cols);
+}
+
+HostDemand Workload::host_demand() const {
+  HostDemand all;
+  for (const PluginPtr& plugin : plugins) {
+    const HostDemand own = plugin->host_demand();
+    all = {all.least + own.least, all.wanted + own.wanted};
+  }
+  return all;
+}
+
+Workload make_workload(const Product& product, std::vector<PluginPtr> plugins, const SinkInfo& sink,
+                       const DeviceInfo& device) {
+  Workload work{product, std::move(plugins)};
+  for (const PluginPtr& plugin : work.plugins) plugin->constrain(work);
+
+  const bool on_gpu = device.gpu >= 0;
+  const auto serves_in_place = [&](const std::optional<View>& memory, std::optional<int> gpu) {
+    return work.in_place && gpu && memory && has_aligned_lines(*memory);
+  };
+  const auto factor = [&](const SourceInfo& source) {
+    Operand operand = input_operand(source, on_gpu);
+    const bool usable =
+        on_gpu ? serves_in_place(source.memory, source.gpu) : source.memory.has_value();
+    if (usable && source.type == product.type) operand.route = Route::in_place;
+    return operand;
+  };
+  work.a = factor(product.a->info());
+  work.b = factor(product.b->info());
+  work.c = ordered(sink.gpu    ? within_gpu
+                   : sink.file ? to_file
+                               : in_ram,
+                   sink.column_major, work.m, work.n);
+  if (serves_in_place(sink.memory, sink.gpu)) work.c.route = Route::in_place;
+  if (work.reduction) work.c.column_major = false;
+  if (product.addend) work.addend = input_operand(product.addend->info(), on_gpu);
+  work.to_file = sink.file;
+  work.folds =
+      on_gpu && architecture_of(device.capability).wgmma && work.product_type() != Type::c64;
+  return work;
+}
+
+void allow_for_disk(Workload& work, std::int64_t host_budget, std::int64_t cache_bytes) {
+  const SourceInfo& a = work.product.a->info();
+  const SourceInfo& b = work.product.b->info();
+  const bool fit = a.file_bytes <= host_budget - (a.file == b.file ? 0 : b.file_bytes);
+  const double result_bytes = static_cast<double>(work.m) * static_cast<double>(work.n) *
+                              static_cast<double>(size_of(work.product.out_type));
+  work.c.from_disk =
+      work.to_file && !work.reduction && (!fit || result_bytes > static_cast<double>(host_budget));
+  if (fit) return;
+  if (a.file) work.a = ordered(from_disk, a.column_major, a.rows, a.cols);
+  if (b.file) work.b = ordered(from_disk, b.column_major, b.rows, b.cols);
+  work.cache_bytes = cache_bytes;
+}
+
+}  // namespace mm
