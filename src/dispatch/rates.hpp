@@ -31,6 +31,7 @@ struct Rates {
   double tf32_energy = 1.85;     // As a factor on both.
   double cache_energy = 0.125;   // For each line that comes from L2.
   double memory_energy = 0.216;  // For each cycle of memory traffic.
+  double power_lag = 4600000;    // Of tensor-core work, until the power limit lowers the clock.
 
   // The passes around a product.
   double pass_start = 4080;

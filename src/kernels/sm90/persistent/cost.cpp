@@ -29,9 +29,13 @@ Step step_of(const Shape& shape, const Plan& plan, const Gpu& gpu) {
   const double busy = 1.0 * plan.clusters * plan.cluster.size() / gpu.processors;
   const double mma_energy =
       tensor * rates.mma_energy + (shape.tile_m + shape.tile_n) * rates.shared_energy;
+  // Once power limits the clock, what idle tensor cores save goes into a faster one.
+  const double lags = products * tensor * plan.schedule.slice_k_tiles *
+                      ceil_div(plan.schedule.count, plan.clusters) / rates.power_lag;
+  const double wide_hi_lo = rates.persistent_wide_hi_lo / (1 + lags * lags);
   return {
       products * tensor + (stalls ? rates.promotion : 0) +
-          (products > 1 && !shape.sums_lo_apart() ? rates.persistent_wide_hi_lo : 0) +
+          (products > 1 && !shape.sums_lo_apart() ? wide_hi_lo : 0) +
           (shape.tile_m * shape.tile_n <= 128 * 128 && products == 1 ? rates.persistent_small_k_tile
                                                                      : 0),
       lines * line_bytes / std::min(rates.port_bytes, rates.cache_bytes / busy) *
