@@ -18,4 +18,4 @@ add_dependencies(matmill_cli matmill_blas)
 set_target_properties(matmill_cli PROPERTIES OUTPUT_NAME matmill)
 target_include_directories(matmill_cli PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(matmill_cli PRIVATE
-  matmill matmill_bench matmill_io CLI11::CLI11 nlohmann_json::nlohmann_json)
+  matmill matmill_bench CLI11::CLI11 nlohmann_json::nlohmann_json)

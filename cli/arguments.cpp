@@ -7,7 +7,6 @@
 
 #include "core/error.hpp"
 #include "core/type.hpp"
-#include "ops/select/pick.hpp"
 
 namespace mm::cli {
 namespace {
@@ -67,8 +66,8 @@ double parse_number(std::string_view flag, std::string_view text) {
 std::int64_t parse_top_k(std::string_view flag, std::string_view text) {
   std::string_view rest = text;
   const double count = take_number(rest);
-  if (!rest.empty() || count != std::trunc(count) || count < 1 || count > most_top_k) {
-    refuse(flag, text, fmt::format("a whole number from 1 to {}", most_top_k));
+  if (!rest.empty() || count != std::trunc(count) || count < 1 || count > int{MATMILL_MOST_TOP_K}) {
+    refuse(flag, text, fmt::format("a whole number from 1 to {}", int{MATMILL_MOST_TOP_K}));
   }
   return static_cast<std::int64_t>(count);
 }

@@ -55,11 +55,7 @@ struct Product {
 };
 
 matmill::Report multiply_and_print(Product& product) {
-  if (selects(product.options)) {
-    return print_entries(product.a, product.b ? *product.b : product.a.transposed(),
-                         product.options, product.display,
-                         [&](const matmill::Sink& sink) { return product.run(sink); });
-  }
+  if (selects(product.options)) return product.run(printed_entries(product.display));
   std::vector<std::complex<double>> storage(largest_printed * largest_printed);
   View c;
   const auto begin = [&](std::int64_t rows, std::int64_t cols, matmill::Type type) {

@@ -27,11 +27,11 @@ class BlockCallback {
   template <class Visit>
   void cover(const View& view, Type type, Visit visit) const {
     if (view.empty()) return;
-    const View lines = turned(view);
+    const View lines = as_lines(view);
     if (has_plain_rows(lines, type)) return visit(view, view, 0, 0);
     for_each_scratch_tile(lines, type, [&](const View& tile, std::int64_t top, std::int64_t left) {
-      const View part = turned(lines.block(top, left, tile.rows, tile.cols));
-      visit(turned(tile), part, column_major_ ? left : top, column_major_ ? top : left);
+      const View part = as_lines(lines.block(top, left, tile.rows, tile.cols));
+      visit(as_lines(tile), part, column_major_ ? left : top, column_major_ ? top : left);
     });
   }
 
@@ -56,7 +56,7 @@ class BlockCallback {
   }
 
  private:
-  [[nodiscard]] View turned(const View& view) const {
+  [[nodiscard]] View as_lines(const View& view) const {
     return column_major_ ? view.transposed() : view;
   }
 

@@ -145,6 +145,17 @@ matmill_status matmill_sink_entries(matmill_entries_callback callback, void* use
   });
 }
 
+matmill_status matmill_sink_csv(matmill_text_callback callback, void* user, matmill_sink** sink) {
+  return create(sink, "sink", [&] {
+    required(callback, "callback");
+    return csv_sink([=](std::string_view text) {
+      if (const std::int32_t code = callback(text.data(), text.size(), user); code != 0) {
+        fail(MATMILL_IO_ERROR, "the sink's callback returned {} for some text", code);
+      }
+    });
+  });
+}
+
 matmill_status matmill_sink_top_k(const matmill_view* values, const matmill_view* indices,
                                   matmill_sink** sink) {
   return create(sink, "sink", [&] {

@@ -7,7 +7,7 @@
 
 namespace mm {
 
-// For a job whose operands are set. Top-k of a matrix times a vector is turned round, so that the
+// For a job whose operands are set. Top-k of a matrix times a vector is transposed, so that the
 // result is one row.
 void set_selection(Job& job, const matmill_multiply_options& options);
 

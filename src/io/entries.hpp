@@ -36,7 +36,9 @@ class EntrySink : public Sink {
  public:
   // Throws if such a result cannot be stored here.
   virtual void check(const EntriesShape& shape) const = 0;
-  virtual void take(const Entries& entries) const = 0;
+
+  // Comes once in a job that is not refused, before any entries. A and B may have labels.
+  [[nodiscard]] virtual TakeEntries open(const Source& a, const Source& b) const = 0;
 
   [[nodiscard]] std::unique_ptr<Writer> begin(std::int64_t rows, std::int64_t cols,
                                               Type type) const final;
@@ -44,6 +46,9 @@ class EntrySink : public Sink {
 
 // It leaves out empty places.
 SinkPtr callback_sink(TakeEntries take);
+
+// It gives the text of the CSV format.
+SinkPtr csv_sink(std::function<void(std::string_view)> write);
 
 // Two matrices in the same memory. A device fills those in its own by itself.
 SinkPtr top_k_sink(const View& values, const View& indices);

@@ -9,7 +9,9 @@ namespace {
 
 class CallbackSink final : public EntrySink {
  public:
-  explicit CallbackSink(TakeEntries take) : take_(std::move(take)) {
+  using Open = std::function<TakeEntries(const Source& a, const Source& b)>;
+
+  explicit CallbackSink(Open open) : open_(std::move(open)) {
     info_.name = "the caller's sink for entries";
   }
 
@@ -17,17 +19,19 @@ class CallbackSink final : public EntrySink {
   void check_distinct_from(const Source& /*input*/) const override {}
   void check(const EntriesShape& /*shape*/) const override {}
 
-  void take(const Entries& all) const override {
-    for (std::int64_t begin = 0, end = 0; begin < all.count; begin = ++end) {
-      while (end < all.count && all.cols[end] >= 0) ++end;
-      if (end == begin) continue;
-      take_({end - begin, all.rows + begin, all.cols + begin,
-             static_cast<const char*>(all.values) + begin * size_of(all.type), all.type});
-    }
+  [[nodiscard]] TakeEntries open(const Source& a, const Source& b) const override {
+    return [take = open_(a, b)](const Entries& all) {
+      for (std::int64_t begin = 0, end = 0; begin < all.count; begin = ++end) {
+        while (end < all.count && all.cols[end] >= 0) ++end;
+        if (end == begin) continue;
+        take({end - begin, all.rows + begin, all.cols + begin,
+              static_cast<const char*>(all.values) + begin * size_of(all.type), all.type});
+      }
+    };
   }
 
  private:
-  TakeEntries take_;
+  Open open_;
   SinkInfo info_;
 };
 
@@ -66,7 +70,12 @@ class TopKSink final : public EntrySink {
     values_->begin(shape.rows, shape.top_k, shape.type);
   }
 
-  void take(const Entries& entries) const override {
+  [[nodiscard]] TakeEntries open(const Source& /*a*/, const Source& /*b*/) const override {
+    return [this](const Entries& entries) { take(entries); };
+  }
+
+ private:
+  void take(const Entries& entries) const {
     const auto store = [&](const View& home, const void* data) {
       const std::int64_t rows = entries.count / home.cols;
       convert(home.block(entries.rows[0], 0, rows, home.cols),
@@ -76,7 +85,6 @@ class TopKSink final : public EntrySink {
     store(info_.top_k->indices, entries.cols);
   }
 
- private:
   SinkPtr values_;
   SinkPtr indices_;
   SinkInfo info_;
@@ -90,7 +98,19 @@ std::unique_ptr<Writer> EntrySink::begin(std::int64_t /*rows*/, std::int64_t /*c
        info().name);
 }
 
-SinkPtr callback_sink(TakeEntries take) { return std::make_shared<CallbackSink>(std::move(take)); }
+SinkPtr callback_sink(TakeEntries take) {
+  return std::make_shared<CallbackSink>(
+      [take = std::move(take)](const Source&, const Source&) { return take; });
+}
+
+SinkPtr csv_sink(std::function<void(std::string_view)> write) {
+  return std::make_shared<CallbackSink>(
+      [write = std::move(write)](const Source& a, const Source& b) {
+        EntryLines lines(a.labels(Axis::rows), b.labels(Axis::cols));
+        write(lines.header());
+        return [&write, lines = std::move(lines)](const Entries& some) { write(lines.text(some)); };
+      });
+}
 
 SinkPtr top_k_sink(const View& values, const View& indices) {
   return std::make_shared<TopKSink>(values, indices);

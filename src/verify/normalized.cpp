@@ -105,7 +105,7 @@ class Normalized::Rows final : public Source {
     }
   }
 
-  void survey_features(const Readers& readers, Stage stage) {
+  void measure_features(const Readers& readers, Stage stage) {
     features_.resize(info_.cols);
     const long double root = std::sqrt(static_cast<long double>(info_.rows));
     measure(
@@ -121,7 +121,7 @@ class Normalized::Rows final : public Source {
         });
   }
 
-  void survey_vectors(const Readers& readers, Stage stage) {
+  void measure_vectors(const Readers& readers, Stage stage) {
     vectors_.resize(job_.normalize == Normalize::none ? 0 : info_.rows);
     const long double root = std::sqrt(static_cast<long double>(info_.cols));
     std::mutex mutex;
@@ -225,7 +225,7 @@ std::uint64_t Normalized::bytes(const Job& job) {
   return std::min(lines, std::uint64_t{1} << 56U) * sizeof(Change);
 }
 
-long double Normalized::survey(const Readers& readers, Stage stage) {
+long double Normalized::take_statistics(const Readers& readers, Stage stage) {
   if (!a_ || job_.alpha == 0 || job_.k() == 0) return 0;
   const bool features = job_.measures_features();
   const bool vectors = job_.normalize != Normalize::none || !job_.standardize_features;
@@ -235,9 +235,9 @@ long double Normalized::survey(const Readers& readers, Stage stage) {
     ++done;
     return Stage{stage.at(done - 1, passes), stage.at(done, passes)};
   };
-  if (features) a_->survey_features(readers, next());
-  if (vectors) a_->survey_vectors(readers, next());
-  if (b_) b_->survey_vectors(readers, next());
+  if (features) a_->measure_features(readers, next());
+  if (vectors) a_->measure_vectors(readers, next());
+  if (b_) b_->measure_vectors(readers, next());
 
   // A mean gathers roundings as a random walk does, and both vectors of an entry are moved by it.
   // The roundings of different features are unrelated, so they too add up that way.

@@ -16,13 +16,13 @@ class Normalized {
   // What it holds.
   static std::uint64_t bytes(const Job& job);
 
-  // Its A and B are already centred and scaled. They can be read only after survey(), and only into
-  // views of its type that have a stride of 1.
+  // Its A and B are already centred and scaled. They can be read only after take_statistics(), and
+  // only into views of its type that have a stride of 1.
   [[nodiscard]] const Job& job() const { return job_; }
 
   // Reads the inputs once for each kind of statistic. Returns how far an entry of A * B can move
   // because the features' means are rounded to f64.
-  long double survey(const Readers& readers, Stage stage);
+  long double take_statistics(const Readers& readers, Stage stage);
 
  private:
   class Rows;

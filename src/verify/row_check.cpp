@@ -311,9 +311,9 @@ void RowCheck::check_samples(const VerifyProgress& progress) {
 
   const verify::Grid grid{.tile_rows = tile_depth, .tile_cols = tile_cols, .threads = threads_};
   const verify::Readers readers(grid, progress);
-  const double surveyed = job_.rescales() && !absolute_error_ ? 0.3 : 0;
+  const double measured = job_.rescales() && !absolute_error_ ? 0.3 : 0;
   if (!absolute_error_) {
-    const auto moved = static_cast<double>(given_.survey(readers, {0, surveyed}));
+    const auto moved = static_cast<double>(given_.take_statistics(readers, {0, measured}));
     // What underflow can cost.
     const double tiny =
         (job_.out_type == Type::f64 ? 0x1p-1022 : 0x1p-126) * static_cast<double>(job_.k() + 2);
@@ -348,7 +348,7 @@ void RowCheck::check_samples(const VerifyProgress& progress) {
     const std::scoped_lock lock(mutex);
     detectable_ = std::max(detectable_, most);
   };
-  readers.run(ceil_div(std::max<std::int64_t>(end - first, 0), tile_cols), {surveyed, 1},
+  readers.run(ceil_div(std::max<std::int64_t>(end - first, 0), tile_cols), {measured, 1},
               check_tile);
   samples_.clear();
   entries_.clear();

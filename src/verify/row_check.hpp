@@ -70,7 +70,7 @@ class RowCheck {
   int threads_;
   long double cutoff_;
   double relative_error_;
-  std::optional<double> absolute_error_;  // Known once the inputs have been surveyed.
+  std::optional<double> absolute_error_;  // Known once the inputs have been measured.
   double detectable_ = 0;
 
   std::int64_t next_sample_ = 0;

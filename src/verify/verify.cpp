@@ -228,10 +228,10 @@ class Probes final : public Verifier {
     const bool losses =
         std::ranges::any_of(observed_, [](const auto& seen) { return seen.losses.infinities > 0; });
     const double screened = losses ? (2 * start + 0.99) / 3 : 0.99;
-    const double surveyed = given_.job().rescales() ? (2 * start + screened) / 3 : start;
-    noise_.underflow += std::abs(noise_.alpha) * given_.survey(readers, {start, surveyed});
+    const double measured = given_.job().rescales() ? (2 * start + screened) / 3 : start;
+    noise_.underflow += std::abs(noise_.alpha) * given_.take_statistics(readers, {start, measured});
     Screening found =
-        screen(expect<Wide>(job_, grid_, noise_, gpu_, readers, {surveyed, screened}));
+        screen(expect<Wide>(job_, grid_, noise_, gpu_, readers, {measured, screened}));
     for (const auto& suspect : found.leaning.kept()) found.steps[suspect.probe] = Step::audit;
 
     std::mutex mutex;

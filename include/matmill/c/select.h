@@ -6,6 +6,8 @@
 
 #include <matmill/c/multiply.h>
 
+enum { MATMILL_MOST_TOP_K = 1024 };
+
 /* Some selected entries, at least one. The arrays are in RAM, and last until the callback returns.
  */
 typedef struct matmill_entries {
@@ -25,6 +27,13 @@ typedef int32_t (*matmill_entries_callback)(const matmill_entries* entries, void
  * threshold's from left to right. They come before any verification has ended. */
 MATMILL_API matmill_status matmill_sink_entries(matmill_entries_callback callback, void* user,
                                                 matmill_sink** sink);
+
+/* As matmill_entries_callback. The text is whole lines of UTF-8, with no NUL at its end. */
+typedef int32_t (*matmill_text_callback)(const char* text, size_t bytes, void* user);
+
+/* Gives the callback, in parts, what a .csv file would hold. */
+MATMILL_API matmill_status matmill_sink_csv(matmill_text_callback callback, void* user,
+                                            matmill_sink** sink);
 
 /* Two matrices of m x top_k, both in RAM or both in one GPU's memory; `indices` is i64. A row with
  * too few entries ends in indices of -1, and values of NaN or the integer 0. */

@@ -6,6 +6,7 @@
 #include <matmill/cpp/operand.hpp>
 
 #include <span>
+#include <string_view>
 
 namespace matmill {
 
@@ -35,6 +36,22 @@ inline Sink entry_sink(std::function<void(const Entries&)> callback) {
   };
   matmill_sink* handle = nullptr;
   detail::check(matmill_sink_entries(call, state.get(), &handle));
+  return Sink(handle, state);
+}
+
+// Gives the callback, in parts that are whole lines, what a .csv file would hold. It is called as
+// entry_sink's is.
+inline Sink csv_sink(std::function<void(std::string_view)> callback) {
+  using State = detail::Held<decltype(callback)>;
+  const auto state = std::make_shared<State>(std::move(callback));
+  const auto call = [](const char* text, std::size_t bytes, void* user) {
+    State& self = *static_cast<State*>(user);
+    return self.guard([&] {
+      if (self.held) self.held({text, bytes});
+    });
+  };
+  matmill_sink* handle = nullptr;
+  detail::check(matmill_sink_csv(call, state.get(), &handle));
   return Sink(handle, state);
 }
 

@@ -107,11 +107,10 @@ void Collector::finish_block(const Window& block) {
   const std::int64_t strip = block.row / plan_.block_rows;
   const Directory directory = spool_.seal(strip);
   if (file() != nullptr) return;
-  const auto& sink = dynamic_cast<const EntrySink&>(sink_);
   replay(
       strip, directory,
       [&](const Entries& entries) {
-        if (!on_device()) sink.take(entries);
+        if (!on_device()) opened()(entries);
       },
       check_ ? &*check_ : nullptr);
   count_ += count_of(directory);
@@ -123,8 +122,16 @@ double Collector::check(const VerifyProgress& progress) {
   return check_.value().finish(progress);
 }
 
+const TakeEntries& Collector::opened() {
+  if (!take_) take_ = dynamic_cast<const EntrySink&>(sink_).open(*job_.a, *job_.b);
+  return take_;
+}
+
 void Collector::commit() {
-  if (file() == nullptr) return;
+  if (file() == nullptr) {
+    opened();
+    return;
+  }
   for (std::int64_t strip = 0; strip < strips_of(plan_); ++strip) {
     count_ += count_of(spool_.directory(strip));
   }

@@ -55,6 +55,8 @@ class Collector final : public Writer {
   // The sink then has its entries already.
   [[nodiscard]] bool on_device() const { return plan_.work.c.route == Route::on_device; }
 
+  const TakeEntries& opened();  // The sink, unless it is a file.
+
   void replay(std::int64_t strip, const Directory& directory, const TakeEntries& take,
               RowCheck* check) const;
   void replay_file(const TakeEntries& take, RowCheck* check) const;
@@ -68,6 +70,7 @@ class Collector final : public Writer {
   Shares shares_;
   std::optional<RowCheck> check_;
   Spool spool_;
+  TakeEntries take_;
   std::int64_t count_ = 0;
   mutable std::int64_t strips_noted_ = 0;  // A file's strips are replayed several times.
 };

@@ -2,6 +2,8 @@
 // GPU share these rules, and so choose the same entries from the same sums.
 #pragma once
 
+#include <matmill/c/select.h>
+
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -13,7 +15,7 @@
 
 namespace mm {
 
-inline constexpr int most_top_k = 1024;
+inline constexpr int most_top_k = MATMILL_MOST_TOP_K;
 
 // One chosen entry. An unfinished result holds these as they are, so they do not change.
 struct alignas(16) Pick {

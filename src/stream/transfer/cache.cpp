@@ -19,7 +19,8 @@ constexpr std::int64_t band_bytes = std::int64_t{2} << 20;
 constexpr int readers_ahead = 4;
 constexpr std::int64_t readers_bytes = readers_ahead * direct_buffer_bytes;
 
-// Within it, every view and position is turned so that its rows are the stored lines.
+// Within it, every view and position is transposed if need be, so that its rows are the stored
+// lines.
 class CachedSource final : public Source {
  public:
   CachedSource(SourcePtr source, Type type, const Kept& kept)
@@ -129,7 +130,7 @@ class CachedSource final : public Source {
   // A failure is dropped, since the read is made again when its band is wanted.
   void read_ahead(std::int64_t strip) const {
     const std::scoped_lock starting(mutex_);
-    // After a survey, a device that works alone starts from the first strip again.
+    // After a prepass, a device that works alone starts from the first strip again.
     const bool starts_again = eviction_ == Eviction::always && strip + 1 < ahead_;
     if (strip <= ahead_ && !starts_again) return;
     ahead_ = strip;
