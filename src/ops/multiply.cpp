@@ -191,17 +191,17 @@ DryRun dry_run(const Job& job, const Sink& sink, const Team& team, const Setting
           std::min(plan.depth, work.k), outcome, forecast(schedule, device.info())};
 }
 
-Outcome verify_result(const Job& given, const SourcePtr& result, Device* gpu,
+Outcome verify_result(const Job& job, const SourcePtr& result, Device* gpu,
                       const Settings& settings, const Progress& progress) {
-  const Job job = gpu != nullptr ? readable_on_host(given, *gpu) : given;
+  const Job readable = gpu != nullptr ? readable_on_host(job, *gpu) : job;
   const SourcePtr c = gpu != nullptr ? readable_on_host(result, *gpu) : result;
   const Budget budget = host_budget(settings.host_memory, host_memory().free_bytes);
   budget.require(static_cast<std::int64_t>(verify_memory(job).least));
   const Unbound unbound;
-  const Inputs inputs(given, result.get());
+  const Inputs inputs(job, result.get());
   inputs.check_unchanged();
   const std::unique_ptr<Verifier> verifier = make_verifier(
-      job, static_cast<std::uint64_t>(budget.bytes),
+      readable, static_cast<std::uint64_t>(budget.bytes),
       {gpu, gpu != nullptr ? gpu_budget(settings.gpu_memory, gpu->free_bytes()).bytes : 0});
   Outcome outcome{.gpu_bytes_peak = verifier->gpu_bytes(), .host_bytes_peak = verifier->bytes()};
   inputs.read([&] {
