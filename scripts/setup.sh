@@ -18,7 +18,7 @@ prefix=$deps/conda
 programs=${MATMILL_PROGRAMS:-$deps/programs}
 
 libraries=(cli11=2.7.2 fmt=12.2.0 nlohmann_json=3.12.0 'libopenblas=0.3.34=*pthreads*')
-formats=('hdf5=1.14.6=nompi*' libzip=1.12.1 fast_float=8.1.0)
+formats=('hdf5=1.14.6=nompi*' libzip=1.12.1 zlib=1.3.2 fast_float=8.1.0)
 cutlass=cutlass=4.3.5
 dlpack=dlpack=1.3
 # This renames the libraries that are bundled.
@@ -34,8 +34,8 @@ linters=(clang-format==14.0.6 clang-tidy==22.1.8 ruff==0.16.9 mypy==2.5.0)
 # These build the Python package, and test it.
 bindings=(nanobind==3.1.0 scikit-build-core==1.2.1)
 testing=(hypothesis==6.177.3 tqdm==4.70.2)
-# These write NetCDF and AnnData files, and say what they mean.
-writers=(netCDF4==1.7.6 xarray==2026.9.0 anndata==0.13.5)
+# These write NetCDF, AnnData, Zarr and Parquet files, and say what they mean.
+writers=(netCDF4==1.7.6 xarray==2026.9.0 anndata==0.13.5 zarr==3.5.0 dask==2026.11.0 pyarrow==27.0.0)
 # This draws the plots of docs/performance.md. Another version would write other bytes.
 plotting=matplotlib==3.11.2
 frameworks=(python=3.12 numpy=2 pytest=8 pip pytorch-cpu=2.10.0 jax=0.10.2 'jaxlib=0.10.2=cpu*')

@@ -199,7 +199,7 @@ class NumpyArray(Array):
         matrix = array_at(view.address, self.value.dtype, (view.rows, view.cols), strides)
         column_major = abs(view.row_stride) < abs(view.col_stride)
         read = _reader(matrix, numpy_dtype(self.type))
-        source = _core.Source.reader(view.rows, view.cols, self.type, column_major, read)
+        source = _core.Source.reader(view.rows, view.cols, self.type, column_major, "", read)
         return source.conjugated() if view.conjugate else source
 
     def streamable(self, as_integers: bool) -> Array:

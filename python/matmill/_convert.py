@@ -68,6 +68,6 @@ def refuse_sparse(value: object) -> None:
     if hasattr(type(value), "todense"):
         method = "toarray" if hasattr(value, "toarray") else "todense"
         raise TypeError(
-            f"a {type(value).__name__} is sparse, but matmill multiplies dense matrices; pass its "
-            f".{method}(), or use its own @"
+            f"a {type(value).__name__} is sparse, but matmill reads only SciPy's sparse matrices; "
+            f"pass its .{method}(), or use its own @"
         )

@@ -72,6 +72,7 @@ class Source:
         cols: int,
         type: str,
         column_major: bool,
+        identity: str,
         read: Callable[[int, tuple[int, int], tuple[int, int], int, int], None],
         /,
     ) -> Source:
@@ -79,6 +80,7 @@ class Source:
 
     def transposed(self) -> Source: ...
     def conjugated(self) -> Source: ...
+    def window(self, row: int, col: int, rows: int, cols: int, /) -> Source: ...
     def describe(self) -> tuple[int, int, str, int, str, bool]:
         """Its rows, columns, type, axes and notes, and whether it is stored as integers."""
 

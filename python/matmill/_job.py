@@ -10,7 +10,8 @@ from matmill import _core, _cuda
 from matmill._array import Array, NumpyArray
 from matmill._frameworks import to_array
 from matmill._layout import Layout, Shape, View
-from matmill._matrix import Matrix, Stored, names_files, open_with_seed
+from matmill._lazy import is_lazy
+from matmill._matrix import Matrix, Stored, held, names_files, open_with_seed
 from matmill._options import Settings
 from matmill._warnings import with_keywords
 
@@ -29,7 +30,9 @@ logger = logging.getLogger("matmill")
 def to_operand(value: Any, seed: int, host_memory: int = 0) -> Operand:
     if names_files(value):
         value = open_with_seed(value, seed, host_memory)
-    return Stored(value) if isinstance(value, Matrix) else to_array(value)
+    elif not isinstance(value, Matrix) and is_lazy(value):
+        value = held(value)
+    return Stored(value, host_memory) if isinstance(value, Matrix) else to_array(value)
 
 
 def to_output(out: Any) -> Array:

@@ -26,7 +26,8 @@ def matmul(
 ) -> Any:
     """Returns alpha * a @ b + beta * out, with the shapes of numpy.matmul.
 
-    `a` and `b` are NumPy, PyTorch, CuPy or JAX arrays, paths, or what matmill.open gives. The
+    `a` and `b` are NumPy, PyTorch, CuPy or JAX arrays, paths, what matmill.open gives, SciPy's
+    sparse matrices, or arrays that are read in slices, such as h5py's, Zarr's and Dask's. The
     result is the kind of array that was given, or an ndarray. If `out` is a path, the result is
     written there, and returned as a Matrix.
 

@@ -13,8 +13,9 @@ from matmill import _core
 from matmill._array import NumpyArray
 from matmill._labels import Axis
 from matmill._layout import Layout, View
+from matmill._lazy import Held, entry_type
 from matmill._options import encoded_path
-from matmill._origin import Origin, open_source
+from matmill._origin import Origin, is_zarr_vector, open_source
 from matmill._types import numpy_dtype
 from matmill._warnings import warn
 
@@ -32,22 +33,32 @@ class Matrix:
     """
 
     __module__ = "matmill"
+    __iter__ = None  # It has no rows to give one by one.
     __array_ufunc__ = None  # So that `array @ matrix` does not read it whole.
 
     def __init__(
-        self, name: str, shape: tuple[int, ...], type: str, origin: Origin, transposed: bool = False
+        self,
+        name: str,
+        shape: tuple[int, ...],
+        type: str,
+        origin: Origin | Held,
+        steps: tuple[tuple[int, ...], ...] = (),
     ) -> None:
+        """Each step is a window, as its row, column, rows and columns, or () for a transpose."""
         self._name = name
         self._shape = shape
         self._type = type
         self._origin = origin
-        self._transposed = transposed
+        self._steps = steps
 
-    def _source(self) -> _core.Source:
+    def _source(self, host_memory: int = 0) -> _core.Source:
         """A vector's is a column, though a result may have been written as a row."""
-        source = self._origin.source()
-        is_row = self.ndim == 1 and source.describe()[0] != self._shape[0]
-        return source.transposed() if self._transposed or is_row else source
+        source = self._origin.source(host_memory)
+        if self.ndim == 1 and source.describe()[1] != 1:
+            source = source.transposed()
+        for step in self._steps:
+            source = source.window(*step) if step else source.transposed()
+        return source
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -67,7 +78,21 @@ class Matrix:
         if self.ndim < 2:
             return self
         shape = self._shape[::-1]
-        return Matrix(f"{self._name}.T", shape, self._type, self._origin, not self._transposed)
+        return Matrix(f"{self._name}.T", shape, self._type, self._origin, (*self._steps, ()))
+
+    def __getitem__(self, index: slice | tuple[slice, ...]) -> "Matrix":
+        """A window, such as matrix[10:20, :5]. Nothing is read."""
+        slices = index if isinstance(index, tuple) else (index,)
+        if len(slices) > self.ndim or not all(
+            isinstance(x, slice) and x.step in (None, 1) for x in slices
+        ):
+            raise TypeError("a Matrix takes a slice with no step for each axis, as in [a:b, c:d]")
+        sides = zip((*self._shape, 1), (*slices, slice(None), slice(None)), strict=False)
+        rows, cols = [range(side)[x] for side, x in sides][:2]
+        shape = (len(rows), len(cols))[: self.ndim]
+        name = ", ".join(f"{x.start}:{x.start + len(x)}" for x in (rows, cols)[: self.ndim])
+        steps = *self._steps, (rows.start, cols.start, len(rows), len(cols))
+        return Matrix(f"{self._name}[{name}]", shape, self._type, self._origin, steps)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -93,14 +118,17 @@ class Stored:
     gpu = None
     integer_bound = None
 
-    def __init__(self, matrix: Matrix) -> None:
+    def __init__(self, matrix: Matrix, host_memory: int = 0) -> None:
         self.shape = matrix._shape
         self.type = matrix._type
         self.files = matrix._origin.files
         self._matrix = matrix
-        self._source = matrix._source()
+        self._source = matrix._source(host_memory)
+        self.caches = matrix._origin.caches
         axes = range(len(self.shape))
-        self.labels = tuple(Axis(functools.partial(self._labels, axis)) for axis in axes)
+        self.labels = matrix._origin.labels() or tuple(
+            Axis(functools.partial(self._labels, axis)) for axis in axes
+        )
 
     def _labels(self, axis: int) -> list[str]:
         return [label.decode(errors="replace") for label in self._source.labels(axis)]
@@ -151,10 +179,18 @@ def open_with_seed(operand: Path | Sequence[Path], seed: int, host_memory: int =
     paths = [encoded_path(shard) for shard in shards]
     source = open_source(paths, joins, seed, host_memory)
     rows, cols, type, axes, notes, _ = source.describe()
+    axes = 1 if cols == 1 and not joins and is_zarr_vector(paths[0]) else axes
     for note in notes.splitlines():
         warn(note, UserWarning)
     name = os.fsdecode(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
     return Matrix(name, (rows, cols)[:axes], type, Origin(paths, joins, seed, source))
+
+
+def held(value: Any) -> Matrix:
+    """For a lazy array."""
+    return Matrix(
+        f"a {type(value).__name__}", tuple(map(int, value.shape)), entry_type(value), Held(value)
+    )
 
 
 def written(path: bytes, shape: tuple[int, ...], type: str, rows: int, cols: int) -> Matrix:

@@ -8,6 +8,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from matmill import _core
+from matmill._bands import Bands
+from matmill._labels import Axis
+from matmill._stores import is_store, natural_order, open_store
 
 _SHARDS = (b"rows:", b"cols:")
 
@@ -15,7 +18,7 @@ _SHARDS = (b"rows:", b"cols:")
 def _absolute(operand: bytes) -> bytes:
     """The same operand, whatever the working directory is."""
     if not os.path.exists(operand):
-        if re.fullmatch(rb"(random|normal):[^=]*", operand):
+        if re.fullmatch(rb"(random|normal):[^=]*((rows|cols)=[0-9:,]*)*", operand):
             return operand
         if operand.startswith(_SHARDS):
             form, pattern = operand[:5], operand[5:]
@@ -54,11 +57,42 @@ def _stamps(operands: Sequence[bytes]) -> dict[bytes, tuple[int, int]]:
     return stamps
 
 
-def open_source(operands: Sequence[bytes], joins: bool, seed: int, budget: int) -> _core.Source:
-    if not joins:
-        return _core.Source.open(operands[0], seed, budget)
+def _as_store(operand: bytes) -> tuple[list[bytes], str | None] | None:
+    """The paths and the member of an operand that only Python reads."""
+    operand = _absolute(operand)
+    files = sorted(set(_files(operand)), key=natural_order)
+    if not files or not is_store(files[0]) or operand.startswith(b"cols:"):
+        return None
+    text = operand[5:] if operand.startswith(_SHARDS) else operand
+    head = text
+    while not (_matches(head) if operand.startswith(_SHARDS) else os.path.exists(head)):
+        head = head.rpartition(b":")[0]
+    if re.search(rb"[:,](rows|cols)=", text[len(head) :]):
+        raise ValueError(f"for a window of {os.fsdecode(head)}, slice what matmill.open gives")
+    return files, os.fsdecode(text[len(head) + 1 :]) or None
+
+
+def is_zarr_vector(operand: bytes) -> bool:
+    """A source that Python fills always has two axes."""
+    paths, member = _as_store(operand) or ([], None)
+    return len(paths) == 1 and len(open_store(paths[0], member, quiet=True).shape) == 1
+
+
+def open_source(
+    operands: Sequence[bytes], joins: bool, seed: int, budget: int, quiet: bool = False
+) -> _core.Source:
     share = -(-budget // max(len(operands), 1))
-    return _core.Source.join([_core.Source.open(operand, seed, share) for operand in operands])
+    bands = Bands(budget)
+    sources = []
+    for operand in operands:
+        if store := _as_store(operand):
+            paths, member = store
+            for path in paths:
+                sources.append(bands.source(open_store(path, member, quiet)))
+                quiet = True
+        else:
+            sources.append(_core.Source.open(operand, seed, share))
+    return _core.Source.join(sources) if joins or len(sources) > 1 else sources[0]
 
 
 class Origin:
@@ -70,21 +104,28 @@ class Origin:
         self._operands = [_absolute(operand) for operand in operands]
         self._joins = joins
         self._seed = seed
-        self._source = source
+        # A cache in Python is made for each job, within its budget.
+        self.caches = any(map(_as_store, self._operands))
+        self._source = None if self.caches else source
         self._stamps = _stamps(self._operands)
 
     @property
     def files(self) -> list[bytes]:
         return list(self._stamps)
 
-    def source(self) -> _core.Source:
-        if self._source is None:
-            source = open_source(self._operands, self._joins, self._seed, 0)
-            if changed := self._stamps.items() ^ _stamps(self._operands).items():
-                name = os.fsdecode(min(changed)[0])
-                raise OSError(f"{name} has changed since this Matrix was made; open it again")
-            self._source = source
-        return self._source
+    def source(self, host_memory: int = 0) -> _core.Source:
+        if self._source is not None:
+            return self._source
+        source = open_source(self._operands, self._joins, self._seed, host_memory, quiet=True)
+        if changed := self._stamps.items() ^ _stamps(self._operands).items():
+            name = os.fsdecode(min(changed)[0])
+            raise OSError(f"{name} has changed since this Matrix was made; open it again")
+        self._source = None if self.caches else source
+        return source
+
+    def labels(self) -> tuple[Axis | None, ...]:
+        """Those that its source does not have."""
+        return ()
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_source": None}

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from matmill import _batch, _core, _gemm, _job, _labels, _overlap, _select
+from matmill import _assign, _bands, _batch, _core, _gemm, _job, _labels, _lazy, _overlap, _select
 from matmill._array import MOST_HOST_WORK, Array
 from matmill._core import common_type, gemm_writes, result_type
 from matmill._frameworks import check_scalar
@@ -39,7 +39,10 @@ class Product:
         add = options.get("add")
         self.add = None if add is None else _job.to_operand(add, 3, budget)
         self.path = encoded_path(out) if isinstance(out, PATH_TYPES) else None
-        in_memory = out is not None and self.path is None
+        self.assigns = not self.settings.selects and _lazy.takes_slices(out)
+        in_memory = out is not None and self.path is None and not self.assigns
+        caches = sum(isinstance(x, Stored) and x.caches for x in {self.a, self.b, self.add})
+        self.settings.host_memory -= caches * int(budget * _bands.SHARE)
         self.given = _job.to_output(out) if in_memory and not self.settings.selects else None
         self.pair = _select.pair_of(out, self.settings) if in_memory and not self.given else []
         self.turn_a = options.get("transpose_a")
@@ -64,8 +67,15 @@ class Product:
         for name, array in (("out", given), ("add", self.add)):
             if array and array.shape != self.shape:
                 raise ValueError(f"{name} has shape {array.shape}, but a @ b has {self.shape}")
-        if self.path is not None and self.batch:
+        if (self.path is not None or self.assigns) and self.batch:
             raise ValueError(f"a @ b has shape {self.shape}, but a file holds one matrix")
+        if self.assigns:
+            if tuple(self.out.shape) != self.shape:
+                raise ValueError(f"out has shape {self.out.shape}, but a @ b has {self.shape}")
+            type = _assign.type_of(self.out)
+            if settings.out_type not in (None, type):
+                raise ValueError(f"out is {type}, but out_dtype is {settings.out_type}")
+            settings.out_type = type
         if settings.selects and self.batch:
             raise ValueError(f"a @ b has shape {self.shape}, but selection takes one matrix")
         given = self.pair[0] if self.pair else given
@@ -144,6 +154,8 @@ class Product:
                 return self._select(type, model)
             if self.path is not None:
                 return self._into_file(self.path)
+            if self.assigns:
+                return _assign.assign(self.out, self._into_file, settings.host_memory)
             assert settings.out_type is not None
             if settings.dry_run:
                 real = given if given and given.writable_in_place() else None

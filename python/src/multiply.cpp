@@ -1,4 +1,5 @@
 // Sources, sinks, and the calls that stream between them.
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <memory>
@@ -12,18 +13,24 @@ namespace {
 // Taking the GIL can mean waiting for another thread, and the job waits meanwhile.
 constexpr double seconds_between_looks = 0.05;
 
+using Readers = std::vector<std::shared_ptr<Callback>>;
+
 struct Source {
   std::shared_ptr<matmill_source> handle;
-  std::shared_ptr<Callback> reader;  // Only a source that Python fills has one.
+  Readers readers;  // Of the parts that Python fills.
+
+  void rethrow() const {
+    for (const auto& reader : readers) reader->rethrow();
+  }
 };
 
 using Sink = std::unique_ptr<matmill_sink, decltype(&matmill_sink_destroy)>;
 
 template <class Make>
-Source make_source(Make make, std::shared_ptr<Callback> reader = nullptr) {
+Source make_source(Make make, Readers readers = {}) {
   matmill_source* handle = nullptr;
   check(released([&] { return make(&handle); }));
-  return {{handle, matmill_source_destroy}, std::move(reader)};
+  return {{handle, matmill_source_destroy}, std::move(readers)};
 }
 
 Source open_source(const nb::bytes& operand, std::uint64_t seed, std::uint64_t host_memory) {
@@ -35,9 +42,14 @@ Source open_source(const nb::bytes& operand, std::uint64_t seed, std::uint64_t h
 Source join(const std::vector<Source>& shards) {
   std::vector<const matmill_source*> handles;
   handles.reserve(shards.size());
-  for (const Source& shard : shards) handles.push_back(shard.handle.get());
+  Readers readers;
+  for (const Source& shard : shards) {
+    handles.push_back(shard.handle.get());
+    readers.insert(readers.end(), shard.readers.begin(), shard.readers.end());
+  }
   return make_source(
-      [&](auto made) { return matmill_source_join(handles.data(), handles.size(), made); });
+      [&](auto made) { return matmill_source_join(handles.data(), handles.size(), made); },
+      readers);
 }
 
 Source memory_source(const nb::tuple& given) {
@@ -45,8 +57,18 @@ Source memory_source(const nb::tuple& given) {
   return make_source([&](auto made) { return matmill_source_memory(&view, made); });
 }
 
+std::int32_t pass_block(const matmill_view* block, std::int64_t row, std::int64_t col, void* user) {
+  auto& callback = *static_cast<Callback*>(user);
+  const auto size = static_cast<std::int64_t>(matmill_type_size(block->type));
+  return callback.run([&] {
+    callback.call(reinterpret_cast<std::uintptr_t>(block->data),
+                  nb::make_tuple(block->rows, block->cols),
+                  nb::make_tuple(block->row_stride * size, block->col_stride * size), row, col);
+  });
+}
+
 Source reader_source(std::int64_t rows, std::int64_t cols, std::string_view type, bool column_major,
-                     const nb::callable& read) {
+                     const std::string& identity, const nb::callable& read) {
   const auto reader = std::make_shared<Callback>(Callback{read, nullptr});
   auto custom = sized<matmill_custom_source>();
   custom.rows = rows;
@@ -54,22 +76,24 @@ Source reader_source(std::int64_t rows, std::int64_t cols, std::string_view type
   custom.type = type_named(type);
   custom.col_major = column_major ? 1 : 0;
   custom.concurrent = 1;
+  custom.identity = identity.c_str();
   custom.user = reader.get();
-  custom.read = [](const matmill_view* block, std::int64_t row, std::int64_t col, void* user) {
-    auto& callback = *static_cast<Callback*>(user);
-    const auto size = static_cast<std::int64_t>(matmill_type_size(block->type));
-    return callback.run([&] {
-      callback.call(reinterpret_cast<std::uintptr_t>(block->data),
-                    nb::make_tuple(block->rows, block->cols),
-                    nb::make_tuple(block->row_stride * size, block->col_stride * size), row, col);
-    });
-  };
-  return make_source([&](auto made) { return matmill_source_custom(&custom, made); }, reader);
+  custom.read = pass_block;
+  return make_source([&](auto made) { return matmill_source_custom(&custom, made); }, {reader});
 }
 
 template <auto derive>
 Source derived(const Source& source) {
-  return make_source([&](auto made) { return derive(source.handle.get(), made); }, source.reader);
+  return make_source([&](auto made) { return derive(source.handle.get(), made); }, source.readers);
+}
+
+Source window(const Source& source, std::int64_t row, std::int64_t col, std::int64_t rows,
+              std::int64_t cols) {
+  return make_source(
+      [&](auto made) {
+        return matmill_source_window(source.handle.get(), row, col, rows, cols, made);
+      },
+      source.readers);
 }
 
 nb::tuple describe(const Source& source) {
@@ -223,9 +247,7 @@ nb::dict multiply(const Source& a, const std::optional<Source>& b, const std::op
   });
   watch.rethrow();
   output.rethrow();
-  for (const Source* source : {&a, b ? &*b : &a, add ? &*add : &a}) {
-    if (source->reader) source->reader->rethrow();
-  }
+  for (const Source* source : {&a, b ? &*b : &a, add ? &*add : &a}) source->rethrow();
   check(status);
   nb::dict fields = to_dict(report);
   fields["seconds"] = report.seconds;
@@ -247,6 +269,7 @@ void copy(const Source& source, nb::handle target) {
   const matmill_status status =
       released([&] { return matmill_convert(source.handle.get(), sink.get(), &options); });
   watch.rethrow();
+  source.rethrow();
   check(status);
 }
 
@@ -261,6 +284,7 @@ void bind_multiply(nb::module_& module) {
       .def_static("reader", reader_source)
       .def("transposed", derived<matmill_source_transpose>)
       .def("conjugated", derived<matmill_source_conjugate>)
+      .def("window", window)
       .def("describe", describe)
       .def("labels", labels)
       .def("copy_to", copy);

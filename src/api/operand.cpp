@@ -78,6 +78,13 @@ matmill_status matmill_source_conjugate(const matmill_source* source, matmill_so
                 [&] { return conjugated_source(required(source, "source").source); });
 }
 
+matmill_status matmill_source_window(const matmill_source* source, int64_t row, int64_t col,
+                                     int64_t rows, int64_t cols, matmill_source** window) {
+  return create(window, "window", [&] {
+    return window_source(required(source, "source").source, {row, col, rows, cols});
+  });
+}
+
 matmill_status matmill_source_describe(const matmill_source* source, matmill_source_info* info) {
   return guarded([&] {
     const SourceInfo& about = required(source, "source").source->info();

@@ -9,14 +9,15 @@
 #include "core/error.hpp"
 #include "io/arrays/array.hpp"
 #include "io/entries.hpp"
+#include "io/files/plain_copy.hpp"
 #include "io/formats/foreign.hpp"
+#include "io/formats/module.hpp"
 
 namespace mm {
 namespace {
 
-const Format& recognise(const File& file, const FileOptions& options) {
-  const std::string& path = file.path();
-  const Probe probe{file, file.text(4096, 0), extension_of(path), options};
+std::pair<const Format*, Match> best_match(const File& file, const FileOptions& options) {
+  const Probe probe{file, file.text(4096, 0), input_extension(file.path()), options};
   const Format* found = nullptr;
   Match best = Match::none;
   for (const Format* format : formats()) {
@@ -25,8 +26,14 @@ const Format& recognise(const File& file, const FileOptions& options) {
       best = match;
     }
   }
+  return {found, best};
+}
+
+const Format& recognise(const File& file, const FileOptions& options) {
+  const std::string& path = file.path();
+  const auto [found, best] = best_match(file, options);
   if (best <= Match::guess) {
-    if (probe.head.empty()) fail(MATMILL_INVALID_ARGUMENT, "{} is an empty file", path);
+    if (file.size() == 0) fail(MATMILL_INVALID_ARGUMENT, "{} is an empty file", path);
     if (const std::string what = foreign_format(file); !what.empty())
       fail(MATMILL_INVALID_ARGUMENT, "{} is {}", path, what);
   }
@@ -35,6 +42,38 @@ const Format& recognise(const File& file, const FileOptions& options) {
        "{0} is not in a format that matmill reads, nor UTF-8 text; if it is raw entries, write "
        "{0}:type=f32,shape=ROWSxCOLS",
        path);
+}
+
+SourcePtr open_plain(File file, const FileOptions& options) {
+  const std::string path = file.path();
+  const Format& format = recognise(file, options);
+  if (options.member && format.is_result == nullptr) {
+    fail(MATMILL_INVALID_ARGUMENT,
+         "{} is read as {}, which has no members, but its operand names '{}'; an option is written "
+         "KEY=VALUE",
+         path, format.name, *options.member);
+  }
+  for (const std::string& key : options.keys) {
+    if (std::ranges::find(format.options, key) != format.options.end()) continue;
+    fail(MATMILL_INVALID_ARGUMENT, "{} is read as {}, which does not take the option {}", path,
+         format.name, key);
+  }
+  return format.open(std::move(file), options);
+}
+
+// A format with no signature of its own can start with the same bytes.
+bool is_gzip(const File& file, const FileOptions& options) {
+  return file.text(3, 0) == "\x1f\x8b\x08" && best_match(file, options).second < Match::signature;
+}
+
+File inflated(File file, const FileOptions& options) {
+  if (!is_gzip(file, options)) return file;
+  return plain_copy(file.path(),
+                    [&](Temporary& copy) { module_part("gzip", file.path()).expand(file, copy); });
+}
+
+File decoded(File file, const FileOptions& options) {
+  return options.encoding ? utf8_copy(file, *options.encoding) : std::move(file);
 }
 
 // Null if no format writes such a file.
@@ -116,21 +155,22 @@ std::string extension_of(const std::string& path) {
   return lower_case(std::filesystem::path(path).extension());
 }
 
+std::string input_extension(const std::string& path) {
+  return extension_of(extension_of(path) == ".gz" ? path.substr(0, path.size() - 3) : path);
+}
+
 SourcePtr file_source(const std::string& path, const FileOptions& options) {
-  File file = File::open(path);
-  const Format& format = recognise(file, options);
-  if (options.member && format.is_result == nullptr) {
-    fail(MATMILL_INVALID_ARGUMENT,
-         "{} is read as {}, which has no members, but its operand names '{}'; an option is written "
-         "KEY=VALUE",
-         path, format.name, *options.member);
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) refuse_directory(path);
+  const bool piped = is_pipe(path);
+  File file = piped ? copy_of_pipe(path) : File::open(path);
+  if (!piped && !options.encoding && !is_gzip(file, options)) {
+    return open_plain(std::move(file), options);
   }
-  for (const std::string& key : options.keys) {
-    if (std::ranges::find(format.options, key) != format.options.end()) continue;
-    fail(MATMILL_INVALID_ARGUMENT, "{} is read as {}, which does not take the option {}", path,
-         format.name, key);
-  }
-  return format.open(std::move(file), options);
+  const auto original = piped ? nullptr : std::make_shared<InputFile>(file, !options.store);
+  FileOptions own = options;
+  own.store = nullptr;  // A copy has no name to be opened again by.
+  return copied_source(open_plain(decoded(inflated(std::move(file), options), options), own),
+                       original);
 }
 
 SourcePtr partial_source(const std::string& path, std::int64_t rows, std::int64_t cols, Type type) {

@@ -20,6 +20,7 @@ class CopyStore;
 struct FileOptions {
   std::optional<std::string> member;
   std::optional<Encoding> type;
+  std::optional<std::string> encoding;  // Of any text.
 
   // For raw bytes.
   std::optional<std::vector<std::int64_t>> shape;
@@ -52,7 +53,7 @@ using Create = std::unique_ptr<Writer>(const Destination& destination, std::int6
 struct Probe {
   const File& file;
   std::string head;       // Up to 4 KiB.
-  std::string extension;  // As extension_of() has it.
+  std::string extension;  // As input_extension() has it.
   const FileOptions& options;
 };
 
@@ -94,6 +95,9 @@ std::string lower_case(std::string text);
 
 // In lower case, with its dot.
 std::string extension_of(const std::string& path);
+
+// The same, from before any ".gz".
+std::string input_extension(const std::string& path);
 
 // Throws unless the path's extension is that of a format for a whole matrix.
 void check_matrix_output(const std::string& path);

@@ -1,5 +1,5 @@
 // The text that names a matrix: PATH[:NAME][:OPTIONS], the same after rows: or cols: with a glob
-// for the path, random:RxC[:SEED] or normal:RxC[:SEED].
+// for the path, random:RxC[:SEED] or normal:RxC[:SEED]. Any can have a window as options.
 #include <glob.h>
 
 #include <algorithm>
@@ -80,6 +80,8 @@ void set_option(FileOptions& options, std::string_view key, std::string_view val
     if (options.type) return;
     fail(MATMILL_INVALID_ARGUMENT, "'{}' in {} is not a type; try f64, f32, f16, bf16, i8 or u8",
          value, parts.operand);
+  } else if (key == "encoding") {
+    options.encoding = value;
   } else if (key == "shape") {
     options.shape =
         value.find('x') == npos ? std::vector{parts.count(value, "length")} : parts.shape(value);
@@ -107,7 +109,8 @@ void set_option(FileOptions& options, std::string_view key, std::string_view val
         {{"yes", {true, true}}, {"no", {}}, {"rows", {true, false}}, {"cols", {false, true}}});
   } else {
     fail(MATMILL_INVALID_ARGUMENT,
-         "{} has the unknown option '{}'; there are type, shape, order, offset, delimiter, "
+         "{} has the unknown option '{}'; there are rows, cols, type, shape, order, offset, "
+         "encoding, delimiter, "
          "decimal, header, index, totals, blank, labels and skip",
          parts.operand, key);
   }
@@ -130,7 +133,7 @@ FileOptions parse_file_options(std::string_view text, std::string_view operand) 
         take_until(text, ',', equals != npos && text[equals] == '=' ? equals + 2 : 0);
     const std::string_view key = take_until(value, '=');
     set_option(options, key, value, parts);
-    options.keys.emplace_back(key);
+    if (key != "encoding") options.keys.emplace_back(key);
   }
   return options;
 }
@@ -196,10 +199,34 @@ SourcePtr open_shards(const std::string& operand, Axis axis, const Room& room) {
   return joined_source(std::move(shards), axis, operand);
 }
 
-}  // namespace
+struct Range {
+  std::int64_t first = 0;
+  std::optional<std::int64_t> end{};
+};
 
-SourcePtr open_source(const std::string& operand, std::uint64_t seed, const Room& room) {
-  if (operand.empty()) fail(MATMILL_INVALID_ARGUMENT, "an operand is empty");
+// Takes the option KEY=FIRST:END out of an operand. Its colon would be taken for a member's.
+Range take_range(std::string& text, std::string_view key, std::string_view operand) {
+  const std::size_t at = text.rfind(fmt::format("{}=", key));
+  if (at == npos || at == 0 || (text[at - 1] != ':' && text[at - 1] != ',')) return {};
+  const std::size_t end = std::min(text.find(',', at), text.size());
+  const std::size_t start = at + key.size() + 1;
+  const std::string whole = text.substr(start, end - start);
+  if (whole.find_first_not_of("0123456789:-") != npos) return {};  // It is part of a path.
+  const Parts parts{operand, fmt::format("{}=FIRST:END, without END itself", key)};
+  if (std::ranges::count(whole, ':') != 1) {
+    fail(MATMILL_INVALID_ARGUMENT, "{} has {}={}, but the form is {}", operand, key, whole,
+         parts.form);
+  }
+  std::string_view last = whole;
+  Range range;
+  if (const std::string_view first = take_until(last, ':'); !first.empty())
+    range.first = parts.count(first, "start");
+  if (!last.empty()) range.end = parts.count(last, "end");
+  text.erase(end < text.size() ? at : at - 1, end - at + 1);
+  return range;
+}
+
+SourcePtr open_whole(const std::string& operand, std::uint64_t seed, const Room& room) {
   if (file_id(operand)) return file_source(operand, options_after("", 0, operand, room));
   if (operand.starts_with("rows:")) return open_shards(operand, Axis::rows, room);
   if (operand.starts_with("cols:")) return open_shards(operand, Axis::cols, room);
@@ -214,6 +241,20 @@ SourcePtr open_source(const std::string& operand, std::uint64_t seed, const Room
   const std::size_t length =
       path_length(operand, [](const std::string& path) { return file_id(path).has_value(); });
   return file_source(operand.substr(0, length), options_after(operand, length, operand, room));
+}
+
+}  // namespace
+
+SourcePtr open_source(const std::string& operand, std::uint64_t seed, const Room& room) {
+  if (operand.empty()) fail(MATMILL_INVALID_ARGUMENT, "an operand is empty");
+  if (file_id(operand)) return open_whole(operand, seed, room);
+  std::string rest = operand;
+  const Range cols = take_range(rest, "cols", operand);
+  const Range rows = take_range(rest, "rows", operand);
+  const SourcePtr whole = open_whole(rest, seed, room);
+  return window_source(whole,
+                       {rows.first, cols.first, rows.end.value_or(whole->info().rows) - rows.first,
+                        cols.end.value_or(whole->info().cols) - cols.first});
 }
 
 }  // namespace mm

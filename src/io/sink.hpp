@@ -13,17 +13,6 @@
 
 namespace mm {
 
-// A rectangle of a matrix.
-struct Window {
-  std::int64_t row = 0;
-  std::int64_t col = 0;
-  std::int64_t rows = 0;
-  std::int64_t cols = 0;
-
-  [[nodiscard]] Window transposed() const { return {col, row, cols, rows}; }
-  bool operator==(const Window&) const = default;
-};
-
 class OutputFile;
 
 // Destroyed without commit(), it leaves an earlier file of that name as it was.

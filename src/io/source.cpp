@@ -1,11 +1,14 @@
-// The sources that store nothing: a generator, and the transpose or conjugate of another source.
+// The sources that store nothing: a generator, and the transpose, conjugate or a window of another
+// source.
 #include "io/source.hpp"
 
+#include <cmath>
 #include <utility>
 
 #include "core/checked.hpp"
 #include "core/convert.hpp"
 #include "core/error.hpp"
+#include "io/derived.hpp"
 
 namespace mm {
 namespace {
@@ -36,35 +39,6 @@ class GeneratedSource final : public Source {
  private:
   Generator generator_;
   SourceInfo info_;
-};
-
-// Another source, seen in some way that `change` names.
-class DerivedSource : public Source {
- public:
-  [[nodiscard]] const SourceInfo& info() const override { return info_; }
-
-  [[nodiscard]] std::string identity() const override {
-    const std::string plain = source_->identity();
-    return plain.empty() ? plain : fmt::format("the {} of {}", change_, plain);
-  }
-
-  void check_unchanged() const override { source_->check_unchanged(); }
-
-  void prepare(const Poll& poll) const override { source_->prepare(poll); }
-
-  [[nodiscard]] std::int64_t fit(const Room& room) const override { return source_->fit(room); }
-
-  [[nodiscard]] bool reads(const FileId& file) const override { return source_->reads(file); }
-
- protected:
-  DerivedSource(SourcePtr source, const char* change)
-      : source_(std::move(source)), info_(source_->info()), change_(change) {}
-
-  SourcePtr source_;
-  SourceInfo info_;
-
- private:
-  const char* change_;
 };
 
 class TransposedSource final : public DerivedSource {
@@ -99,10 +73,46 @@ class ConjugatedSource final : public DerivedSource {
     conjugate.conjugate = true;
     if (is_complex(dst.type)) convert(dst, conjugate);
   }
+};
+
+class WindowSource final : public DerivedSource {
+ public:
+  WindowSource(SourcePtr source, const Window& window)
+      : DerivedSource(std::move(source),
+                      fmt::format("rows {}:{} and columns {}:{}", window.row,
+                                  window.row + window.rows, window.col, window.col + window.cols)),
+        window_(window) {
+    const auto real = [](std::int64_t count) { return static_cast<double>(count); };
+    const double share =
+        real(window.rows) * real(window.cols) / std::max(real(info_.rows) * real(info_.cols), 1.0);
+    const std::array starts{window.row, window.col};
+    for (std::size_t axis = 0; axis < starts.size(); ++axis) {
+      std::uint64_t& digest = info_.label_digests.at(axis);
+      if (digest != 0) digest = (digest + 2 * starts.at(axis) * 0x9e3779b97f4a7c15) | 1U;
+    }
+    info_.description += fmt::format(", a window of {} x {}", info_.rows, info_.cols);
+    info_.rows = window.rows;
+    info_.cols = window.cols;
+    info_.file_bytes = std::llround(share * real(info_.file_bytes));
+    if (info_.memory) {
+      info_.memory = info_.memory->block(window.row, window.col, window.rows, window.cols);
+    }
+    if (window.row > 0 || window.col > 0) info_.generator.reset();
+  }
+
+  void read(const View& dst, std::int64_t row, std::int64_t col) const override {
+    source_->read(dst, window_.row + row, window_.col + col);
+  }
 
   [[nodiscard]] std::vector<std::string> labels(Axis axis) const override {
-    return source_->labels(axis);
+    const std::vector<std::string> all = source_->labels(axis);
+    if (all.empty()) return {};
+    const Window along = axis == Axis::rows ? window_ : window_.transposed();
+    return {all.begin() + along.row, all.begin() + along.row + along.rows};
   }
+
+ private:
+  Window window_;
 };
 
 }  // namespace
@@ -127,6 +137,20 @@ SourcePtr conjugated_source(SourcePtr source) {
   // A generated matrix is complex when it is read as such.
   if (!is_complex(source->info().type) && !source->info().generator) return source;
   return std::make_shared<ConjugatedSource>(std::move(source));
+}
+
+SourcePtr window_source(SourcePtr source, const Window& window) {
+  const SourceInfo& info = source->info();
+  const auto check = [&](const char* axis, std::int64_t first, std::int64_t count,
+                         std::int64_t all) {
+    if (first >= 0 && count >= 0 && first <= all && count <= all - first) return;
+    fail(MATMILL_INVALID_ARGUMENT, "a window has {} {} from {} on, but {} is {} x {}", count, axis,
+         first, info.name, info.rows, info.cols);
+  };
+  check("rows", window.row, window.rows, info.rows);
+  check("columns", window.col, window.cols, info.cols);
+  if (window.rows == info.rows && window.cols == info.cols) return source;
+  return std::make_shared<WindowSource>(std::move(source), window);
 }
 
 Type common_type(Type a, Type b) {

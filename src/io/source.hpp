@@ -21,6 +21,17 @@ struct FileId {
   bool operator==(const FileId&) const = default;
 };
 
+// A rectangle of a matrix.
+struct Window {
+  std::int64_t row = 0;
+  std::int64_t col = 0;
+  std::int64_t rows = 0;
+  std::int64_t cols = 0;
+
+  [[nodiscard]] Window transposed() const { return {col, row, cols, rows}; }
+  bool operator==(const Window&) const = default;
+};
+
 enum class Axis { rows, cols };
 
 inline Axis other(Axis axis) { return axis == Axis::rows ? Axis::cols : Axis::rows; }
@@ -117,6 +128,7 @@ SourcePtr memory_source(const View& view);
 SourcePtr generated_source(const Generator& generator, std::int64_t rows, std::int64_t cols);
 SourcePtr transposed_source(SourcePtr source);
 SourcePtr conjugated_source(SourcePtr source);
+SourcePtr window_source(SourcePtr source, const Window& window);  // Throws unless it is inside.
 
 // The narrowest type that holds every value of both. i32 and i64 count as f64.
 Type common_type(Type a, Type b);

@@ -220,8 +220,8 @@ def test_other_files_are_named_with_the_cure(matmill):
     for version in "45":
         scipy.io.savemat("old.mat", {"A": A}, format=version)
         matmill.refuses("info old.mat", "-v7.3")
-    scipy.sparse.save_npz("sparse.npz", scipy.sparse.csr_matrix(A))
-    matmill.refuses("info sparse.npz", "mmwrite")
+    scipy.sparse.save_npz("sparse.npz", scipy.sparse.dia_matrix(A))
+    matmill.refuses("info sparse.npz", '"dia"', "tocsr()")
     for member, cure in {
         "m/data.pkl": "save_file",
         "xl/workbook.xml": "CSV",
@@ -230,8 +230,8 @@ def test_other_files_are_named_with_the_cure(matmill):
         with zipfile.ZipFile("a.zip", "w") as file:
             file.writestr(member, "x")
         matmill.refuses("info a.zip", cure)
-    np.savetxt("a.csv.gz", A)
-    matmill.refuses("info a.csv.gz", "gunzip")
+    np.savetxt("a.csv.xz", A)
+    matmill.refuses("info a.csv.xz", "unxz")
     A.dump("a.pkl")
     matmill.refuses("info a.pkl", "pickle")
 

@@ -197,7 +197,7 @@ def test_anndata_is_its_x(matmill):
 
     anndata.AnnData(sparse(A), obsm=others["obsm"]).write_h5ad("a.h5ad")
     for operand in "a.h5ad", "a.h5ad:X":
-        matmill.refuses(f"info {operand}", 'sparse matrix, "X"', "toarray")
+        np.testing.assert_array_equal(matmill.read(operand), A)
     np.testing.assert_array_equal(matmill.read("a.h5ad:obsm/X_umap"), A[:, :2])
 
     anndata.AnnData(obs=data.obs, obsm=others["obsm"]).write_h5ad("a.h5ad")
@@ -214,7 +214,7 @@ def test_nothing_is_taken_in_place_of_a_matrix_that_cannot_be_read(matmill):
     matmill.refuses("info coo.npz", "sparse matrix")
     np.savez("pickled.npz", x=sparse, embedding=A)
     matmill.refuses("info pickled.npz", '"x" (unreadable)')
-    matmill.refuses("info pickled.npz:x", "sparse", "toarray")
+    matmill.refuses("info pickled.npz:x", "sparse", "save_npz")
     np.savez("object.npz", x={"a": A}, y=A[0])
     matmill.refuses("info object.npz", '"x" (unreadable)')
 

@@ -99,18 +99,6 @@ def test_other_arrays_are_refused_with_the_cause(matmill, array, parts):
     matmill.refuses("multiply a.npy a.npy --transpose-b -o c.npy", "a.npy", *parts)
 
 
-@pytest.mark.parametrize("length", [128, 96, 640])
-@pytest.mark.parametrize(
-    ("name", "dtype"), [("a.fvecs", "f4"), ("a.ivecs", "i4"), ("a.bvecs", "u1")]
-)
-def test_the_advice_for_a_list_of_vectors_works(matmill, name, dtype, length):
-    vectors = np.arange(3 * length).reshape(3, length).astype(dtype)
-    Path(name).write_bytes(b"".join(np.int32(length).tobytes() + row.tobytes() for row in vectors))
-    message = matmill(f"info {name}", status=2).stderr
-    exec(message.split("convert it with ")[1], {"numpy": np})
-    np.testing.assert_array_equal(matmill.read("new.npy"), vectors)
-
-
 @pytest.mark.parametrize("version", [1, 2])
 def test_classic_netcdf_is_named(matmill, version):
     with scipy.io.netcdf_file("a.nc", "w", version=version) as file:

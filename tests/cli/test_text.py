@@ -245,9 +245,8 @@ def test_what_is_ambiguous_is_refused_with_the_option(matmill, text, readings):
         ("# 1 2 3\n", "no row of numbers"),
         ("a,1,2\n% growth,1.5%,2%\n", "percent"),
         ("a,.1,2\n% growth,1.5,n.a.\n", '"n.a." at line 2, column 3'),
-        ("1,2\n".encode("utf-16"), "UTF-16"),
-        ("é,y\n1,2\n".encode("latin-1"), "not UTF-8 text: line 1"),
-        ("a,1,2\né,3,4\n".encode("latin-1"), "not UTF-8 text: line 2"),
+        ("1,2\n".encode("utf-16"), "encoding=utf-16"),
+        ("1\xa0234;5\n1\xa0235;6\n".encode("cp1252"), "encoding=cp1252"),
     ],
 )
 def test_a_fault_is_named(matmill, text, cause):
@@ -443,8 +442,3 @@ def test_a_pattern_is_ones_and_repeats_add_up(matmill):
 def test_a_fault_in_matrix_market_is_named(matmill, text, cause):
     store("%%MatrixMarket matrix " + text, "a.mtx")
     matmill.refuses("convert a.mtx c.npy", cause)
-
-
-def test_a_sparse_matrix_that_no_disk_holds_is_refused(matmill):
-    store("%%MatrixMarket matrix coordinate real general\n100000000 100000000 0\n", "a.mtx")
-    matmill.refuses("convert a.mtx c.npy", "as a dense matrix", status=1)

@@ -1,9 +1,12 @@
 // Gives the bytes to one parser. It must refuse them as bad input, or make a source that can be
 // read.
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <filesystem>
+#include <fstream>
 
 #include "core/error.hpp"
 #include "io/formats/module.hpp"
@@ -14,8 +17,8 @@ namespace {
 constexpr std::string_view parser = PARSER;
 constexpr std::int64_t most_entries = 100'000;
 
-File in_memory(std::string_view bytes) {
-  File file(memfd_create("input", MFD_CLOEXEC), "input");
+File in_memory(std::string_view bytes, const std::string& name = "input") {
+  File file(memfd_create("input", MFD_CLOEXEC), name);
   file.write(bytes.data(), std::ssize(bytes), 0);
   return file;
 }
@@ -43,8 +46,30 @@ FileOptions text_options(std::size_t length) {
   return options;
 }
 
+SourcePtr open_vectors(std::string_view bytes) {
+  constexpr std::array names{"a.fvecs", "a.ivecs", "a.bvecs", "a.fbin", "a.u8bin"};
+  const std::size_t kind = bytes.empty() ? 0 : static_cast<unsigned char>(bytes.back());
+  const Format& format = **std::ranges::find(formats(), "a list of vectors", &Format::name);
+  return format.open(in_memory(bytes, names.at(kind % names.size())), {});
+}
+
+// The bytes are a .fam, a .bim and the calls of a .bed, with a | after each of the first two.
+SourcePtr open_plink(std::string_view bytes) {
+  static const std::string stem =
+      std::filesystem::temp_directory_path() / fmt::format("matmill-fuzz-{}", getpid());
+  for (const char* extension : {".fam", ".bim"}) {
+    const std::size_t end = std::min(bytes.find('|'), bytes.size());
+    std::ofstream(stem + extension) << bytes.substr(0, end);
+    bytes.remove_prefix(std::min(end + 1, bytes.size()));
+  }
+  std::ofstream(stem + ".bed") << "\x6c\x1b\1" << bytes;
+  return file_source(stem + ".bed", {});
+}
+
 SourcePtr parse(std::string_view bytes) {
   if (parser == "operand") return open_operand(bytes);
+  if (parser == "vectors") return open_vectors(bytes);
+  if (parser == "plink") return open_plink(bytes);
   File file = in_memory(bytes);
   // The library's parts are linked in, so that the fuzzer sees their branches.
   const std::string_view name = parser == "delimited"       ? "delimited text"

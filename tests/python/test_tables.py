@@ -69,13 +69,6 @@ def test_columns_of_several_types(pd):
         matmill.gram(frame.assign(name=["a", "b"]))
 
 
-def test_a_sparse_matrix_is_refused_with_the_cure():
-    sparse = pytest.importorskip("scipy.sparse")
-    for matrix in sparse.csr_matrix(np.eye(2)), sparse.coo_array(np.eye(2)):
-        with pytest.raises(TypeError, match=r"is sparse.*toarray"):
-            matmill.matmul(np.eye(2), matrix)
-
-
 @routes
 def test_labels_that_differ_are_refused(pd, route):
     a = pd.DataFrame([[1.0, 10.0]], ["r"], ["x", "y"])

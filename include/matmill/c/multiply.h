@@ -55,6 +55,10 @@ MATMILL_API matmill_status matmill_source_transpose(const matmill_source* source
 /* The complex conjugate. A real matrix is its own. */
 MATMILL_API matmill_status matmill_source_conjugate(const matmill_source* source,
                                                     matmill_source** conjugated);
+/* The rows x cols entries from (row, col) on, which must lie inside the source. */
+MATMILL_API matmill_status matmill_source_window(const matmill_source* source, int64_t row,
+                                                 int64_t col, int64_t rows, int64_t cols,
+                                                 matmill_source** window);
 MATMILL_API matmill_status matmill_source_describe(const matmill_source* source,
                                                    matmill_source_info* info);
 

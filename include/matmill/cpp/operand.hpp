@@ -96,6 +96,14 @@ class Source {
     return Source(result, trap_);
   }
 
+  // The rows x cols entries from (row, col) on.
+  [[nodiscard]] Source window(std::int64_t row, std::int64_t col, std::int64_t rows,
+                              std::int64_t cols) const {
+    matmill_source* result = nullptr;
+    detail::check(matmill_source_window(handle(), row, col, rows, cols, &result));
+    return Source(result, trap_);
+  }
+
   // For the C interface.
   [[nodiscard]] matmill_source* handle() const noexcept { return handle_.get(); }
 

@@ -55,8 +55,8 @@ void refuse_sparse(const File& file, std::span<const Array> members) {
   if (const std::optional<std::string> prefix = sparse_prefix(members)) {
     const std::string whole = prefix->substr(0, prefix->find_last_not_of("/_.") + 1);
     fail(MATMILL_INVALID_ARGUMENT,
-         "{0} holds a sparse matrix{1}; save its toarray(), or write it with scipy.io.mmwrite, or "
-         "if a dense member is wanted, name it as in {0}:NAME",
+         "{0} holds a sparse matrix{1}, in a layout that matmill does not read; save it with "
+         "scipy.sparse.save_npz, or if a dense member is wanted, name it as in {0}:NAME",
          file.path(), whole.empty() ? "" : fmt::format(", {:?}", whole.substr(0, 80)));
   }
 }
@@ -196,6 +196,33 @@ Matrix member_of(const File& file, const Array& array, std::size_t members,
                     array.member, counted(static_cast<std::int64_t>(members) - 1, "array"));
   }
   return matrix;
+}
+
+std::uint64_t with_label(std::uint64_t digest, std::string_view label) {
+  return (digest * 0x100000001b3 + std::hash<std::string_view>()(label)) | 1U;
+}
+
+void set_labels(Matrix& matrix, const FileOptions& options,
+                const std::function<void(Axis, const TakeLabel& take)>& list) {
+  for (const Axis axis : {Axis::rows, Axis::cols}) {
+    const auto index = static_cast<std::size_t>(axis);
+    if (!options.labels.at(index)) continue;
+    std::uint64_t digest = 0;
+    std::int64_t count = 0;
+    list(axis, [&](std::string_view label) {
+      digest = with_label(digest, label);
+      ++count;
+    });
+    if (count == (axis == Axis::rows ? matrix.layout.rows : matrix.layout.cols)) {
+      matrix.label_digests.at(index) = digest;
+    }
+  }
+  matrix.labels = [list, digests = matrix.label_digests](Axis axis) {
+    std::vector<std::string> labels;
+    if (digests.at(static_cast<std::size_t>(axis)) == 0) return labels;
+    list(axis, [&](std::string_view label) { labels.emplace_back(label); });
+    return labels;
+  };
 }
 
 std::string counted(std::int64_t count, std::string_view noun) {

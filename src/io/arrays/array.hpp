@@ -77,6 +77,15 @@ const Array& choose_member(const File& file, std::span<const Array> members,
 Matrix member_of(const File& file, const Array& array, std::size_t members,
                  const FileOptions& options, std::string_view format);
 
+// Adds a label to the digest of those before it, which starts as 0.
+std::uint64_t with_label(std::uint64_t digest, std::string_view label);
+
+// Gives the matrix the labels that its operand keeps. `list` calls `take` with each of an axis, or
+// with none. It is called now, for the digests, and again whenever they are wanted.
+using TakeLabel = std::function<void(std::string_view)>;
+void set_labels(Matrix& matrix, const FileOptions& options,
+                const std::function<void(Axis, const TakeLabel& take)>& list);
+
 // For entries that lie in the file as the layout says. `validate` is called once, before they are
 // first read, and throws if they are damaged.
 using Validate = std::function<void(const Poll&)>;
@@ -89,6 +98,10 @@ SourcePtr unpacked_source(const File& file, Matrix matrix, Unpack unpack);
 
 // The same, if that has been done. The copy holds them as `stored`.
 SourcePtr unpacked_source(const File& file, Matrix matrix, Temporary copy, const Encoding& stored);
+
+// For entries that another source works out from the file. That has the matrix's shape, and its
+// file_bytes count.
+SourcePtr computed_source(const File& file, Matrix matrix, SourcePtr entries);
 
 // For entries that must be fetched. Each read calls `open`, from any thread. What that returns
 // fills a view with the layout's type and plain lines, from a line and a position in that line.

@@ -79,6 +79,7 @@ class ArraySource : public Source {
  protected:
   [[nodiscard]] const Matrix& matrix() const { return matrix_; }
   [[nodiscard]] const InputFile& input() const { return *matrix_.input; }
+  void set_file_bytes(std::int64_t bytes) { info_.file_bytes = bytes; }
 
  private:
   // Of the stored numbers, for the calling thread, once they have been prepared.
@@ -160,6 +161,24 @@ class UnpackedSource final : public ArraySource {
   mutable Room room_;
 };
 
+class ComputedSource final : public ArraySource {
+ public:
+  ComputedSource(const File& file, Matrix matrix, SourcePtr entries)
+      : ArraySource(file, std::move(matrix)), entries_(std::move(entries)) {
+    set_file_bytes(entries_->info().file_bytes);
+  }
+
+  void prepare(const Poll& poll) const override { entries_->prepare(poll); }
+  [[nodiscard]] std::int64_t fit(const Room& room) const override { return entries_->fit(room); }
+
+ private:
+  [[nodiscard]] ReadBlock reader(DenseLayout /*layout*/) const override {
+    return std::bind_front(&Source::read, entries_.get());
+  }
+
+  SourcePtr entries_;
+};
+
 class FetchedSource final : public ArraySource {
  public:
   FetchedSource(const File& file, Matrix matrix, OpenLines open)
@@ -198,6 +217,10 @@ SourcePtr unpacked_source(const File& file, Matrix matrix, Unpack unpack) {
 
 SourcePtr unpacked_source(const File& file, Matrix matrix, Temporary copy, const Encoding& stored) {
   return std::make_shared<UnpackedSource>(file, std::move(matrix), std::move(copy), stored);
+}
+
+SourcePtr computed_source(const File& file, Matrix matrix, SourcePtr entries) {
+  return std::make_shared<ComputedSource>(file, std::move(matrix), std::move(entries));
 }
 
 SourcePtr fetched_source(const File& file, Matrix matrix, OpenLines open) {

@@ -41,7 +41,7 @@ File File::open(const std::string& path) {
   const mode_t mode = status_of(file).st_mode;
   if (!S_ISREG(mode)) {
     fail(MATMILL_INVALID_ARGUMENT, "{} is a {}, but a matrix must be in a regular file", path,
-         S_ISDIR(mode) ? "directory" : "pipe or device");
+         S_ISDIR(mode) ? "directory" : "device or socket");
   }
   file.state_ = std::make_shared<FileState>(file);
   return file;

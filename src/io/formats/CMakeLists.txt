@@ -3,8 +3,10 @@ find_path(MATMILL_HDF5_INCLUDE hdf5.h PATH_SUFFIXES hdf5/serial)
 find_library(MATMILL_HDF5 NAMES hdf5 hdf5_serial NAMES_PER_DIR)
 find_path(MATMILL_ZIP_INCLUDE zip.h)
 find_library(MATMILL_ZIP zip)
+find_path(MATMILL_ZLIB_INCLUDE zlib.h)
+find_library(MATMILL_ZLIB z)
 find_path(MATMILL_FAST_FLOAT_INCLUDE fast_float/fast_float.h)
-foreach(part HDF5_INCLUDE HDF5 ZIP_INCLUDE ZIP FAST_FLOAT_INCLUDE)
+foreach(part HDF5_INCLUDE HDF5 ZIP_INCLUDE ZIP ZLIB_INCLUDE ZLIB FAST_FLOAT_INCLUDE)
   if(NOT MATMILL_${part})
     message(NOTICE "matmill: MATMILL_${part} was not found, so there is no HDF5, .npz or text input")
     return()
@@ -18,6 +20,8 @@ add_library(matmill_io_formats OBJECT
   delimited/sample.cpp
   delimited/short_cells.cpp
   delimited/table.cpp
+  gzip.cpp
+  hdf5/anndata.cpp
   hdf5/attributes.cpp
   hdf5/catalogue.cpp
   hdf5/chunks.cpp
@@ -33,8 +37,9 @@ add_library(matmill_io_formats OBJECT
   text/appender.cpp
   text/cell.cpp)
 target_include_directories(matmill_io_formats SYSTEM PRIVATE
-  ${MATMILL_HDF5_INCLUDE} ${MATMILL_ZIP_INCLUDE} ${MATMILL_FAST_FLOAT_INCLUDE})
-target_link_libraries(matmill_io_formats PUBLIC matmill_io PRIVATE ${MATMILL_HDF5} ${MATMILL_ZIP})
+  ${MATMILL_HDF5_INCLUDE} ${MATMILL_ZIP_INCLUDE} ${MATMILL_ZLIB_INCLUDE} ${MATMILL_FAST_FLOAT_INCLUDE})
+target_link_libraries(matmill_io_formats PUBLIC matmill_io
+  PRIVATE ${MATMILL_HDF5} ${MATMILL_ZIP} ${MATMILL_ZLIB})
 
 add_library(matmill_io_module MODULE module_entry.cpp)
 target_compile_definitions(matmill_io_module PRIVATE MATMILL_VERSION="${PROJECT_VERSION}")

@@ -1,5 +1,6 @@
 #include "io/formats/foreign.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "core/error.hpp"
@@ -7,6 +8,8 @@
 
 namespace mm {
 namespace {
+
+using namespace std::string_view_literals;
 
 struct Foreign {
   std::string_view magic;
@@ -20,17 +23,20 @@ constexpr std::string_view old_mat =
 constexpr std::string_view old_netcdf =
     "a classic NetCDF file; convert it to NetCDF-4 with nccopy -k nc4 old.nc new.nc";
 
+constexpr std::string_view r_data = "R's own format; save the matrix with write.csv";
+
 constexpr std::array foreign{
     Foreign{"MATLAB 5.0 MAT-file", old_mat},
-    Foreign{"\x1f\x8b",
-            "compressed with gzip; unpack it with gunzip, or if R saved it, use write.csv"},
+    Foreign{"X\n\0"sv, r_data},
+    Foreign{"RDX3\nX\n", r_data},
     Foreign{"\xfd"
             "7zXZ",
             "compressed with xz; unpack it with unxz"},
     Foreign{"\x28\xb5\x2f\xfd", "compressed with zstd; unpack it with unzstd"},
     Foreign{"BZh91AY", "compressed with bzip2; unpack it with bunzip2"},
     Foreign{"\xd0\xcf\x11\xe0", "an Excel workbook; save the sheet as CSV UTF-8"},
-    Foreign{"PAR1\x15", "a Parquet file; save numpy.asarray of the table with numpy.save"},
+    Foreign{"PAR1\x15",
+            "a Parquet file, which only the Python package reads; pass it to matmill.matmul there"},
     Foreign{"version https://git-lfs", "only a Git LFS pointer; fetch the file with git lfs pull"},
     Foreign{"ARROW1", "an Arrow or Feather file; save numpy.asarray of the table with numpy.save"},
     Foreign{"SIMPLE  =", "a FITS file; save astropy.io.fits.getdata of it with numpy.save"},
@@ -38,21 +44,8 @@ constexpr std::array foreign{
     Foreign{"CDF\1", old_netcdf},
     Foreign{"CDF\2", old_netcdf},
     Foreign{"CDF\5", old_netcdf},
-    Foreign{"\xff\xfe", "UTF-16 text; save it as CSV UTF-8"},
-    Foreign{"\xfe\xff", "UTF-16 text; save it as CSV UTF-8"}};
-
-// The files of nearest-neighbour benchmarks have no signature. Each vector follows its length, as
-// an int32, whose bytes can be any other format's signature.
-std::string vectors_advice(const File& file, std::string_view dtype, std::int64_t entry_bytes) {
-  std::int32_t length = 0;
-  file.text(sizeof length, 0).copy(reinterpret_cast<char*>(&length), sizeof length);
-  const std::int64_t skipped = std::int64_t{sizeof length} / entry_bytes;
-  if (length <= 0 || file.size() % ((skipped + length) * entry_bytes) != 0) return {};
-  return fmt::format(
-      "a list of vectors that each start with their length, {}; convert it with "
-      "numpy.save('new.npy', numpy.memmap({:?}, '{}', 'r').reshape(-1, {})[:, {}:])",
-      length, file.path(), dtype, skipped + length, skipped);
-}
+    Foreign{"\xff\xfe", "UTF-16 text; add the option :encoding=utf-16"},
+    Foreign{"\xfe\xff", "UTF-16 text; add the option :encoding=utf-16"}};
 
 // It starts with its protocol, and ends with a full stop. The older files of torch.save have data
 // after that, but start with a number of their own.
@@ -65,17 +58,21 @@ bool is_pickle(const File& file, std::string_view head) {
 
 std::string foreign_format(const File& file) {
   const std::string extension = extension_of(file.path());
-  std::string advice = extension == ".fvecs"   ? vectors_advice(file, "<f4", 4)
-                       : extension == ".ivecs" ? vectors_advice(file, "<i4", 4)
-                       : extension == ".bvecs" ? vectors_advice(file, "u1", 1)
-                                               : "";
-  if (!advice.empty()) return advice;
   const std::string head = file.text(4096, 0);
   for (const auto& [magic, what] : foreign) {
     if (head.starts_with(magic)) return std::string(what);
   }
   if (is_pickle(file, head)) return "a Python pickle; load it, and save the matrix with numpy.save";
   return extension == ".mat" && head.find('\0') != std::string::npos ? std::string(old_mat) : "";
+}
+
+void refuse_directory(const std::string& path) {
+  const bool zarr =
+      std::ranges::any_of(std::array{"/zarr.json", "/.zarray", "/.zgroup"},
+                          [&](const char* name) { return file_id(path + name).has_value(); });
+  fail(MATMILL_INVALID_ARGUMENT, "{} is a {}", path,
+       zarr ? "Zarr store, which only the Python package reads; pass it to matmill.matmul there"
+            : "directory, but a matrix must be in a regular file");
 }
 
 }  // namespace mm

@@ -11,4 +11,6 @@ namespace mm {
 // if it is none of those.
 std::string foreign_format(const File& file);
 
+[[noreturn]] void refuse_directory(const std::string& path);
+
 }  // namespace mm

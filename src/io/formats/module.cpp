@@ -51,7 +51,8 @@ const ModulePart& module_part(std::string_view format, std::string_view path) {
     fail(MATMILL_INTERNAL_ERROR, "{} has no reader of {}", library_path, format);
   }
   fail(MATMILL_UNSUPPORTED,
-       "{} needs libmatmill_io, which cannot be loaded ({}); build matmill with HDF5, libzip and "
+       "{} needs libmatmill_io, which cannot be loaded ({}); build matmill with HDF5, libzip, zlib "
+       "and "
        "fast_float, or use .npy, safetensors or raw files",
        path, loaded.failure);
 }

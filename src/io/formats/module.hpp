@@ -1,11 +1,13 @@
-// libmatmill_io: the formats that need HDF5, libzip or fast_float. It is loaded on first need, so
-// that a program that uses none of them does not load those libraries, and runs without them.
+// libmatmill_io: the formats that need HDF5, libzip, zlib or fast_float. It is loaded on first
+// need, so that a program that uses none of them does not load those libraries, and runs without
+// them.
 #pragma once
 
 #include <string_view>
 #include <utility>
 
 #include "io/entries.hpp"
+#include "io/files/temporary.hpp"
 #include "io/format.hpp"
 
 namespace mm {
@@ -16,25 +18,23 @@ struct Host {
   decltype(&dense_writer) writer;
 };
 
-// What it has of one format. Defining one in the library adds it to the library's list.
-struct ModulePart {
-  ModulePart(std::string_view format, Open* opener, Create* creator = nullptr,
-             bool (*result_test)(const File&) = nullptr,
-             decltype(EntryFormat::print) printer = nullptr) noexcept
-      : name(format),
-        open(opener),
-        create(creator),
-        is_result(result_test),
-        print(printer),
-        next(std::exchange(first, this)) {}
+// What it has of one format.
+struct ModuleFunctions {
+  Open* open = nullptr;
+  Create* create = nullptr;
+  bool (*is_result)(const File&) = nullptr;
+  decltype(EntryFormat::print) print = nullptr;
+  void (*expand)(const File& packed, Temporary& plain) = nullptr;  // Of a compressed file.
+};
+
+// Defining one in the library adds it to the library's list.
+struct ModulePart : ModuleFunctions {
+  ModulePart(std::string_view format, const ModuleFunctions& functions) noexcept
+      : ModuleFunctions(functions), name(format), next(std::exchange(first, this)) {}
 
   static inline const ModulePart* first = nullptr;
 
   std::string_view name;  // The Format's.
-  Open* open;
-  Create* create;
-  bool (*is_result)(const File&);
-  decltype(EntryFormat::print) print;
   const ModulePart* next;
 };
 

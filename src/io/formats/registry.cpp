@@ -4,12 +4,12 @@
 namespace mm {
 
 extern const Format npy_format, npz_format, safetensors_format, hdf5_format, raw_format,
-    matrix_market_format, delimited_format;
+    vectors_format, plink_format, matrix_market_format, delimited_format;
 
 std::span<const Format* const> formats() {
-  static constexpr std::array all{&npy_format,      &npz_format, &safetensors_format,
-                                  &hdf5_format,     &raw_format, &matrix_market_format,
-                                  &delimited_format};
+  static constexpr std::array all{&npy_format,   &npz_format,           &safetensors_format,
+                                  &hdf5_format,  &raw_format,           &vectors_format,
+                                  &plink_format, &matrix_market_format, &delimited_format};
   return all;
 }
 

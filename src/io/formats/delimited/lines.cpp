@@ -108,18 +108,35 @@ std::string excerpt(std::string_view text) {
   return fmt::format("{:?}{}", text.substr(0, length), length < text.size() ? "..." : "");
 }
 
-void check_utf8(std::string_view text, const File& file, std::int64_t line) {
-  if (std::ranges::all_of(text, [](unsigned char c) { return c > 0 && c < 0x80; })) return;
+bool is_utf8(std::string_view text) {
+  if (std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; })) return true;
   const std::unique_ptr<void, int (*)(iconv_t)> decoder(iconv_open("UTF-8", "UTF-8"), iconv_close);
   std::string copy(text);
   char* from = const_cast<char*>(text.data());
   char* to = copy.data();
   std::size_t left = text.size();
   std::size_t room = left;
-  if (iconv(decoder.get(), &from, &left, &to, &room) == 0 && copy.find('\0') == copy.npos) return;
+  return iconv(decoder.get(), &from, &left, &to, &room) == 0;
+}
+
+void check_utf8(std::string_view text, const File& file, std::int64_t line) {
+  if (is_utf8(text) && text.find('\0') == text.npos) return;
   fail(MATMILL_INVALID_ARGUMENT,
-       "{} is not UTF-8 text: line {} has {}; save it as CSV UTF-8, or convert it with iconv",
+       "{0} is not UTF-8 text: line {1} has {2}; name its encoding, as in {0}:encoding=cp1252",
        file.path(), line, excerpt(text));
+}
+
+void check_words(std::string_view text, const File& file, std::int64_t line) {
+  if (text.find('\xa0') != text.npos || text.find('\0') != text.npos) check_utf8(text, file, line);
+}
+
+std::string as_utf8(std::string text) {
+  if (is_utf8(text)) return text;
+  std::string escaped;
+  for (const unsigned char c : text) {
+    escaped += c < 0x80 ? std::string(1, static_cast<char>(c)) : fmt::format("\\x{:02x}", c);
+  }
+  return escaped;
 }
 
 }  // namespace mm

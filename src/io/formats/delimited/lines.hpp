@@ -51,7 +51,16 @@ std::string_view trimmed(std::string_view text);
 // The start of some text, quoted and escaped for a message.
 std::string excerpt(std::string_view text);
 
+bool is_utf8(std::string_view text);
+
 // Throws unless the text, which is on that line of the file, is UTF-8.
 void check_utf8(std::string_view text, const File& file, std::int64_t line);
+
+// The same for a label or a remark, which can be in any encoding. But the no-break space of
+// Windows-1252 and Latin-1 could make a number pass for one.
+void check_words(std::string_view text, const File& file, std::int64_t line);
+
+// Text in an unknown encoding gets \xNN for each byte outside ASCII.
+std::string as_utf8(std::string text);
 
 }  // namespace mm

@@ -18,10 +18,6 @@ struct Tally {
   std::string text;
 };
 
-std::uint64_t with_label(std::uint64_t digest, std::string_view label) {
-  return (digest * 0x100000001b3 + std::hash<std::string_view>()(label)) | 1U;
-}
-
 // Thrown when the file shows what its first lines did not, so that it is read again.
 struct FoundComplex : std::exception {};
 struct FoundFilledColumn : std::exception {};
@@ -67,6 +63,10 @@ class Pass {
     if (!options_.blank_is_nan) note(inner_blanks_, "blank row", "skipped {0}, from line {1}");
     note(footers_, "line", "skipped {0} of text below the table, from line {1}: {2}");
     note(empties_, "empty cell", "read {0} as NaN, from line {1}");
+    if (options_.labels[0] || options_.labels[1]) {
+      note(undecoded_, "",
+           "left labels undecoded, such as {2} on line {1}; {3}:encoding=NAME decodes them");
+    }
     return notes;
   }
 
@@ -81,7 +81,8 @@ class Pass {
     const std::int64_t number = lines_.number();
     if (number <= table_.skipped_lines) {
       const bool header = table_.header && number == table_.skipped_lines;
-      if (header || !is_comment(line_)) check_utf8(line_, file_, number);
+      if (header || !is_comment(line_)) check_words(line_, file_, number);
+      if (header && !is_utf8(line_)) add(undecoded_, line_);
       return trimmed(line_).empty() || add(header ? header_ : titles_, line_);
     }
     if (!line_.empty() && (line_[0] == '-' || (line_[0] >= '0' && line_[0] <= '9'))) return false;
@@ -105,7 +106,7 @@ class Pass {
     // A remark below the table. With a cell for each column and no gap above, it could be a row.
     const bool label = table_.index && (blanks_.count == 0 || inner_blanks_.count > 0);
     if (rows == 0 || (count == width_ && (label || width_ == 1 || blanks))) return false;
-    check_utf8(line_, file_, number);
+    check_words(line_, file_, number);
     return add(footers_, line_);
   }
 
@@ -175,7 +176,8 @@ class Pass {
     if (role == Table::unused) {
       if (!cell.text.empty()) throw FoundFilledColumn();
     } else if (role == Table::label) {
-      check_utf8(cell.text, file_, lines_.number());
+      check_words(cell.text, file_, lines_.number());
+      if (undecoded_.count == 0 && !is_utf8(cell.text)) add(undecoded_, cell.text);
       add(index_, cell.text);
       last_.line = lines_.number();
       last_.text = cell.text;
@@ -248,6 +250,7 @@ class Pass {
   Lines lines_{file_, true};
   std::string_view line_;
   Tally titles_, header_, index_, comments_, blanks_, inner_blanks_, gaps_, footers_, empties_;
+  Tally undecoded_;
   Tally last_;  // The last row label.
 };
 
@@ -304,7 +307,7 @@ SourcePtr open_delimited(File file, const FileOptions& options) {
   }
 }
 
-const ModulePart part{"delimited text", open_delimited};
+const ModulePart part{"delimited text", {open_delimited}};
 
 }  // namespace
 }  // namespace mm

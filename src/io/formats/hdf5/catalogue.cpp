@@ -4,6 +4,8 @@
 #include <array>
 
 #include "core/error.hpp"
+#include "io/arrays/sparse.hpp"
+#include "io/formats/hdf5/anndata.hpp"
 #include "io/formats/hdf5/attributes.hpp"
 
 namespace mm::hdf5 {
@@ -19,14 +21,6 @@ bool is_private(std::string_view name, bool reversed) {
 }
 
 bool has_link(hid_t group, const char* name) { return H5Lexists(group, name, H5P_DEFAULT) > 0; }
-
-// Negative if there is none. Offsets would be another file's, if a link were allowed to lead there.
-Id open_object(hid_t root, const std::string& name) {
-  const Id links(H5Pcreate(H5P_LINK_ACCESS));
-  const auto refuse = [](auto...) -> herr_t { return -1; };
-  H5Pset_elink_cb(links, refuse, nullptr);
-  return Id(H5Oopen(root, name.c_str(), links));
-}
 
 bool is_numeric(std::string_view matlab_class) {
   return matlab_class == "double" || matlab_class == "single" || matlab_class == "logical" ||
@@ -84,6 +78,13 @@ Array unreadable(std::string member, int hidden_axes, std::string_view why) {
 
 // For a group whose datasets are the parts of one array, and mean something else on their own.
 std::optional<Array> describe_compound(hid_t group, const std::string& name) {
+  if (const std::string layout = sparse_layout(group); !layout.empty()) {
+    Array array = describe_set(open_object(group, "data"), false);
+    array.member = name;
+    array.shape = sparse_shape(group);
+    array.column_major = layout == "csc";
+    return array;
+  }
   const std::string anndata = text_attribute(group, "encoding-type");
   if (has_attribute(group, "MATLAB_sparse") ||
       (has_link(group, "cidx") && has_link(group, "ridx"))) {
@@ -204,6 +205,13 @@ std::optional<std::string> named_object(hid_t root, const std::optional<std::str
 
 }  // namespace
 
+Id open_object(hid_t root, const std::string& name) {
+  const Id links(H5Pcreate(H5P_LINK_ACCESS));
+  const auto refuse = [](auto...) -> herr_t { return -1; };
+  H5Pset_elink_cb(links, refuse, nullptr);
+  return Id(H5Oopen(root, name.c_str(), links));
+}
+
 Member find_member(const File& file, hid_t root, const FileOptions& options) {
   const std::string head = file.text(32, 0);
   const bool julia = head.starts_with("HDF5-based Julia Data Format") ||
@@ -225,12 +233,17 @@ Member find_member(const File& file, hid_t root, const FileOptions& options) {
     keep_x(catalogue.arrays, name, file.path());
   }
   const Array& array = choose_member(file, catalogue.arrays, wanted);
+  const Id set = open_object(root, array.member.empty() ? "/" : array.member);
+  if (const std::string layout = sparse_layout(set); !layout.empty()) {
+    Matrix matrix = sparse_matrix(file, array, wanted, "HDF5", layout);
+    matrix.notes = member_of(file, array, members, wanted, "").notes;
+    return {array, std::move(matrix)};
+  }
   const char* format = julia ? "JLD" : array.column_major ? "MATLAB 7.3" : "HDF5";
   Matrix matrix = member_of(file, array, members, wanted, format);
   if (julia) matrix.reading += ", with Julia's axes";
 
   // Nothing tells a matrix that it wrote with native=TRUE from one that it reversed.
-  const Id set = open_object(root, array.member);
   if (matrix.axes == 2 && has_attribute(set, "rhdf5-NA.OK") &&
       !has_attribute(set, "encoding-type")) {
     matrix.notes += fmt::format(

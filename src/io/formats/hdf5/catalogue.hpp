@@ -6,6 +6,9 @@
 
 namespace mm::hdf5 {
 
+// Negative if there is none. Offsets would be another file's, if a link were allowed to lead there.
+Id open_object(hid_t root, const std::string& name);
+
 struct Member {
   Array array;
   Matrix matrix;

@@ -24,7 +24,7 @@ extern const Format hdf5_format{
     .probe =
         [](const Probe& probe) { return is_hdf5(probe.file) ? Match::signature : Match::none; },
     .open = open_in_module<hdf5_format>,
-    .options = {"type"},
+    .options = {"type", "labels"},
     .outputs = {{".h5", create}, {".hdf5", create}},
     .is_result = [](const File& file) { return module_part("HDF5", file.path()).is_result(file); }};
 

@@ -3,7 +3,8 @@
 #include <array>
 
 #include "core/error.hpp"
-#include "io/arrays/array.hpp"
+#include "io/arrays/sparse.hpp"
+#include "io/formats/hdf5/anndata.hpp"
 #include "io/formats/hdf5/catalogue.hpp"
 #include "io/formats/hdf5/chunks.hpp"
 #include "io/formats/hdf5/dataset.hpp"
@@ -93,6 +94,17 @@ SourcePtr open_hdf5(File file, const FileOptions& options) {
   const hdf5::Lock lock;
   const Id root = hdf5::open_file(file);
   auto [array, matrix] = hdf5::find_member(file, root, options);
+  hdf5::label_anndata(root, array.member, options, matrix);
+  if (H5Iget_type(hdf5::open_object(root, array.member + "/.")) == H5I_GROUP) {
+    const auto part = [&, group = array.member](const char* name) {
+      FileOptions own;
+      own.member = fmt::format("{}/{}", group, name);
+      own.store = options.store;
+      return open_hdf5(file.duplicate(file.path()), own);
+    };
+    return compressed_source(file, std::move(matrix),
+                             {part("indptr"), part("indices"), part("data")});
+  }
   const Id set(H5Dopen2(root, array.member.c_str(), H5P_DEFAULT));
   hdf5::check_read(set, matrix.name);
   // The attributes speak of integers, not of the floats whose bits the operand says those are.
@@ -102,7 +114,7 @@ SourcePtr open_hdf5(File file, const FileOptions& options) {
   return source_of(std::move(file), set, array.member, std::move(matrix));
 }
 
-const ModulePart part{"HDF5", open_hdf5, create_hdf5, is_hdf5_result};
+const ModulePart part{"HDF5", {open_hdf5, create_hdf5, is_hdf5_result}};
 
 }  // namespace
 }  // namespace mm

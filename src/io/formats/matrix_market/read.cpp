@@ -7,7 +7,7 @@
 #include <charconv>
 
 #include "core/error.hpp"
-#include "io/arrays/array.hpp"
+#include "io/arrays/sparse.hpp"
 #include "io/formats/module.hpp"
 #include "io/formats/text/appender.hpp"
 #include "io/formats/text/cell.hpp"
@@ -103,14 +103,27 @@ class Parser {
   // Stores an array by columns, and a coordinate matrix by rows.
   void read_entries(Temporary& out, const Room& room, const Poll& poll) {
     poll_ = &poll;
-    if (header.coordinate) {
-      read_coordinates(Scatter(out.file(), room));
-    } else if (header.symmetry == Symmetry::general) {
+    if (!header.coordinate && header.symmetry == Symmetry::general) {
       read_array(out);
-    } else {
-      read_triangle(Scatter(out.file(), room));
+      return check_end();
     }
-    if (next_line()) refuse("there are more entries than the sizes at the top say");
+    Scatter scatter(out.file(), room);
+    list_entries(
+        [&](const Coordinate& entry) {
+          const std::int64_t place = entry.row * header.cols + entry.col;
+          if (header.parts < 2) return scatter.add(place, entry.value.real());
+          scatter.add(2 * place, entry.value.real());
+          scatter.add(2 * place + 1, entry.value.imag());
+        },
+        poll);
+    scatter.flush();
+  }
+
+  // Of a coordinate matrix, or of the transpose of an array that has a symmetry.
+  void list_entries(const AddCoordinate& add, const Poll& poll) {
+    poll_ = &poll;
+    header.coordinate ? read_coordinates(add) : read_triangle(add);
+    check_end();
   }
 
  private:
@@ -126,17 +139,16 @@ class Parser {
     numbers.flush();
   }
 
-  void read_triangle(Scatter scatter) {
+  void read_triangle(const AddCoordinate& add) {
     for (std::int64_t col = 0; col < header.cols; ++col) {
       for (auto row = col + (header.symmetry == Symmetry::skew ? 1 : 0); row < header.rows; ++row) {
         next_entry();
-        store(scatter, col, row, entry());
+        store(add, col, row, entry());
       }
     }
-    scatter.flush();
   }
 
-  void read_coordinates(Scatter scatter) {
+  void read_coordinates(const AddCoordinate& add) {
     bool above = false;
     bool below = false;
     for (std::int64_t left = header.entries; left > 0; --left) {
@@ -149,22 +161,24 @@ class Parser {
         refuse(
             "there are entries in both triangles; if all are listed, the banner must say general");
       }
-      store(scatter, row, col, entry());
+      store(add, row, col, entry());
     }
-    scatter.flush();
   }
 
   // At a position in a stored line, and at its mirror image if there is a symmetry.
-  void store(Scatter& scatter, std::int64_t line, std::int64_t position, const Entry& value) const {
-    const int parts = std::max(header.parts, 1);
-    for (int part = 0; part < parts; ++part) {
-      scatter.add((line * header.cols + position) * parts + part, value[part]);
-      if (header.symmetry == Symmetry::general || line == position) continue;
-      const bool negated = header.symmetry == Symmetry::skew ||
-                           (header.symmetry == Symmetry::hermitian && part == 1);
-      scatter.add((position * header.cols + line) * parts + part,
-                  negated ? -value[part] : value[part]);
-    }
+  void store(const AddCoordinate& add, std::int64_t line, std::int64_t position,
+             const Entry& parts) const {
+    const std::complex<double> value(parts[0], parts[1]);
+    add({line, position, value});
+    if (header.symmetry == Symmetry::general || line == position) return;
+    add({position, line,
+         header.symmetry == Symmetry::skew        ? -value
+         : header.symmetry == Symmetry::hermitian ? std::conj(value)
+                                                  : value});
+  }
+
+  void check_end() {
+    if (next_line()) refuse("there are more entries than the sizes at the top say");
   }
 
   // Moves to the next line that is not blank or a comment, once the last is used up.
@@ -250,20 +264,31 @@ SourcePtr open_matrix_market(File file, const FileOptions& options) {
          "or save it again",
          file.path(), file.size(), header.rows, header.cols);
   }
-  const auto unpack = [input = matrix.input, header, entries](const Room& room, const Poll& poll) {
+  const auto parse = [input = matrix.input, header](const std::function<void(Parser&)>& read) {
     const File text = input->open();
-    Temporary copy(text.path(), entries * size_of(header.type()), room.copy);
     Parser parser(text);
     if (parser.header != header) {
       fail(MATMILL_IO_ERROR, "{} changed while it was being read", text.path());
     }
-    parser.read_entries(copy, room, poll);
+    read(parser);
+  };
+  // With more than this share of its entries, a dense copy is about as small, and is quicker.
+  const std::int64_t most = header.entries * (header.symmetry == Symmetry::general ? 1 : 2);
+  if (header.coordinate && most < entries / 16 && (!options.store || entries > 1 << 20)) {
+    const auto list = [=](const AddCoordinate& add, const Poll& poll) {
+      parse([&](Parser& parser) { parser.list_entries(add, poll); });
+    };
+    return coordinate_source(file, std::move(matrix), most, list);
+  }
+  const auto unpack = [=, name = file.path()](const Room& room, const Poll& poll) {
+    Temporary copy(name, entries * size_of(header.type()), room.copy);
+    parse([&](Parser& parser) { parser.read_entries(copy, room, poll); });
     return copy;
   };
   return unpacked_source(file, std::move(matrix), unpack);
 }
 
-const ModulePart part{"Matrix Market", open_matrix_market};
+const ModulePart part{"Matrix Market", {open_matrix_market}};
 
 }  // namespace
 }  // namespace mm

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "core/error.hpp"
-#include "io/arrays/array.hpp"
+#include "io/arrays/sparse.hpp"
 #include "io/formats/module.hpp"
 #include "io/formats/npy.hpp"
 #include "io/formats/npz/archive.hpp"
@@ -52,10 +52,86 @@ Array describe_member(const Archive& archive, std::int64_t index, const std::str
   if (array.hidden_axes > 0 &&
       archive.read(member, 512).find("scipy.sparse") != std::string::npos) {
     array.hidden_axes = 2;
-    array.unreadable =
-        "is a pickled sparse matrix; save its toarray(), or write it with scipy.io.mmwrite";
+    array.unreadable = "is a pickled sparse matrix; save it with scipy.sparse.save_npz";
   }
   return array;
+}
+
+struct Members {
+  const File& file;
+  const Archive& archive;
+  const std::vector<Array>& arrays;
+  const std::vector<std::int64_t>& indices;  // Of each in the archive.
+
+  [[nodiscard]] const Array& named(const std::string& name) const {
+    FileOptions options;
+    options.member = name;
+    return choose_member(file, arrays, options);
+  }
+
+  [[nodiscard]] std::int64_t index_of(const Array& array) const {
+    return indices[&array - arrays.data()];
+  }
+
+  [[nodiscard]] SourcePtr open(const Array& array, Matrix matrix) const {
+    const std::int64_t index = index_of(array);
+    DenseLayout& layout = matrix.layout;
+    const zip_stat_t about = archive.about(index);
+    const std::int64_t size = layout.offset + layout.rows * layout.cols * layout.encoding.bytes;
+    if (about.size != static_cast<zip_uint64_t>(size)) {
+      archive.damaged(fmt::format("{:?} has {} bytes, but its shape {} needs {}", array.member,
+                                  about.size, shape_text(array.shape), size));
+    }
+    const std::shared_ptr<const InputFile> input = matrix.input;
+    if (about.comp_method == ZIP_CM_STORE) {
+      layout.offset += archive.offset(index);
+      return stored_source(file.duplicate(file.path()), std::move(matrix), [=](const Poll& poll) {
+        read_member(*input, index, size, poll, [](const std::string&, std::int64_t) {});
+      });
+    }
+    matrix.format = "compressed " + matrix.format;
+    return unpacked_source(
+        file, matrix, [=, name = matrix.name](const Room& room, const Poll& poll) {
+          Temporary copy(name, size, room.copy);
+          read_member(*input, index, size, poll, [&](const std::string& part, std::int64_t offset) {
+            copy.file().write(part.data(), std::ssize(part), offset);
+          });
+          return copy;
+        });
+  }
+};
+
+// As scipy.sparse.save_npz writes it.
+SourcePtr open_sparse(const Members& members, const FileOptions& options) {
+  const File& file = members.file;
+  const auto part = [&](const char* name) {
+    const Array& array = members.named(name);
+    FileOptions own;
+    own.store = options.store;
+    return members.open(array, matrix_of(file, array, own, ".npz"));
+  };
+  const Array& format = members.named("format");
+  std::string layout = members.archive.read(members.archive.open(members.index_of(format)), 4096);
+  layout.erase(0, format.offset);
+  std::erase(layout, '\0');
+  const SourcePtr shape = part("shape");
+  if ((layout != "csr" && layout != "csc" && layout != "coo") || shape->info().rows != 2 ||
+      shape->info().axes != 1) {
+    fail(MATMILL_INVALID_ARGUMENT,
+         "{} is a sparse array in the layout {:.8?}, with {} axes; save a matrix's tocsr()",
+         file.path(), layout, shape->info().rows);
+  }
+  Array whole = members.named("data");
+  whole.member.clear();
+  whole.shape.resize(2);
+  shape->read(View::row_major(whole.shape.data(), Type::i64, 2, 1, 1), 0, 0);
+  whole.column_major = layout == "csc";
+  Matrix matrix = sparse_matrix(file, whole, options, "SciPy's .npz", layout);
+  if (layout == "coo") {
+    return coordinate_source(file, std::move(matrix), part("row"), part("col"), part("data"));
+  }
+  return compressed_source(file, std::move(matrix),
+                           {part("indptr"), part("indices"), part("data")});
 }
 
 SourcePtr open_npz(File file, const FileOptions& options) {
@@ -83,40 +159,16 @@ SourcePtr open_npz(File file, const FileOptions& options) {
   if (arrays.empty()) {
     fail(MATMILL_INVALID_ARGUMENT, "{} is a ZIP archive with no .npy file in it; unpack it", path);
   }
+  const Members members{file, archive, arrays, indices};
   if (!options.member && names.contains("format.npy") && names.contains("shape.npy") &&
       names.contains("data.npy")) {
-    fail(MATMILL_INVALID_ARGUMENT,
-         "{} is a sparse matrix from scipy.sparse.save_npz; save it with scipy.io.mmwrite", path);
+    return open_sparse(members, options);
   }
-
   const Array& array = choose_member(file, arrays, options);
-  const std::int64_t index = indices[&array - arrays.data()];
-  Matrix matrix = member_of(file, array, arrays.size(), options, ".npz");
-  DenseLayout& layout = matrix.layout;
-  const zip_stat_t about = archive.about(index);
-  const std::int64_t size = layout.offset + layout.rows * layout.cols * layout.encoding.bytes;
-  if (about.size != static_cast<zip_uint64_t>(size)) {
-    archive.damaged(fmt::format("{:?} has {} bytes, but its shape {} needs {}", array.member,
-                                about.size, shape_text(array.shape), size));
-  }
-  const std::shared_ptr<const InputFile> input = matrix.input;
-  if (about.comp_method == ZIP_CM_STORE) {
-    layout.offset += archive.offset(index);
-    return stored_source(std::move(file), std::move(matrix), [=](const Poll& poll) {
-      read_member(*input, index, size, poll, [](const std::string&, std::int64_t) {});
-    });
-  }
-  matrix.format = "compressed " + matrix.format;
-  return unpacked_source(file, matrix, [=, name = matrix.name](const Room& room, const Poll& poll) {
-    Temporary copy(name, size, room.copy);
-    read_member(*input, index, size, poll, [&](const std::string& part, std::int64_t offset) {
-      copy.file().write(part.data(), std::ssize(part), offset);
-    });
-    return copy;
-  });
+  return members.open(array, member_of(file, array, arrays.size(), options, ".npz"));
 }
 
-const ModulePart part{".npz", open_npz, nullptr, is_npz_result, print_npz};
+const ModulePart part{".npz", {.open = open_npz, .is_result = is_npz_result, .print = print_npz}};
 
 }  // namespace
 }  // namespace mm

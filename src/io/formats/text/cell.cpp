@@ -144,7 +144,7 @@ bool is_named(std::string_view text, std::initializer_list<std::string_view> nam
 std::string Cell::label() const {
   std::string label;
   for (std::size_t i = 0; i < text.size(); i += quoted && text[i] == '"' ? 2 : 1) label += text[i];
-  return label;
+  return as_utf8(std::move(label));
 }
 
 Cell Cells::take() {

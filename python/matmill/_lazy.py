@@ -1,0 +1,180 @@
+"""Arrays that give their entries slice by slice: h5py's, Zarr's, Dask's, SciPy's sparse ones."""
+
+import hashlib
+import math
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from matmill import _core
+from matmill._array import array_at, copy_exactly, refuse_masked
+from matmill._bands import Bands, Box, streamed_type
+from matmill._convert import is_instance
+from matmill._labels import Axis, axis_of
+from matmill._layout import Shape
+from matmill._types import numpy_dtype
+
+# Up to this size, an array is read whole.
+_FEW_BYTES = 1 << 20
+_IN_MEMORY = ("__dlpack__", "__array_interface__", "__cuda_array_interface__")
+
+
+def _is_sparse(value: object) -> bool:
+    return any(is_instance(value, "scipy.sparse", name) for name in ("spmatrix", "sparray"))
+
+
+def is_lazy(value: Any) -> bool:
+    kind = type(value)
+    if _is_sparse(value):
+        return len(value.shape) <= 2
+    if any(hasattr(kind, name) for name in (*_IN_MEMORY, "todense", "iloc", "isna")):
+        return False
+    if not all(hasattr(value, name) for name in ("shape", "dtype", "__getitem__")):
+        return False
+    if is_instance(value, "xarray", "DataArray") and getattr(value.variable, "_in_memory", False):
+        return False
+    # Dask's sizes are NaN until it has computed them.
+    size = math.prod(value.shape) * getattr(value.dtype, "itemsize", 0)
+    return len(value.shape) in (1, 2) and size > _FEW_BYTES
+
+
+def takes_slices(out: Any) -> bool:
+    names = ("shape", "dtype", "__setitem__")
+    return not hasattr(out, "__dlpack__") and all(hasattr(out, name) for name in names)
+
+
+def files_identity(name: str, paths: Iterable[str]) -> str:
+    """From the files' names without their directories, their sizes and their times."""
+    digest = hashlib.sha256()
+    for path in paths:
+        status = os.stat(path)
+        digest.update(ascii((os.path.basename(path), status.st_size, status.st_mtime_ns)).encode())
+    return f"{name!a}, whose files have the digest {digest.hexdigest()[:16]}"
+
+
+def _identity(value: Any) -> str:
+    """Only if the entries are those of files that this process is not writing."""
+    if is_instance(value, "h5py", "Dataset"):
+        file = value.file
+        whole = not value.is_virtual and not value.external and file.driver == "sec2"
+        if whole and file.mode == "r" and os.path.exists(file.filename):
+            return files_identity(value.name, [file.filename])
+    if is_instance(value, "zarr", "Array") and is_instance(
+        value.store, "zarr.storage", "LocalStore"
+    ):
+
+        def files() -> Iterator[str]:
+            for folder, folders, names in os.walk(value.store.root / value.path):
+                folders.sort()
+                yield from (os.path.join(folder, name) for name in sorted(names))
+
+        return files_identity(value.path, files())
+    return ""
+
+
+def chunk_shape(value: Any) -> tuple[int, int]:
+    """Of an array of up to two axes. It is 1 x 1 if it has no chunks, or does not say."""
+    chunks = getattr(value, "chunks", None)
+    if is_instance(value, "netCDF4", "Variable"):
+        chunks = value.chunking()
+    elif is_instance(value, "xarray", "DataArray"):
+        chunks = chunks or value.encoding.get("chunksizes") or value.encoding.get("chunks")
+    if not isinstance(chunks, list | tuple) or len(chunks) != len(value.shape):
+        return 1, 1
+    # Dask lists the size of each.
+    rows, cols = (*(max(size) if isinstance(size, tuple) else size for size in chunks), 1, 1)[:2]
+    return max(int(rows), 1), max(int(cols), 1)
+
+
+def _grown(size: int, unit_bytes: int, room: int) -> int:
+    """The largest multiple of `size` units that has room, or else `size`."""
+    return size * max(room // max(size * unit_bytes, 1), 1)
+
+
+def boxes(band: Box, chunk: tuple[int, int], itemsize: int, part_bytes: int) -> Iterator[Box]:
+    """Whole chunks, with about that many bytes in each box, that cover a band."""
+    width = min(_grown(chunk[1], chunk[0] * itemsize, part_bytes), max(band.right - band.left, 1))
+    height = _grown(chunk[0], width * itemsize, part_bytes)
+    for top in range(band.top, band.bottom, height):
+        for left in range(band.left, band.right, width):
+            yield Box(top, min(top + height, band.bottom), left, min(left + width, band.right))
+
+
+def _dtype(value: Any) -> np.dtype[Any]:
+    """netCDF4 gives the stored type, which is not that of the entries that it unpacks."""
+    if is_instance(value, "netCDF4", "Variable"):
+        value = value[(slice(1),) * value.ndim]
+    dtype: np.dtype[Any] = np.dtype(value.dtype)
+    return dtype
+
+
+def entry_type(value: Any) -> str:
+    return streamed_type(_dtype(value))
+
+
+class Sliced:
+    """Such an array as a _bands.Chunked."""
+
+    def __init__(self, value: Any) -> None:
+        self.shape = tuple(map(int, value.shape))
+        self.identity = _identity(value)
+        self._value = value
+        self._chunk = chunk_shape(value)
+        self.dtype = _dtype(value)
+
+    def band(self, wanted: Box, part_bytes: int) -> Box:
+        rows, cols = (*self.shape, 1)[:2]
+        left = wanted.left - wanted.left % self._chunk[1]
+        right = min(wanted.right + -wanted.right % self._chunk[1], cols)
+        height = _grown(self._chunk[0], (right - left) * self.dtype.itemsize, part_bytes)
+        top = wanted.top - wanted.top % height
+        return Box(top, min(top + height, rows), left, right)
+
+    def parts(self, band: Box, part_bytes: int) -> Iterator[tuple[Box, NDArray[Any]]]:
+        for box in boxes(band, self._chunk, self.dtype.itemsize, part_bytes):
+            index = slice(box.top, box.bottom), slice(box.left, box.right)
+            part = self._value[index[: len(self.shape)]]
+            entries = part.toarray() if _is_sparse(part) else np.asanyarray(part)
+            refuse_masked(entries)
+            yield box, np.asarray(entries).reshape(box.bottom - box.top, box.right - box.left)
+
+
+def _sparse_source(value: Any) -> _core.Source:
+    matrix = value if len(value.shape) == 2 else value.reshape(-1, 1)
+    by_columns = matrix.format == "csc"
+    matrix = matrix if by_columns else matrix.tocsr()
+    type = streamed_type(matrix.dtype)
+
+    def read(address: int, shape: Shape, strides: Shape, row: int, col: int) -> None:
+        to = array_at(address, numpy_dtype(type), shape, strides)
+        part = matrix[row : row + shape[0], col : col + shape[1]]
+        if part.dtype == to.dtype and to.flags.forc:
+            part.toarray(out=to)
+        else:
+            copy_exactly(to, part.toarray())
+
+    return _core.Source.reader(matrix.shape[0], matrix.shape[1], type, by_columns, "", read)
+
+
+class Held:
+    """A lazy array of the caller's, in the place of a Matrix's Origin."""
+
+    files: tuple[bytes, ...] = ()
+
+    def __init__(self, value: Any) -> None:
+        self._value = value
+        self.caches = not _is_sparse(value)
+
+    def source(self, host_memory: int = 0) -> _core.Source:
+        if not self.caches:
+            return _sparse_source(self._value)
+        return Bands(host_memory).source(Sliced(self._value))
+
+    def labels(self) -> tuple[Axis | None, ...]:
+        if not is_instance(self._value, "xarray", "DataArray"):
+            return ()
+        indexes = (self._value.indexes.get(name) for name in self._value.dims)
+        return tuple(None if index is None else axis_of(index) for index in indexes)

@@ -1,0 +1,196 @@
+"""Zarr stores and Parquet files, through the libraries that own those formats."""
+
+import bisect
+import importlib
+import itertools
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from matmill._array import copy_exactly
+from matmill._bands import Box, Chunked
+from matmill._lazy import Sliced, files_identity
+from matmill._warnings import warn
+
+_ZARR_MARKS = (b"zarr.json", b".zarray", b".zgroup")
+
+
+def _is_zarr(path: bytes) -> bool:
+    return any(os.path.exists(os.path.join(path, mark)) for mark in _ZARR_MARKS)
+
+
+def is_store(path: bytes) -> bool:
+    if not os.path.isfile(path):
+        return _is_zarr(path)
+    with open(path, "rb") as file:
+        return file.read(5) == b"PAR1\x15"
+
+
+def open_store(path: bytes, member: str | None, quiet: bool) -> Chunked:
+    """`member` is an array of a Zarr group, or the names of Parquet columns with commas between."""
+    name = os.fsdecode(path)
+    return _open_zarr(name, member) if _is_zarr(path) else _Parquet(name, member, quiet)
+
+
+def _library(module: str, extra: str, path: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise ImportError(
+            f"reading {path} needs {module}: pip install 'matmill[{extra}]'"
+        ) from None
+
+
+def _open_zarr(path: str, member: str | None) -> Chunked:
+    zarr = _library("zarr", "zarr", path)
+    node = zarr.open(path, mode="r")
+    if isinstance(node, zarr.Group):
+        if member is None or member not in node:
+            names = ", ".join(itertools.islice(sorted(node), 20))
+            raise ValueError(f"{path} is a Zarr group, so write {path}:NAME with one of {names}")
+        node = node[member]
+    elif member is not None:
+        raise ValueError(f"{path} is one Zarr array, which has no member {member!r}")
+    if isinstance(node, zarr.Group) or node.ndim not in (1, 2):
+        raise ValueError(f"{path}:{member or ''} is not an array with one or two axes")
+    # xarray's and AnnData's conventions, which Zarr itself does not apply.
+    marks = {key: node.attrs.get(key) for key in ("scale_factor", "add_offset", "missing_value")}
+    if "_ARRAY_DIMENSIONS" in node.attrs or "_FillValue" in node.attrs:
+        fill = node.attrs.get("_FillValue", node.fill_value)
+        marks["_FillValue"] = None if _is_nan(fill) else fill
+    if found := [key for key, value in marks.items() if value is not None]:
+        raise ValueError(
+            f"{path}:{member or ''} has a {found[0]}, so its entries are not what it stores; open "
+            "it with xarray.open_zarr, and pass the variable"
+        )
+    return Sliced(node)
+
+
+def _is_nan(fill: Any) -> bool:
+    """In Zarr 3, xarray writes a float as the base 64 of its bytes."""
+    return fill == "AAAAAAAA+H8=" or (
+        isinstance(fill, float | np.floating) and bool(np.isnan(fill))
+    )
+
+
+class _Parquet:
+    """One column of lists of numbers, or any columns of numbers. A null is NaN."""
+
+    def __init__(self, path: str, member: str | None, quiet: bool) -> None:
+        self._arrow = _library("pyarrow", "parquet", path)
+        self._path = path
+        self._stamp = files_identity("", [path])
+        with self._open() as file:
+            groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
+            self._starts = [0, *itertools.accumulate(group.num_rows for group in groups)]
+            fields = self._choose(file.schema_arrow, member, quiet)
+            self._names = [field.name for field in fields]
+            self._lists = self._is_list(fields[0].type)
+            types = [field.type.value_type if self._lists else field.type for field in fields]
+            self.dtype = np.result_type(*(self._arrow.array([], x).to_numpy(False) for x in types))
+            cols = self._length(file) if self._lists else len(fields)
+            if self.dtype.kind != "f" and not self._lists and self._has_nulls(groups):
+                self.dtype = np.dtype(np.float64)
+        self.shape: tuple[int, ...] = (self._starts[-1], cols)
+        self.identity = files_identity(",".join(self._names), [path])
+
+    def _open(self) -> Any:
+        """Shards are many, so each is open only while it is read."""
+        parquet = _library("pyarrow.parquet", "parquet", self._path)
+        return parquet.ParquetFile(self._path, buffer_size=1 << 16, pre_buffer=False)
+
+    def _is_number(self, type: Any) -> bool:
+        is_a = self._arrow.types
+        return bool(is_a.is_floating(type) or is_a.is_integer(type) or is_a.is_boolean(type))
+
+    def _is_list(self, type: Any) -> bool:
+        is_a = self._arrow.types
+        lists = is_a.is_list(type) or is_a.is_large_list(type) or is_a.is_fixed_size_list(type)
+        return lists and self._is_number(type.value_type)
+
+    def _choose(self, schema: Any, member: str | None, quiet: bool) -> list[Any]:
+        path = self._path
+        if member is None:
+            index = (schema.pandas_metadata or {}).get("index_columns", [])
+            data = [field for field in schema if field.name not in index]
+            lists = [field for field in data if self._is_list(field.type)]
+            fields = lists or [field for field in data if self._is_number(field.type)]
+        else:
+            names = [member] if member in schema.names else member.split(",")
+            fields = data = [schema.field(name) for name in names if name in schema.names]
+            fields = fields if len(fields) == len(names) else []
+        one_list = len(fields) == 1 and self._is_list(fields[0].type)
+        if not fields or not (one_list or all(self._is_number(x.type) for x in fields)):
+            found = ", ".join(f"{x.name} ({x.type})" for x in itertools.islice(schema, 20))
+            raise ValueError(
+                f"{path} must give one column of lists, or columns of numbers, as in {path}:NAME "
+                f"or {path}:NAME,NAME; it has {found}"
+            )
+        if (skipped := [x.name for x in data if x not in fields]) and not quiet:
+            took = repr(fields[0].name) if one_list else f"{len(fields)} columns of numbers"
+            note = f"{path}: took {took}, and skipped {', '.join(skipped[:20])}"
+            warn(f"{note}; {path}:NAME chooses", UserWarning)
+        return fields
+
+    def _length(self, file: Any) -> int:
+        for batch in file.iter_batches(1, columns=self._names):
+            return len(batch.column(0).flatten())
+        return 0
+
+    def _has_nulls(self, groups: list[Any]) -> bool:
+        """True also if the file does not say."""
+        columns = (group.column(i) for group in groups for i in range(group.num_columns))
+        counts = (x.statistics for x in columns if x.path_in_schema in self._names)
+        return any(x is None or not x.has_null_count or x.null_count for x in counts)
+
+    def band(self, wanted: Box, part_bytes: int) -> Box:
+        group = bisect.bisect(self._starts, wanted.top)
+        left, right = (0, self.shape[1]) if self._lists else wanted[2:]
+        return Box(self._starts[group - 1], self._starts[group], left, right)
+
+    def parts(self, band: Box, part_bytes: int) -> Iterator[tuple[Box, NDArray[Any]]]:
+        width = band.right - band.left
+        rows = max(min(part_bytes, 4 << 20) // (width * self.dtype.itemsize), 1)
+        names = self._names if self._lists else self._names[band.left : band.right]
+        top = band.top
+        with self._open() as file:
+            for batch in file.iter_batches(rows, [bisect.bisect(self._starts, top) - 1], names):
+                entries = self._vectors(batch, top) if self._lists else self._table(batch, names)
+                yield Box(top, top + len(batch), band.left, band.right), entries
+                top += len(batch)
+        if files_identity("", [self._path]) != self._stamp:
+            raise ValueError(f"{self._path} has changed since it was opened; open it again")
+
+    def _vectors(self, batch: Any, top: int) -> NDArray[Any]:
+        column = batch.column(0)
+        lengths = column.value_lengths().fill_null(-1).to_numpy()
+        if (uneven := np.flatnonzero(lengths != self.shape[1])).size:
+            has = "no list" if lengths[uneven[0]] < 0 else f"{lengths[uneven[0]]} entries"
+            raise ValueError(
+                f"row {top + uneven[0]} of {self._path} has {has}, but the first has "
+                f"{self.shape[1]}; drop such rows"
+            )
+        values = column.flatten()
+        if values.null_count and self.dtype.kind != "f":
+            raise ValueError(f"{self._path} has nulls in lists of integers; cast them to floats")
+        return np.asarray(values.to_numpy(False)).reshape(len(column), -1)
+
+    def _table(self, batch: Any, names: list[str]) -> NDArray[Any]:
+        entries = np.empty((len(names), len(batch)), self.dtype)
+        for line, name in zip(entries, names, strict=True):
+            column = batch.column(name)
+            if not column.null_count:
+                copy_exactly(line, column.to_numpy(False))
+                continue
+            zero = self._arrow.scalar(0).cast(column.type)
+            copy_exactly(line, column.fill_null(zero).to_numpy(False))
+            line[column.is_null().to_numpy(False)] = np.nan
+        return entries.T
+
+
+def natural_order(path: bytes) -> list[Any]:
+    return [int(x) if x.isdigit() else x for x in re.split(rb"(\d+)", path)]
