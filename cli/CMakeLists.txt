@@ -13,7 +13,8 @@ add_executable(matmill_cli
   operand.cpp
   output.cpp
   progress.cpp
-  run.cpp)
+  run.cpp
+  served.cpp)
 add_dependencies(matmill_cli matmill_blas)
 set_target_properties(matmill_cli PROPERTIES OUTPUT_NAME matmill)
 target_include_directories(matmill_cli PRIVATE ${PROJECT_SOURCE_DIR})

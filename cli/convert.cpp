@@ -5,6 +5,7 @@
 #include "cli/operand.hpp"
 #include "cli/output.hpp"
 #include "cli/progress.hpp"
+#include "cli/served.hpp"
 
 namespace mm::cli {
 
@@ -12,6 +13,7 @@ void convert(const ConvertCommand& command) {
   const matmill::Source source =
       open_operand(command.from, command.style, {.host_memory = command.options.host_memory});
   matmill::ConvertOptions options = command.options;
+  options.host_memory = beside_served(options.host_memory);
   if (options.type == matmill::Type::automatic) options.type = source.type();
   const double entries = static_cast<double>(source.rows()) * static_cast<double>(source.cols());
   ProgressDisplay display(options.progress, command.style,

@@ -129,6 +129,8 @@ void add_multiply(CLI::App& parent, const std::string& name, const std::string& 
   add_parsed(app, "--threshold", "X", command.options.threshold, parse_threshold,
              "Keep only the entries at or above X, likewise");
   app.add_flag("--absolute", command.options.absolute, "Make those two select by magnitude");
+  app.add_flag("--labels", command.options.labels,
+               "Give a .csv or .tsv the labels of A's rows and of B's columns");
   add_device(app, command.options);
   app.add_flag("--verify", command.options.verify, "Check the result before keeping it");
   app.add_flag("--dry-run", command.dry_run, "Print the plan and its costs, and do nothing");

@@ -11,6 +11,7 @@
 #include "cli/operand.hpp"
 #include "cli/output.hpp"
 #include "cli/progress.hpp"
+#include "cli/served.hpp"
 #include "core/convert.hpp"
 #include "core/error.hpp"
 
@@ -31,6 +32,7 @@ struct Product {
     if (command.add) options.add = open(command, *command.add, seed_add, false);
     if (command.conjugate_a) a = a.conjugated();
     if (command.conjugate_b) b = b.value().conjugated();
+    options.host_memory = beside_served(options.host_memory);
   }
 
   matmill::Report run(const matmill::Sink& c) {
@@ -193,6 +195,7 @@ void verify(const ProductCommand& given) {
   }
   Product product(command);
   const matmill::Source c = Product::open(command, *command.c, seed_a, false);
+  product.options.host_memory = beside_served(command.options.host_memory);
   const matmill::Report report = product.b
                                      ? matmill::verify(product.a, *product.b, c, product.options)
                                      : verify_gram(product.a, c, product.options);

@@ -6,6 +6,8 @@
 #include <csignal>
 #include <cstdio>
 
+#include "cli/served.hpp"
+
 namespace mm::cli {
 namespace {
 
@@ -44,8 +46,9 @@ matmill::Source open_operand(const std::string& operand, const Style& style,
                              const matmill::OpenOptions& options) {
   allow_many_files();
   const PlainSignals signals;
-  matmill::Source source = matmill::open(operand, options);
-  if (!style.quiet) std::fputs(source.notes().c_str(), stderr);
+  const std::optional<Served> served = open_served(operand, options.host_memory);
+  matmill::Source source = served ? served->source : matmill::open(operand, options);
+  if (!style.quiet) std::fputs((served ? served->notes : source.notes()).c_str(), stderr);
   return source;
 }
 

@@ -18,7 +18,7 @@ prefix=$deps/conda
 programs=${MATMILL_PROGRAMS:-$deps/programs}
 
 libraries=(cli11=2.7.2 fmt=12.2.0 nlohmann_json=3.12.0 'libopenblas=0.3.34=*pthreads*')
-formats=('hdf5=1.14.6=nompi*' libzip=1.12.1 zlib=1.3.2 fast_float=8.1.0)
+formats=('hdf5=2.2.0=nompi*' liblzf=3.6 libzip=1.12.1 zlib=1.3.2 fast_float=8.1.0)
 cutlass=cutlass=4.3.5
 dlpack=dlpack=1.3
 # This renames the libraries that are bundled.

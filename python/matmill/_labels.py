@@ -1,8 +1,10 @@
-"""Refuses to pair axes whose labels differ, by the rule that the library has for two files."""
+"""The labels of an operand's axes, which must agree by the rule that the library has for files."""
 
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
+
+from matmill import _core
 
 
 class Axis(NamedTuple):
@@ -21,6 +23,22 @@ def axis_of(index: Any) -> Axis:
         return ["" if gap else str(label) for label, gap in zip(labels, missing, strict=True)]
 
     return Axis(read, index)
+
+
+def index_of(axis: Axis | None) -> Any:
+    """For pandas; None if there are no labels."""
+    if axis is None:
+        return None
+    return (axis.read() or None) if axis.pandas_index is None else axis.pandas_index
+
+
+def labelled(source: _core.Source, side: int, axis: Axis | None) -> _core.Source:
+    """A file's source has its labels already, and pandas' default index is none."""
+    if axis is None or (index := axis.pandas_index) is None:
+        return source
+    if (getattr(index, "start", None), getattr(index, "step", None)) == (0, 1):
+        return source
+    return source.with_labels(side, [label.encode(errors="replace") for label in axis.read()])
 
 
 def _only_count(labels: list[str]) -> bool:

@@ -45,6 +45,7 @@ def matmul(
         top_k: return only each row's largest entries, as (values, indices).
         threshold: return only the entries at or above this, as (rows, cols, values).
         absolute: make those two select by magnitude.
+        labels: return a DataFrame with the labels of a's rows and b's columns, or write them.
         device: "auto", "cpu", a GPU's index, a list of them, or "all".
         gpu_memory, host_memory: budgets, in bytes or as text such as "3GB".
         verify: check the result, and raise VerificationError if it is wrong.

@@ -193,13 +193,17 @@ def held(value: Any) -> Matrix:
     )
 
 
-def written(path: bytes, shape: tuple[int, ...], type: str, rows: int, cols: int) -> Matrix:
+def written(
+    path: bytes, shape: tuple[int, ...], type: str, rows: int, cols: int, labelled: bool
+) -> Matrix:
     """A new result. It is opened only if it is used, since opening text takes a pass over it."""
     extension = os.path.splitext(path)[1].lower()
     # Whatever the format does not record is said, so that nothing is guessed.
     options = ""
     if delimiter := _DELIMITERS.get(extension):
-        options = f":type={type},delimiter={delimiter},decimal=point,header=no,index=no"
+        has = "yes" if labelled else "no"
+        options = f":type={type},delimiter={delimiter},decimal=point,header={has},index={has}"
+        options += ",totals=no" * labelled
     elif extension in (b".raw", b".bin"):
         options = f":type={type},shape={rows}x{cols}"
     return Matrix(os.fsdecode(path), shape, type, Origin([path + options.encode()], False, 1, None))

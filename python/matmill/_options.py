@@ -32,6 +32,7 @@ class Options(TypedDict, total=False):
     dry_run: bool
     from_scratch: bool
     overwrite: bool
+    labels: bool
     progress: bool | Callable[[float], object] | None
     stream: Any
 
@@ -66,12 +67,17 @@ class Settings:
     dry_run: bool
     from_scratch: bool
     overwrite: bool
+    labels: bool
     progress: bool | Callable[[float], object] | None
     stream: int | None
 
     @property
     def rescales(self) -> bool:
         return bool(self.normalize) or self.standardize_features or self.missing is not None
+
+    @property
+    def makes_unit_vectors(self) -> bool:
+        return _NORMALIZE[self.normalize] in ("cosine", "correlation")
 
     @property
     def selects(self) -> bool:
@@ -115,6 +121,7 @@ def read_options(out_dtype: Any, alpha: complex, beta: complex, options: Options
         dry_run=bool(options.get("dry_run")),
         from_scratch=bool(options.get("from_scratch")),
         overwrite=bool(options.get("overwrite")),
+        labels=bool(options.get("labels")),
         progress=options.get("progress"),
         stream=_stream(options.get("stream")),
     )

@@ -5,7 +5,7 @@ import glob
 import os
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from matmill import _core
 from matmill._bands import Bands
@@ -13,6 +13,7 @@ from matmill._labels import Axis
 from matmill._stores import is_store, natural_order, open_store
 
 _SHARDS = (b"rows:", b"cols:")
+_RANGE = re.compile(r"[:,](rows|cols)=(\d*):(\d*)(?=,|$)")
 
 
 def _absolute(operand: bytes) -> bytes:
@@ -57,25 +58,54 @@ def _stamps(operands: Sequence[bytes]) -> dict[bytes, tuple[int, int]]:
     return stamps
 
 
-def _as_store(operand: bytes) -> tuple[list[bytes], str | None] | None:
-    """The paths and the member of an operand that only Python reads."""
+class Store(NamedTuple):
+    """An operand that only Python reads."""
+
+    paths: list[bytes]
+    member: str | None
+    by_columns: bool
+    window: dict[str, tuple[int, int | None]]  # The first and the end, for "rows" or "cols".
+
+    def source(self, bands: Bands, quiet: bool) -> _core.Source:
+        sources = [
+            bands.source(open_store(path, self.member, quiet or index > 0))
+            for index, path in enumerate(self.paths)
+        ]
+        if len(sources) == 1:
+            [whole] = sources
+        elif self.by_columns:
+            whole = _core.Source.join([source.transposed() for source in sources]).transposed()
+        else:
+            whole = _core.Source.join(sources)
+        (row, bottom), (col, right) = (self.window.get(key, (0, None)) for key in ("rows", "cols"))
+        rows, cols, *_ = whole.describe()
+        bottom, right = rows if bottom is None else bottom, cols if right is None else right
+        return whole.window(row, col, bottom - row, right - col)
+
+
+def as_store(operand: bytes) -> Store | None:
     operand = _absolute(operand)
     files = sorted(set(_files(operand)), key=natural_order)
-    if not files or not is_store(files[0]) or operand.startswith(b"cols:"):
+    if not files or not is_store(files[0]):
         return None
     text = operand[5:] if operand.startswith(_SHARDS) else operand
     head = text
     while not (_matches(head) if operand.startswith(_SHARDS) else os.path.exists(head)):
         head = head.rpartition(b":")[0]
-    if re.search(rb"[:,](rows|cols)=", text[len(head) :]):
-        raise ValueError(f"for a window of {os.fsdecode(head)}, slice what matmill.open gives")
-    return files, os.fsdecode(text[len(head) + 1 :]) or None
+    rest = os.fsdecode(text[len(head) :])
+    window = {
+        key: (int(first or 0), int(end) if end else None)
+        for key, first, end in _RANGE.findall(rest)
+    }
+    return Store(files, _RANGE.sub("", rest)[1:] or None, operand.startswith(b"cols:"), window)
 
 
 def is_zarr_vector(operand: bytes) -> bool:
     """A source that Python fills always has two axes."""
-    paths, member = _as_store(operand) or ([], None)
-    return len(paths) == 1 and len(open_store(paths[0], member, quiet=True).shape) == 1
+    store = as_store(operand)
+    if not store or len(store.paths) > 1:
+        return False
+    return len(open_store(store.paths[0], store.member, quiet=True).shape) == 1
 
 
 def open_source(
@@ -85,14 +115,12 @@ def open_source(
     bands = Bands(budget)
     sources = []
     for operand in operands:
-        if store := _as_store(operand):
-            paths, member = store
-            for path in paths:
-                sources.append(bands.source(open_store(path, member, quiet)))
-                quiet = True
+        if store := as_store(operand):
+            sources.append(store.source(bands, quiet))
+            quiet = True
         else:
             sources.append(_core.Source.open(operand, seed, share))
-    return _core.Source.join(sources) if joins or len(sources) > 1 else sources[0]
+    return _core.Source.join(sources) if joins else sources[0]
 
 
 class Origin:
@@ -105,7 +133,7 @@ class Origin:
         self._joins = joins
         self._seed = seed
         # A cache in Python is made for each job, within its budget.
-        self.caches = any(map(_as_store, self._operands))
+        self.caches = any(map(as_store, self._operands))
         self._source = None if self.caches else source
         self._stamps = _stamps(self._operands)
 

@@ -3,8 +3,20 @@
 import math
 from typing import Any
 
-from matmill import _assign, _bands, _batch, _core, _gemm, _job, _labels, _lazy, _overlap, _select
-from matmill._array import MOST_HOST_WORK, Array
+from matmill import (
+    _assign,
+    _bands,
+    _batch,
+    _core,
+    _gemm,
+    _job,
+    _labels,
+    _lazy,
+    _overlap,
+    _select,
+    _tables,
+)
+from matmill._array import MOST_HOST_WORK, Array, NumpyArray
 from matmill._core import common_type, gemm_writes, result_type
 from matmill._frameworks import check_scalar
 from matmill._layout import Batches, Layout, Shape, batch_shape, swapped
@@ -55,8 +67,10 @@ class Product:
         rows, cols = left[-2:-1], right[-1:] if len(right) > 1 else ()
         self.m, self.n, self.k = math.prod(rows), math.prod(cols), left[-1]
         self.shape = (*self.batch, *rows, *cols)
+        # Of the product's rows and of its columns.
+        self.outer_labels: list[_labels.Axis | None] = [None, None]
         self._check_result()
-        self._check_labels()
+        self._match_labels()
         self._check_overlap()
 
     def _check_result(self) -> None:
@@ -81,6 +95,14 @@ class Product:
         given = self.pair[0] if self.pair else given
         if given and settings.out_type not in (None, given.type):
             raise ValueError(f"out is {given.type}, but out_dtype is {settings.out_type}")
+        if settings.labels and self.path is None:
+            arrays = [x for x in (self.a, self.b, self.add) if isinstance(x, Array)]
+            in_numpy = isinstance(_job.model_for_result(arrays), NumpyArray)
+            if self.out is not None or self.batch or not in_numpy:
+                raise ValueError(
+                    "labels=True needs a path as out, or else no out and a result that would be "
+                    "an ndarray with at most two axes"
+                )
         if settings.beta != 0 and not self.given and not self.add:
             raise ValueError("beta is not 0, but there is nothing to add; pass add= or out=ARRAY")
 
@@ -94,7 +116,7 @@ class Product:
             own == its or (own == 1 and axis < len(self.batch)) for axis, (own, its) in pairs
         )
 
-    def _check_labels(self) -> None:
+    def _match_labels(self) -> None:
         if not (self.a.labels or self.b.labels):
             return
         left, right = (
@@ -102,6 +124,7 @@ class Product:
             for x, turned in ((self.a, self.turn_a), (self.b, self.turn_b))
             for labels in [x.labels or (None,) * len(x.shape)]
         )
+        self.outer_labels = [left[-2] if left[1:] else None, right[-1] if right[1:] else None]
         if not self.gram:
             names = "the columns of a and the rows of b"
             _labels.check_match(left[-1], right[max(len(right) - 2, 0)], names)
@@ -139,7 +162,19 @@ class Product:
         if self.overflowed:
             assert self.settings.out_type is not None
             warn_of_overflow(self.overflowed, self.settings.out_type)
-        return result
+        if not self.settings.labels or self.path is not None or self.settings.dry_run:
+            return result
+        if self.settings.selects:
+            return _tables.of_selection(result, self._labels_of_job())
+        pairs = zip((self.a, self.b), self.outer_labels, strict=True)
+        return _tables.of_matrix(result, [axis for x, axis in pairs if len(x.shape) == 2])
+
+    def _swaps_factors(self) -> bool:
+        """The top k of a matrix times a vector is taken over that whole product, as one row."""
+        return bool(self.settings.top_k) and len(self.a.shape) > len(self.b.shape)
+
+    def _labels_of_job(self) -> list[_labels.Axis | None]:
+        return self.outer_labels[:: -1 if self._swaps_factors() else 1]
 
     def _result(self) -> Any:
         settings, given = self.settings, self.given
@@ -287,6 +322,10 @@ class Product:
     def _multiply(
         self, sources: list[_core.Source], target: _job.Target, show: _job.Show | None
     ) -> dict[str, Any]:
+        s = self.settings
+        if s.makes_unit_vectors or (isinstance(target, bytes) and (s.selects or s.labels)):
+            for side, axis in enumerate(self._labels_of_job()[: 1 if self.gram else 2]):
+                sources[side] = _labels.labelled(sources[side], side, axis)
         report = _job.multiply(sources, self.gram, target, self.settings, show)
         warnings = report.get("warnings", "").splitlines()
         if self.batch:  # One warning counts for all its matrices.
@@ -299,8 +338,7 @@ class Product:
         """Runs the one product of a call whose result is no array of a @ b's shape."""
         operands = self._streamable()
         layouts = self._layouts(*operands)
-        # The top k of a matrix times a vector is taken over that whole product, as one row.
-        if self.settings.top_k and len(self.a.shape) > len(self.b.shape):
+        if self._swaps_factors():
             operands[:2], layouts[:2] = operands[1::-1], layouts[1::-1]
             layouts = [layout.transposed() for layout in layouts]
         _job.wait_for(operands)
@@ -312,7 +350,7 @@ class Product:
         report = self._into(path)
         if self.settings.dry_run:
             return report
-        return written(path, self.shape, report["out_type"], self.m, self.n)
+        return written(path, self.shape, report["out_type"], self.m, self.n, self.settings.labels)
 
     def _select(self, type: str, model: Array) -> Any:
         settings = self.settings

@@ -29,4 +29,4 @@ def with_keywords(message: str) -> str:
     """The library's message, with the command's flags written as Python's options."""
     message = re.sub(r"(?<= )--out-type (\w+)", r'out_dtype="\1"', message)
     message = re.sub(r"(?<= )--type (\w+)", r'type="\1"', message)
-    return re.sub(r"(?<= )--overwrite\b", "overwrite=True", message)
+    return re.sub(r"(?<!\S)--(overwrite|labels)\b", r"\1=True", message)

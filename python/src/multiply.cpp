@@ -2,6 +2,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
 #include <memory>
 #include <string>
 
@@ -92,6 +93,17 @@ Source window(const Source& source, std::int64_t row, std::int64_t col, std::int
   return make_source(
       [&](auto made) {
         return matmill_source_window(source.handle.get(), row, col, rows, cols, made);
+      },
+      source.readers);
+}
+
+Source with_labels(const Source& source, int axis, const std::vector<nb::bytes>& labels) {
+  std::vector<const char*> texts(labels.size());
+  std::ranges::transform(labels, texts.begin(), &nb::bytes::c_str);
+  return make_source(
+      [&](auto made) {
+        return matmill_source_with_labels(source.handle.get(), axis, texts.data(), texts.size(),
+                                          made);
       },
       source.readers);
 }
@@ -233,6 +245,7 @@ nb::dict multiply(const Source& a, const std::optional<Source>& b, const std::op
   options.threshold = threshold ? &*threshold : nullptr;
   options.absolute = flag("absolute");
   options.overwrite = flag("overwrite");
+  options.labels = nb::isinstance<nb::bytes>(target) ? flag("labels") : 0;
 
   Callback output{nb::borrow(target), nullptr};
   const Sink c = make_sink(output);
@@ -287,6 +300,7 @@ void bind_multiply(nb::module_& module) {
       .def("window", window)
       .def("describe", describe)
       .def("labels", labels)
+      .def("with_labels", with_labels)
       .def("copy_to", copy);
   module.def("multiply", multiply, arg(), arg().none(), arg().none(), arg(), arg(), arg().none());
 }

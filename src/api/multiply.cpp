@@ -13,6 +13,7 @@
 #include "core/validate.hpp"
 #include "io/files/output_file.hpp"
 #include "io/files/overwrite.hpp"
+#include "io/format.hpp"
 #include "ops/device_list.hpp"
 #include "ops/integers.hpp"
 #include "ops/overflow/narrowing.hpp"
@@ -108,6 +109,7 @@ Job checked_job(const Factors& factors, const matmill_multiply_options& options,
     job.addend = memory_source(*own);
   }
   set_selection(job, options);
+  job.labelled = options.labels != 0;
   job.type = input_type(job, options);
   set_normalization(job, options);
   set_arithmetic(job, options,
@@ -180,6 +182,7 @@ Call checked_call(const Factors& factors, const matmill_sink* c,
   const Job job = checked_job(factors, given, &sink.info(), nullptr);
   check_labels(job, nullptr);
   check_sink(job, sink);
+  if (job.labelled && (sink.info().file || !job.selects())) check_labelled_output(sink.info());
   // A plan may be for a result that is not allocated yet, whose address tells only its GPU.
   if (!dry || !sink.info().gpu) check_distinct(sink, job, given.add);
   if (sink.info().file) check_replaceable(sink.info().name, given.overwrite != 0);

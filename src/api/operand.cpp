@@ -24,6 +24,11 @@ View writable_matrix(const matmill_view* given, std::string_view name) {
   return view;
 }
 
+Axis checked_axis(std::int32_t axis) {
+  if (axis == 0 || axis == 1) return axis == 0 ? Axis::rows : Axis::cols;
+  fail(MATMILL_INVALID_ARGUMENT, "axis is {}, but must be 0 for rows or 1 for columns", axis);
+}
+
 }  // namespace
 
 matmill_status matmill_source_open(const char* operand, const matmill_open_options* options,
@@ -100,13 +105,23 @@ matmill_status matmill_source_labels(const matmill_source* source, int32_t axis,
                                      matmill_label_callback callback, void* user) {
   return guarded([&] {
     required(callback, "callback");
-    if (axis != 0 && axis != 1) {
-      fail(MATMILL_INVALID_ARGUMENT, "axis is {}, but must be 0 for rows or 1 for columns", axis);
-    }
     const Source& matrix = *required(source, "source").source;
-    for (const std::string& label : matrix.labels(axis == 0 ? Axis::rows : Axis::cols)) {
+    for (const std::string& label : matrix.labels(checked_axis(axis))) {
       callback(label.c_str(), label.size(), user);
     }
+  });
+}
+
+matmill_status matmill_source_with_labels(const matmill_source* source, int32_t axis,
+                                          const char* const* labels, size_t count,
+                                          matmill_source** labelled) {
+  return create(labelled, "labelled", [&] {
+    std::vector<std::string> copies;
+    while (copies.size() < count) {
+      copies.emplace_back(&required((&required(labels, "labels"))[copies.size()], "a label"));
+    }
+    return labelled_source(required(source, "source").source, checked_axis(axis),
+                           std::move(copies));
   });
 }
 

@@ -182,6 +182,12 @@ SourcePtr partial_source(const std::string& path, std::int64_t rows, std::int64_
 
 void check_matrix_output(const std::string& path) { output_of(path); }
 
+void check_labelled_output(const SinkInfo& sink) {
+  if (sink.file && output_of(sink.name, false).labels) return;
+  fail(MATMILL_INVALID_ARGUMENT, "--labels needs an output that ends in {}",
+       fmt::join(extensions([](const Output& each) { return each.labels; }), " or "));
+}
+
 const EntryFormat& entry_format(const std::string& path, const EntriesShape& shape) {
   const Output* output = find_output(path);
   if (output == nullptr || output->entries == nullptr) {

@@ -69,6 +69,7 @@ struct Output {
   Create* create = nullptr;  // Null if it holds no whole matrix.
   bool column_major = false;
   const EntryFormat* entries = nullptr;  // For top-k or a threshold.
+  bool labels = false;                   // Whether it can hold them.
 };
 
 struct Format {
@@ -101,6 +102,9 @@ std::string input_extension(const std::string& path);
 
 // Throws unless the path's extension is that of a format for a whole matrix.
 void check_matrix_output(const std::string& path);
+
+// Throws unless it is a file whose format can hold labels.
+void check_labelled_output(const SinkInfo& sink);
 
 // What has been written so far of the result that `path` is to be.
 SourcePtr partial_source(const std::string& path, std::int64_t rows, std::int64_t cols, Type type);

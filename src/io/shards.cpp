@@ -79,6 +79,18 @@ class JoinedSource final : public Source {
     return held;
   }
 
+  [[nodiscard]] SourcePtr cut(const Window& window) const override {
+    std::vector<SourcePtr> parts;
+    for (std::size_t index = 0; index < shards_.size(); ++index) {
+      const std::int64_t start = ends_[index] - shards_[index]->info().rows;
+      const std::int64_t top = std::max(start, window.row);
+      const std::int64_t rows = std::min(ends_[index], window.row + window.rows) - top;
+      if (rows <= 0) continue;
+      parts.push_back(window_source(shards_[index], {top - start, window.col, rows, window.cols}));
+    }
+    return std::make_shared<JoinedSource>(std::move(parts), Axis::rows, info_.name);
+  }
+
   [[nodiscard]] bool reads(const FileId& file) const override {
     return std::ranges::any_of(shards_, [&](const SourcePtr& shard) { return shard->reads(file); });
   }

@@ -1,8 +1,9 @@
-// The sources that store nothing: a generator, and the transpose, conjugate or a window of another
-// source.
+// The sources that store no entries: a generator, and another source transposed, conjugated,
+// labelled or seen through a window.
 #include "io/source.hpp"
 
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "core/checked.hpp"
@@ -55,6 +56,11 @@ class TransposedSource final : public DerivedSource {
     source_->read(dst.transposed(), col, row);  // NOLINT(readability-suspicious-call-argument)
   }
 
+  [[nodiscard]] SourcePtr cut(const Window& window) const override {
+    const SourcePtr part = source_->cut(window.transposed());
+    return part ? transposed_source(part) : nullptr;
+  }
+
   [[nodiscard]] std::vector<std::string> labels(Axis axis) const override {
     return source_->labels(other(axis));
   }
@@ -81,7 +87,8 @@ class WindowSource final : public DerivedSource {
       : DerivedSource(std::move(source),
                       fmt::format("rows {}:{} and columns {}:{}", window.row,
                                   window.row + window.rows, window.col, window.col + window.cols)),
-        window_(window) {
+        window_(window),
+        cut_(window.rows > 0 && window.cols > 0 ? source_->cut(window) : nullptr) {
     const auto real = [](std::int64_t count) { return static_cast<double>(count); };
     const double share =
         real(window.rows) * real(window.cols) / std::max(real(info_.rows) * real(info_.cols), 1.0);
@@ -101,7 +108,19 @@ class WindowSource final : public DerivedSource {
   }
 
   void read(const View& dst, std::int64_t row, std::int64_t col) const override {
+    if (cut_) return cut_->read(dst, row, col);
     source_->read(dst, window_.row + row, window_.col + col);
+  }
+
+  void prepare(const Poll& poll) const override { (cut_ ? cut_ : source_)->prepare(poll); }
+
+  [[nodiscard]] std::int64_t fit(const Room& room) const override {
+    return cut_ ? cut_->fit(room) : source_->fit(room);
+  }
+
+  [[nodiscard]] SourcePtr cut(const Window& window) const override {
+    return source_->cut(
+        {window_.row + window.row, window_.col + window.col, window.rows, window.cols});
   }
 
   [[nodiscard]] std::vector<std::string> labels(Axis axis) const override {
@@ -113,6 +132,28 @@ class WindowSource final : public DerivedSource {
 
  private:
   Window window_;
+  SourcePtr cut_;
+};
+
+// Labels are no part of the identity, since no entry depends on them.
+class LabelledSource final : public DerivedSource {
+ public:
+  LabelledSource(SourcePtr source, Axis axis, std::vector<std::string> labels)
+      : DerivedSource(std::move(source), ""), axis_(axis), labels_(std::move(labels)) {
+    info_.label_digests.at(static_cast<std::size_t>(axis)) =
+        std::accumulate(labels_.begin(), labels_.end(), std::uint64_t{0}, with_label);
+  }
+
+  [[nodiscard]] std::string identity() const override { return source_->identity(); }
+  [[nodiscard]] SourcePtr cut(const Window& window) const override { return source_->cut(window); }
+
+  [[nodiscard]] std::vector<std::string> labels(Axis axis) const override {
+    return axis == axis_ ? labels_ : source_->labels(axis);
+  }
+
+ private:
+  Axis axis_;
+  std::vector<std::string> labels_;
 };
 
 }  // namespace
@@ -151,6 +192,20 @@ SourcePtr window_source(SourcePtr source, const Window& window) {
   check("columns", window.col, window.cols, info.cols);
   if (window.rows == info.rows && window.cols == info.cols) return source;
   return std::make_shared<WindowSource>(std::move(source), window);
+}
+
+SourcePtr labelled_source(SourcePtr source, Axis axis, std::vector<std::string> labels) {
+  const SourceInfo& info = source->info();
+  if (const std::int64_t count = axis == Axis::rows ? info.rows : info.cols;
+      !labels.empty() && std::ssize(labels) != count) {
+    fail(MATMILL_INVALID_ARGUMENT, "there are {} labels for the {} {}s of {}", labels.size(), count,
+         info.noun(axis), info.name);
+  }
+  return std::make_shared<LabelledSource>(std::move(source), axis, std::move(labels));
+}
+
+std::uint64_t with_label(std::uint64_t digest, std::string_view label) {
+  return (digest * 0x100000001b3 + std::hash<std::string_view>()(label)) | 1U;
 }
 
 Type common_type(Type a, Type b) {

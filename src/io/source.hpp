@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/generator.hpp"
@@ -111,6 +112,12 @@ class Source {
   // that the copy takes.
   [[nodiscard]] virtual std::int64_t fit(const Room& /*room*/) const { return 0; }
 
+  // The entries of a window that is not empty, as a source that prepares less than this one does.
+  // Null if there is none. Only its read(), prepare() and fit() count.
+  [[nodiscard]] virtual std::shared_ptr<const Source> cut(const Window& /*window*/) const {
+    return nullptr;
+  }
+
   // Whether this file is one of those that the entries come from.
   [[nodiscard]] virtual bool reads(const FileId& file) const { return info().file == file; }
 
@@ -129,6 +136,12 @@ SourcePtr generated_source(const Generator& generator, std::int64_t rows, std::i
 SourcePtr transposed_source(SourcePtr source);
 SourcePtr conjugated_source(SourcePtr source);
 SourcePtr window_source(SourcePtr source, const Window& window);  // Throws unless it is inside.
+
+// With a label for each row or column along the axis, or with none there.
+SourcePtr labelled_source(SourcePtr source, Axis axis, std::vector<std::string> labels);
+
+// Adds a label to the digest of those before it, which starts as 0.
+std::uint64_t with_label(std::uint64_t digest, std::string_view label);
 
 // The narrowest type that holds every value of both. i32 and i64 count as f64.
 Type common_type(Type a, Type b);

@@ -31,8 +31,9 @@ inline bool makes_unit_vectors(Normalize normalize) {
 inline Type rescaled_type(Type input) { return size_of(input) < 4 ? Type::f32 : input; }
 
 struct Job : Product {
-  bool gram = false;     // Then `b` is the conjugate transpose of `a`.
-  bool swapped = false;  // Then `a` and `b` are the transposes of the caller's B and A.
+  bool gram = false;      // Then `b` is the conjugate transpose of `a`.
+  bool labelled = false;  // Whether a whole result's file gets the labels of `a` and `b`.
+  bool swapped = false;   // Then `a` and `b` are the transposes of the caller's B and A.
 
   // Missing entries are filled in first, features standardised next, and vectors normalised last.
   Normalize normalize = Normalize::none;

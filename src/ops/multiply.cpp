@@ -115,6 +115,11 @@ Outcome multiply(const Job& job, const Sink& sink, const Team& team, const Setti
   const Job readable = readable_on_host(job, device);
   Schedule schedule = make_schedule(work, sink.info(), device, settings, topology);
   if (schedule.file) schedule.file->poll = [&] { progress.report(1); };
+  if (schedule.file && job.labelled) {
+    schedule.file->labels = [&](Axis axis) {
+      return (axis == Axis::rows ? job.a : job.b)->labels(axis);
+    };
+  }
   const std::unique_ptr<Verifier> verifier = verifier_of(readable, settings, schedule, device);
   const Poll poll = [&] { progress.repeat(); };
   Overflow overflow(readable, sink.info(), schedule, device, poll);

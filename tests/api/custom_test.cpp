@@ -38,6 +38,20 @@ CustomSource pattern(Index rows, Index cols, bool column_major = false) {
   return {rows, cols, each_entry(column_major, fill), Type::f64, column_major};
 }
 
+TEST(Custom, LabelsThatAreGivenMustAgree) {
+  const Source a = custom_source(pattern(1, 2)).with_labels(1, {"x", "y"});
+  const Source b = custom_source(pattern(2, 1));
+  double c = 0;
+  const auto times = [&](const std::vector<std::string>& labels) {
+    multiply(a, b.with_labels(0, labels), row_major(&c, 1, 1), tight);
+  };
+  times({"x", "y"});
+  EXPECT_EQ(c, entry(0, 0) * entry(0, 0) + entry(0, 1) * entry(1, 0));
+  EXPECT_NO_THROW(times({}));
+  EXPECT_THROW(times({"y", "x"}), Error);
+  EXPECT_THROW(times({"x"}), Error);
+}
+
 TEST(Custom, EveryOrderAndShapeGivesEachEntryOnce) {
   constexpr Index k = 70;
   for (const auto& [m, n] : {std::pair<Index, Index>{150, 90}, {1, 90}, {150, 1}, {0, 5}}) {

@@ -125,6 +125,14 @@ def test_large_chunks_are_found_in_the_file(matmill, chunks):
     np.testing.assert_array_equal(matmill.read("a.h5:part"), a)
 
 
+def test_large_chunks_of_a_vector_are_found_in_the_file(matmill):
+    a = np.random.default_rng(1).integers(-9, 9, 10_001).astype("f8")
+    save_hdf5("a.h5", {"a": a}, chunks=(777,))
+    np.testing.assert_array_equal(matmill.read("a.h5").ravel(), a)
+    matmill("multiply a.h5 a.h5 -o c.npy")
+    assert np.load("c.npy").item() == a @ a
+
+
 @pytest.mark.parametrize("dtype", ["i1", ">i2", "f4", "f8", "c16"])
 @pytest.mark.parametrize("chunks", [(40_000, 1), (33_000, 20)])
 def test_tall_chunks_are_unpacked_by_columns(matmill, dtype, chunks):
@@ -187,10 +195,41 @@ def test_matlab_reverses_the_axes(matmill, options):
     assert "#refs#" not in matmill("info a.mat", 2).stderr
 
 
+@pytest.mark.parametrize("options", [{}, {"shuffle": True}, {"fletcher32": True}])
+def test_lzf(matmill, options):
+    a = np.random.default_rng(1).standard_normal((300, 70))
+    a[100:] = a[100:].round()  # The chunks above do not shrink, and so are stored as they are.
+    save_hdf5("a.h5", {"a": a}, compression="lzf", chunks=(64, 33), **options)
+    np.testing.assert_array_equal(matmill.read("a.h5"), a)
+    with h5py.File("a.h5", "r+") as file:
+        file["a"].id.write_direct_chunk((128, 0), b"\xff" * 99)
+    matmill.refuses("convert a.h5 b.npy", "a.h5")
+
+
+@pytest.mark.skipif(h5py.version.hdf5_version_tuple < (2,), reason="this h5py has an older HDF5")
+def test_what_only_hdf5_2_writes(matmill):
+    with h5py.File("a.h5", "w", libver="latest") as file:
+        file.create_dataset("packed", data=A, chunks=(2, 3), compression="gzip")
+        space = h5py.h5s.create_simple(A.shape)
+        kind = h5py.h5t.COMPLEX_IEEE_F32LE
+        native = h5py.h5d.create(file.id, b"native", kind, space)
+        native.write(space, space, sample("c8"), kind)
+    np.testing.assert_array_equal(matmill.read("a.h5:packed"), A)
+    np.testing.assert_array_equal(matmill.read("a.h5:native"), sample("c8"))
+
+
+@pytest.mark.parametrize(("size", "offset"), [(4, 2048), (64, 4096)])
+def test_an_hdf5_result_has_the_layout_of_the_first_release(matmill, size, offset):
+    matmill(f"gram normal:{size}x3 -o c.h5")
+    assert Path("c.h5").read_bytes()[8] == 0  # The superblock's version.
+    with h5py.File("c.h5") as file:
+        assert file["matrix"].id.get_offset() == offset
+
+
 def test_hdf5_that_cannot_be_read_says_why(matmill):
     save_hdf5("other.h5", {"a": A})
     with h5py.File("a.h5", "w") as file:
-        file.create_dataset("lzf", data=A, compression="lzf")
+        file.create_dataset("blosc", A.shape, "f8", compression=32001, allow_unknown_filter=True)
         file.create_dataset("unwritten", (2, 3), "f4", fillvalue=5)
         file["words"] = np.full((2, 2), b"x")
         file["outside"] = h5py.ExternalLink("other.h5", "a")
@@ -201,7 +240,7 @@ def test_hdf5_that_cannot_be_read_says_why(matmill):
         file.create_dataset("huge", (2**40, 2**40), "f4", chunks=(1, 1))
     np.testing.assert_array_equal(matmill.read("a.h5:unwritten"), np.full((2, 3), 5))
     for name, cause in {
-        "lzf": "HDF5_PLUGIN_PATH",
+        "blosc": "HDF5_PLUGIN_PATH",
         "words": "not numbers",
         "outside": "another file",
         "virtual": "other files",

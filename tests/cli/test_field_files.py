@@ -32,6 +32,18 @@ def test_genotypes_in_any_window_and_in_shards(matmill):
     assert names == [f"p{row}", f"p{col}"]
 
 
+@pytest.mark.parametrize("options", ["", "--host-memory 256kB", "--type f64"])
+def test_parts_of_long_variants(matmill, options):
+    calls = np.random.default_rng(2).choice([0, 1, 2], (40_001, 37))
+    save_bed("a", calls)
+    np.testing.assert_array_equal(matmill.read("a.bed", options), calls)
+    for first, end in (3, 40_001), (16_383, 16_390), (21, 39_002):
+        found = matmill.read(f"a.bed:rows={first}:{end},cols=2:", options)
+        np.testing.assert_array_equal(found, calls[first:end, 2:])
+    matmill(f"multiply a.bed:rows=5: a.bed:rows=5: --transpose-a -o c.npy {options}")
+    np.testing.assert_array_equal(np.load("c.npy"), calls[5:].T @ calls[5:])
+
+
 def test_genotypes_are_those_that_plink_gives(matmill):
     plink = shutil.which("plink1.9") or pytest.skip("it needs Debian's plink1.9")
     for words in "--dummy 37 50 0.1 --make-bed", "--bfile a --keep-allele-order --recode A":

@@ -123,3 +123,38 @@ def test_sizes_that_do_not_fit_are_given_with_their_files(matmill):
     matmill.refuses(
         "multiply a.npy normal:3x4 --transpose-a", "A is 3 x 2", "A is the transpose of a.npy"
     )
+
+
+@pytest.mark.parametrize(("output", "delimiter"), [("c.csv", ","), ("c.tsv", "\t")])
+def test_a_result_with_labels_is_as_pandas_writes_it(matmill, output, delimiter):
+    pandas = pytest.importorskip("pandas")
+    a = pandas.DataFrame([[1.5, 2], [3, 4], [5, 6]], ["p", 'q, "r"', "s\tt"], ["x", "y"])
+    b = pandas.DataFrame([[1, 0.5], [0, 2]], ["x", "y"], ["é", "two\nlines"])
+    a.to_csv("a.csv")
+    b.to_csv("b.csv")
+    np.save("b.npy", b)
+    np.save("v.npy", [1.0, 2.0])
+    for job, expected in {
+        "multiply a.csv b.csv": a @ b,
+        "gram a.csv": a @ a.T,
+        "gram a.csv --transpose-a": a.T @ a,
+        "multiply a.csv b.npy": (a @ b).set_axis(["0", "1"], axis=1),
+        "multiply a.csv v.npy": (a @ [1, 2]).to_frame("0"),
+        "multiply v.npy b.csv": ([1, 2] @ b).to_frame("0"),
+    }.items():
+        matmill(f"{job} --labels -o {output}")
+        found = pandas.read_csv(output, sep=delimiter, index_col=0)
+        pandas.testing.assert_frame_equal(found, expected)
+        np.testing.assert_array_equal(matmill.read(output), expected)
+
+
+def test_a_label_in_a_result_is_never_a_formula(matmill):
+    table("a.csv", [[1.5]], ["=1+1"], "x")
+    matmill("gram a.csv --labels -o c.csv")
+    assert Path("c.csv").read_text() == ""","'=1+1"\n"'=1+1",2.25\n"""
+
+
+def test_an_output_that_cannot_hold_labels_is_refused(matmill):
+    table("a.csv", [[1.5]], "p", "x")
+    for output in "-o c.npy", "-o c.txt", "--top-k 1 -o c.npz", "":
+        matmill.refuses(f"gram a.csv --labels --quiet {output}", "--labels", ".csv or .tsv")

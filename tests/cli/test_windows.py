@@ -36,6 +36,35 @@ def test_of_any_file(matmill, form):
         np.testing.assert_array_equal(matmill.read(form.format(options)), expected)
 
 
+def spoil(path, name, chunk):
+    with pytest.importorskip("h5py").File(path, "r+") as file:
+        file[name].id.write_direct_chunk(chunk, b"not gzip")
+
+
+@pytest.mark.parametrize("chunks", [(7, 5), (40_000, 1)])
+def test_chunks_outside_it_are_not_unpacked(matmill, chunks):
+    a = np.random.default_rng(1).integers(-99, 99, (40_000, 12), np.int16)
+    for path in "a1.h5", "a2.h5":
+        with pytest.importorskip("h5py").File(path, "w") as file:
+            file.create_dataset("a", data=a, chunks=chunks, compression="gzip")
+    spoil("a1.h5", "a", (0, 0))
+    matmill.refuses("convert a1.h5 b.npy", "a1.h5")
+    np.testing.assert_array_equal(matmill.read("a1.h5:rows=3:39001,cols=6:11"), a[3:39001, 6:11])
+    np.testing.assert_array_equal(matmill.read("rows:a*.h5:rows=40009:40020"), a[9:20])
+    both = np.hstack([a, a])
+    np.testing.assert_array_equal(matmill.read("cols:a*.h5:rows=9:20,cols=8:15"), both[9:20, 8:15])
+
+
+@pytest.mark.parametrize("layout", ["csr", "csc"])
+def test_lines_of_a_sparse_matrix_outside_it_are_not_unpacked(matmill, layout):
+    a = np.random.default_rng(1).poisson(0.3, (500, 500)).astype(np.float32)
+    sparse = pytest.importorskip("scipy.sparse").coo_array(a).asformat(layout)
+    pytest.importorskip("anndata").AnnData(sparse).write_h5ad("a.h5ad", compression="gzip")
+    spoil("a.h5ad", "X/data", (0,))
+    matmill.refuses("convert a.h5ad:X b.npy", "a.h5ad")
+    np.testing.assert_array_equal(matmill.read("a.h5ad:rows=301:444,cols=399:"), a[301:444, 399:])
+
+
 def test_of_a_generated_matrix(matmill, device):
     whole = matmill.read("normal:9x11:5")
     for options, part in {"rows=2:7,cols=3:": whole[2:7, 3:], "rows=:4": whole[:4]}.items():

@@ -2,6 +2,8 @@
 
 import os
 import pickle
+import subprocess
+import sys
 import time
 import tracemalloc
 
@@ -191,6 +193,40 @@ def test_parquet_shards_of_embeddings():
     np.testing.assert_array_equal(matmill.matmul(matrix, B, host_memory=2_000_000), A @ B)
     listed = matmill.open(["part1.parquet:embedding", "part0.parquet:embedding"])
     np.testing.assert_array_equal(listed, np.vstack([A[125:250], A[:125]]))
+
+
+def test_windows_and_columns_of_stores():
+    in_zarr(A[:, :150], "a1.zarr")
+    in_zarr(A[:, 150:], "a2.zarr")
+    save_vectors("a.parquet", A)
+    np.testing.assert_array_equal(matmill.open("cols:a*.zarr:cols=99:,rows=5:9"), A[5:9, 99:])
+    np.testing.assert_array_equal(matmill.open("a.parquet:embedding:rows=:7"), A[:7])
+    with pytest.raises(ValueError, match="1500 x 150"):
+        matmill.open("a1.zarr:cols=:151")
+
+
+def command(words, status=0):
+    done = subprocess.run([sys.executable, "-m", "matmill", *words.split()], capture_output=True)
+    assert done.returncode == status, done.stderr
+    return (done.stdout + done.stderr).decode()
+
+
+def test_the_command_reads_stores():
+    in_zarr(A)
+    save_vectors("b.parquet", B)
+    assert "skipped id" in command("multiply a.zarr b.parquet -o c.npy --verify --host-memory 4MB")
+    np.testing.assert_array_equal(np.load("c.npy"), A @ B)
+    command("verify a.zarr b.parquet c.npy")
+    command("convert a.zarr:rows=3:90 part.npy")
+    np.testing.assert_array_equal(np.load("part.npy"), A[3:90])
+    assert "1500 x 400" in command("info a.zarr")
+
+
+def test_the_command_reports_what_is_wrong_with_a_store():
+    save_vectors("a.parquet", [[1.0, 2.0], [3.0, 4.0], [5.0]])
+    assert "it has id" in command("info a.parquet:other", status=2)
+    assert "has 1 entries" in command("gram a.parquet:embedding -o c.npy", status=2)
+    assert os.listdir() == ["a.parquet"]
 
 
 def test_parquet_columns_of_numbers():

@@ -133,3 +133,38 @@ def test_what_a_reader_leaves_out_is_a_warning_at_the_callers_line():
         with pytest.warns(UserWarning, match="Measured in May") as caught:
             call()
         assert {warning.filename for warning in caught} == {__file__}
+
+
+def test_a_result_with_labels(pd):
+    a = pd.DataFrame([[1.0, 2], [3, 4], [5, 7]], pd.Index([7, 5, 9], name="id"), ["x", "y"])
+    b = pd.DataFrame([[1, 0.5], [0, 2]], ["x", "y"], ["p", "q"])
+    b.to_csv("b.csv")
+    for right in b, matmill.open("b.csv:header=yes,index=yes"):
+        pd.testing.assert_frame_equal(matmill.matmul(a, right, labels=True), a @ b)
+    pd.testing.assert_frame_equal(matmill.matmul(a, b.to_numpy(), labels=True), a @ b.to_numpy())
+    pd.testing.assert_series_equal(matmill.matmul(a, b["p"], labels=True), a @ b["p"])
+    assert matmill.matmul(b["p"], b["q"], labels=True) == 0.5
+    found = matmill.gram(a, transpose_a=True, normalize="correlation", labels=True)
+    pd.testing.assert_frame_equal(found, a.corr())
+
+    stored = matmill.matmul(a, b, out="c.csv", labels=True)
+    assert Path("c.csv").read_text() == ",p,q\n7,1.0,4.5\n5,3.0,9.5\n9,5.0,16.5\n"
+    assert_array_equal(stored, a @ b)
+    for out in np.empty((3, 2)), "c.npy":
+        with pytest.raises(ValueError, match="labels=True needs"):
+            matmill.matmul(a, b, out=out, labels=True)
+
+
+def test_labels_reach_selections_and_warnings(pd):
+    a = pd.DataFrame([[1.0, 0], [3, 4], [0, 0]], ["p", "q", "flat"], ["x", "y"])
+    expected = pd.DataFrame(
+        {"row": [0, 1], "col": 1, "value": [3.0, 25], "row_label": ["p", "q"], "col_label": "q"}
+    )
+    found = matmill.matmul(a[:2], a.T, top_k=1, labels=True)
+    pd.testing.assert_frame_equal(found, expected)
+    matmill.matmul(a[:2], a.T, top_k=1, out="c.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("c.csv"), expected)
+    assert list(matmill.matmul(a, [1.0, 1], top_k=2, labels=True)["col_label"]) == ["q", "p"]
+    assert list(matmill.matmul(a, a.T, threshold=9, labels=True)["row_label"]) == ["q"]
+    with pytest.warns(RuntimeWarning, match="flat"):
+        matmill.gram(a, normalize="cosine")

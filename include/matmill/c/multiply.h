@@ -68,6 +68,11 @@ typedef void (*matmill_label_callback)(const char* label, size_t bytes, void* us
 MATMILL_API matmill_status matmill_source_labels(const matmill_source* source, int32_t axis,
                                                  matmill_label_callback callback, void* user);
 
+/* The source with copies of these labels, in UTF-8, on one axis. With a count of 0 it has none. */
+MATMILL_API matmill_status matmill_source_with_labels(const matmill_source* source, int32_t axis,
+                                                      const char* const* labels, size_t count,
+                                                      matmill_source** labelled);
+
 MATMILL_API void matmill_source_destroy(matmill_source* source);
 
 /* A file, in the format that its extension names. It appears under that name only when whole.
@@ -133,6 +138,7 @@ typedef struct matmill_multiply_options {
   const double* threshold; /* Keeps only the entries at or above this. */
   int64_t absolute;        /* Nonzero makes those two select by magnitude. */
   int64_t overwrite; /* Nonzero may replace a container that holds more than an earlier result. */
+  int64_t labels;    /* Nonzero gives a .csv or .tsv the labels of A's rows and of B's columns. */
 } matmill_multiply_options;
 
 /* Its strings are valid until the calling thread's next call that fills a report or a forecast. */

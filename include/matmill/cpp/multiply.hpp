@@ -47,6 +47,7 @@ struct MultiplyOptions {
   std::optional<double> threshold = std::nullopt;  // Keeps only the entries at or above this.
   bool absolute = false;                           // Makes those two select by magnitude.
   bool overwrite = false;  // May replace a container that holds more than an earlier result.
+  bool labels = false;     // Gives a .csv or .tsv the labels of A's rows and of B's columns.
 };
 
 struct ConvertOptions {
@@ -175,6 +176,7 @@ inline matmill_multiply_options to_c(const MultiplyOptions& options) {
   c.threshold = options.threshold ? &*options.threshold : nullptr;
   c.absolute = options.absolute ? 1 : 0;
   c.overwrite = options.overwrite ? 1 : 0;
+  c.labels = options.labels ? 1 : 0;
   return c;
 }
 

@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 namespace matmill {
 namespace detail {
@@ -101,6 +102,16 @@ class Source {
                               std::int64_t cols) const {
     matmill_source* result = nullptr;
     detail::check(matmill_source_window(handle(), row, col, rows, cols, &result));
+    return Source(result, trap_);
+  }
+
+  // With these labels for its rows (axis 0) or its columns (axis 1), in place of any that it had.
+  [[nodiscard]] Source with_labels(int axis, const std::vector<std::string>& labels) const {
+    std::vector<const char*> texts;
+    texts.reserve(labels.size());
+    for (const std::string& label : labels) texts.push_back(label.c_str());
+    matmill_source* result = nullptr;
+    detail::check(matmill_source_with_labels(handle(), axis, texts.data(), texts.size(), &result));
     return Source(result, trap_);
   }
 

@@ -198,10 +198,6 @@ Matrix member_of(const File& file, const Array& array, std::size_t members,
   return matrix;
 }
 
-std::uint64_t with_label(std::uint64_t digest, std::string_view label) {
-  return (digest * 0x100000001b3 + std::hash<std::string_view>()(label)) | 1U;
-}
-
 void set_labels(Matrix& matrix, const FileOptions& options,
                 const std::function<void(Axis, const TakeLabel& take)>& list) {
   for (const Axis axis : {Axis::rows, Axis::cols}) {

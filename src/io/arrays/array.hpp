@@ -39,6 +39,7 @@ struct Matrix {
   std::string notes;
   std::function<std::vector<std::string>(Axis)> labels;
   std::array<std::uint64_t, 2> label_digests{};  // As in SourceInfo.
+  std::function<SourcePtr(const Window&)> cut;   // As Source has it.
   std::optional<Decoding> decoding;
   bool copy_is_transposed = false;  // If so, an unpacked copy has the other order than the layout.
   std::shared_ptr<const InputFile> input;  // The source makes it, if matrix_of did not.
@@ -76,9 +77,6 @@ const Array& choose_member(const File& file, std::span<const Array> members,
 // The same as matrix_of, with a note if it was chosen from among several `members`.
 Matrix member_of(const File& file, const Array& array, std::size_t members,
                  const FileOptions& options, std::string_view format);
-
-// Adds a label to the digest of those before it, which starts as 0.
-std::uint64_t with_label(std::uint64_t digest, std::string_view label);
 
 // Gives the matrix the labels that its operand keeps. `list` calls `take` with each of an axis, or
 // with none. It is called now, for the digests, and again whenever they are wanted.

@@ -70,6 +70,11 @@ class ArraySource : public Source {
 
   void check_unchanged() const final { input().check_unchanged(); }
 
+  // One of many shards has its place in their shared copy already.
+  [[nodiscard]] SourcePtr cut(const Window& window) const final {
+    return matrix_.cut && !matrix_.store ? matrix_.cut(window) : nullptr;
+  }
+
   [[nodiscard]] std::vector<std::string> labels(Axis axis) const final {
     std::vector<std::string> labels;
     if (matrix_.labels) input().while_unchanged([&] { labels = matrix_.labels(axis); });
@@ -220,6 +225,7 @@ SourcePtr unpacked_source(const File& file, Matrix matrix, Temporary copy, const
 }
 
 SourcePtr computed_source(const File& file, Matrix matrix, SourcePtr entries) {
+  matrix.cut = std::bind_front(&Source::cut, entries);
   return std::make_shared<ComputedSource>(file, std::move(matrix), std::move(entries));
 }
 

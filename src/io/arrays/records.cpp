@@ -1,5 +1,7 @@
 #include "io/arrays/records.hpp"
 
+#include <cstdlib>
+
 #include "core/convert.hpp"
 #include "io/tiles.hpp"
 
@@ -20,12 +22,35 @@ class RecordsSource final : public Source {
 
   void read(const View& dst, std::int64_t row, std::int64_t col) const override {
     const File file = input_->open();
-    const std::int64_t bytes = records_.bytes;
-    const std::int64_t step = std::clamp<std::int64_t>((128 << 10) / bytes, 1, dst.rows);
+    const std::int64_t packed = records_.entries_per_byte;
+    if (packed == 0 || records_.bytes <= page_bytes) {
+      return read_span(file, dst, row, col, 0, records_.bytes);
+    }
+    // A page of each of many records, if the view runs across them.
+    const std::int64_t width = packed * (dst.runs_along_rows() ? buffer_bytes : page_bytes);
+    for (std::int64_t left = 0; left < dst.cols; left += width) {
+      const View strip = dst.block(0, left, dst.rows, std::min(width, dst.cols - left));
+      const auto [skipped, first] = std::div(col + left, packed);
+      read_span(file, strip, row, first, skipped, ceil_div(first + strip.cols, packed));
+    }
+  }
+
+ private:
+  static constexpr std::int64_t page_bytes = 4096;
+  static constexpr std::int64_t buffer_bytes = 128 << 10;
+
+  // From `bytes` of each record, after the `skipped`. `col` counts from there.
+  void read_span(const File& file, const View& dst, std::int64_t row, std::int64_t col,
+                 std::int64_t skipped, std::int64_t bytes) const {
+    const std::int64_t step = std::clamp<std::int64_t>(buffer_bytes / bytes, 1, dst.rows);
     std::vector<char> stored(step * bytes);
     for (std::int64_t top = 0; top < dst.rows; top += step) {
       const View lines = dst.block(top, 0, std::min(step, dst.rows - top), dst.cols);
-      file.read(stored.data(), lines.rows * bytes, records_.offset + (row + top) * bytes);
+      const std::int64_t joined = bytes == records_.bytes ? lines.rows : 1;
+      for (std::int64_t i = 0; i < lines.rows; i += joined) {
+        file.read(&stored[i * bytes], joined * bytes,
+                  records_.offset + (row + top + i) * records_.bytes + skipped);
+      }
       const auto decode = [&](const View& part, std::int64_t down, std::int64_t left) {
         for (std::int64_t i = 0; i < part.rows; ++i) {
           records_.decode(&stored[(down + i) * bytes], row + top + down + i, col + left, part.cols,
@@ -44,7 +69,6 @@ class RecordsSource final : public Source {
     }
   }
 
- private:
   std::shared_ptr<const InputFile> input_;
   Records records_;
   SourceInfo info_;

@@ -13,9 +13,12 @@ struct Records {
   std::function<void(const char* record, std::int64_t line, std::int64_t first, std::int64_t count,
                      void* entries)>
       decode;
+
+  // If a record is nothing but entries, so many to a byte, `decode` may be given a part of one.
+  // Other records are read whole, so each should be short beside a job's buffers.
+  std::int64_t entries_per_byte = 0;
 };
 
-// Whole records are read, so each should be short beside a job's buffers.
 SourcePtr records_source(const File& file, Matrix matrix, Records records);
 
 }  // namespace mm

@@ -82,26 +82,54 @@ class SparseSource : public Source {
 class CompressedSource final : public SparseSource {
  public:
   CompressedSource(const Matrix& matrix, const Compressed& parts)
-      : SparseSource(matrix), parts_(parts), all_{parts.starts, parts.indices, parts.values} {
+      : SparseSource(matrix), parts_(parts) {
     check_vectors(info_.name, {parts.starts.get(), parts.indices.get()}, *parts.values);
     if (parts.starts->info().rows - 1 != info_.rows ||
         parts.indices->info().rows != parts.values->info().rows) {
       damaged(info_.name, "the lengths of its parts do not fit its shape");
     }
-    for (const SourcePtr& part : all_) info_.file_bytes += part->info().file_bytes;
+    for (const SourcePtr& part : all()) info_.file_bytes += part->info().file_bytes;
   }
 
   void prepare(const Poll& poll) const override {
-    for (const SourcePtr& part : all_) part->prepare(poll);
+    for (const SourcePtr& part : all()) part->prepare(poll);
   }
 
   [[nodiscard]] std::int64_t fit(const Room& room) const override {
     std::int64_t held = 0;
-    for (const SourcePtr& part : all_) held += part->fit({room.copy - held, room.buffers});
+    for (const SourcePtr& part : all()) held += part->fit({room.copy - held, room.buffers});
     return held;
   }
 
+  // Any line can have entries in any place, so only whole lines can be left out.
+  [[nodiscard]] SourcePtr cut(const Window& window) const override {
+    if (window.rows == info_.rows) return nullptr;
+    const auto part = std::make_shared<CompressedSource>(*this);
+    part->info_.rows = window.rows;
+    part->parts_.starts = window_source(parts_.starts, {window.row, 0, window.rows + 1, 1});
+    std::vector<std::int64_t> end;
+    read_run(*part->parts_.starts, Type::i64, 0, 1, end);
+    part->skipped_ = end[0];
+    read_run(*part->parts_.starts, Type::i64, window.rows, 1, end);
+    check_starts(std::array{part->skipped_, end[0]});
+    const Window entries{part->skipped_ - skipped_, 0, end[0] - part->skipped_, 1};
+    part->parts_.indices = window_source(parts_.indices, entries);
+    part->parts_.values = window_source(parts_.values, entries);
+    return window_source(part, {0, window.col, window.rows, window.cols});
+  }
+
  private:
+  [[nodiscard]] std::array<SourcePtr, 3> all() const {
+    return {parts_.starts, parts_.indices, parts_.values};
+  }
+
+  void check_starts(std::span<const std::int64_t> starts) const {
+    if (starts.front() < skipped_ || !std::ranges::is_sorted(starts) ||
+        starts.back() - skipped_ > parts_.values->info().rows) {
+      damaged(info_.name, "its index pointers are out of order, or out of range");
+    }
+  }
+
   void add(const View& block, std::int64_t row, std::int64_t col) const override {
     with_element(info_.type, [&]<class T>(T) {
       for (std::int64_t top = 0; top < block.rows; top += batch_entries) {
@@ -118,17 +146,14 @@ class CompressedSource final : public SparseSource {
   void add_lines(const View& block, std::int64_t row, std::int64_t col, Type index_type) const {
     std::vector<std::int64_t> starts;
     read_run(*parts_.starts, Type::i64, row, block.rows + 1, starts);
-    if (starts.front() < 0 || starts.back() > parts_.values->info().rows ||
-        !std::ranges::is_sorted(starts)) {
-      damaged(info_.name, "its index pointers are out of order, or out of range");
-    }
+    check_starts(starts);
     std::vector<Index> indices;
     std::vector<T> values;
     std::int64_t line = 0;
     for (std::int64_t first = starts.front(); first < starts.back(); first += batch_entries) {
       const std::int64_t count = std::min(batch_entries, starts.back() - first);
-      read_run(*parts_.indices, index_type, first, count, indices);
-      read_run(*parts_.values, info_.type, first, count, values);
+      read_run(*parts_.indices, index_type, first - skipped_, count, indices);
+      read_run(*parts_.values, info_.type, first - skipped_, count, values);
       for (std::int64_t i = 0; i < count;) {
         while (starts[line + 1] <= first + i) ++line;
         T* entries = static_cast<T*>(block.address(line, 0));
@@ -142,7 +167,7 @@ class CompressedSource final : public SparseSource {
   }
 
   Compressed parts_;
-  std::array<SourcePtr, 3> all_;
+  std::int64_t skipped_ = 0;  // The entries before the first that the indices and values have.
 };
 
 // Within a band of rows, the copy's entries are in no order. More bands would mean shorter writes

@@ -27,6 +27,7 @@ struct Destination {
   Poll poll = [] {};  // For a commit that takes long.
   bool guest = false;      // Another process owns the partial file and its journal.
   bool overwrite = false;  // As for check_replaceable.
+  std::function<std::vector<std::string>(Axis)> labels{};  // Set if the result is to have them.
 };
 
 // What another process needs in order to write a part of a partial file.

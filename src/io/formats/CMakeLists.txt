@@ -28,6 +28,7 @@ add_library(matmill_io_formats OBJECT
   hdf5/dataset.cpp
   hdf5/decoding.cpp
   hdf5/library.cpp
+  hdf5/lzf.cpp
   hdf5/read.cpp
   hdf5/write.cpp
   matrix_market/read.cpp
@@ -40,6 +41,14 @@ target_include_directories(matmill_io_formats SYSTEM PRIVATE
   ${MATMILL_HDF5_INCLUDE} ${MATMILL_ZIP_INCLUDE} ${MATMILL_ZLIB_INCLUDE} ${MATMILL_FAST_FLOAT_INCLUDE})
 target_link_libraries(matmill_io_formats PUBLIC matmill_io
   PRIVATE ${MATMILL_HDF5} ${MATMILL_ZIP} ${MATMILL_ZLIB})
+
+find_path(MATMILL_LZF_INCLUDE lzf.h PATH_SUFFIXES liblzf)
+find_library(MATMILL_LZF lzf)
+if(MATMILL_LZF_INCLUDE AND MATMILL_LZF)
+  set_source_files_properties(hdf5/lzf.cpp PROPERTIES
+    COMPILE_DEFINITIONS MATMILL_HAS_LZF INCLUDE_DIRECTORIES ${MATMILL_LZF_INCLUDE})
+  target_link_libraries(matmill_io_formats PRIVATE ${MATMILL_LZF})
+endif()
 
 add_library(matmill_io_module MODULE module_entry.cpp)
 target_compile_definitions(matmill_io_module PRIVATE MATMILL_VERSION="${PROJECT_VERSION}")

@@ -36,7 +36,7 @@ constexpr std::array foreign{
     Foreign{"BZh91AY", "compressed with bzip2; unpack it with bunzip2"},
     Foreign{"\xd0\xcf\x11\xe0", "an Excel workbook; save the sheet as CSV UTF-8"},
     Foreign{"PAR1\x15",
-            "a Parquet file, which only the Python package reads; pass it to matmill.matmul there"},
+            "a Parquet file; use the matmill command that pip install 'matmill[parquet]' brings"},
     Foreign{"version https://git-lfs", "only a Git LFS pointer; fetch the file with git lfs pull"},
     Foreign{"ARROW1", "an Arrow or Feather file; save numpy.asarray of the table with numpy.save"},
     Foreign{"SIMPLE  =", "a FITS file; save astropy.io.fits.getdata of it with numpy.save"},
@@ -71,7 +71,7 @@ void refuse_directory(const std::string& path) {
       std::ranges::any_of(std::array{"/zarr.json", "/.zarray", "/.zgroup"},
                           [&](const char* name) { return file_id(path + name).has_value(); });
   fail(MATMILL_INVALID_ARGUMENT, "{} is a {}", path,
-       zarr ? "Zarr store, which only the Python package reads; pass it to matmill.matmul there"
+       zarr ? "Zarr store; use the matmill command that pip install 'matmill[zarr]' brings"
             : "directory, but a matrix must be in a regular file");
 }
 

@@ -88,7 +88,7 @@ SourcePtr open_bed(File file, const FileOptions& options) {
   set_labels(matrix, options, [lists](Axis axis, const TakeLabel& take) {
     list_names(*lists.at(static_cast<std::size_t>(axis)), take);
   });
-  return records_source(file, std::move(matrix), {header_bytes, record, decode_calls});
+  return records_source(file, std::move(matrix), {header_bytes, record, decode_calls, 4});
 }
 
 Match probe_bed(const Probe& probe) {

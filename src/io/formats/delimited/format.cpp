@@ -27,12 +27,29 @@ void print_csv(const StoredEntries& stored, const File& out) {
 
 constexpr EntryFormat csv_entries{nullptr, print_csv};
 
-// A vector is one column, as NumPy writes it.
+// As fields. An axis that has none is numbered.
+std::vector<std::string> label_fields(const Destination& destination, Axis axis,
+                                      std::int64_t count) {
+  std::vector<std::string> fields = destination.labels(axis);
+  for (std::string& field : fields) field = csv_label(field);
+  while (std::ssize(fields) < count) fields.push_back(std::to_string(fields.size()));
+  return fields;
+}
+
+// A vector is one column, as NumPy writes it. Labels are laid out as pandas' to_csv has them.
 template <char delimiter>
 std::unique_ptr<Writer> create(const Destination& destination, std::int64_t rows, std::int64_t cols,
                                Type type) {
-  return text_writer(destination, rows, cols, type,
-                     {"", destination.axes < 2 ? '\n' : delimiter, false});
+  TextStyle style{"", destination.axes < 2 ? '\n' : delimiter, false};
+  if (destination.labels) {
+    style.margin = label_fields(destination, Axis::rows, rows);
+    std::vector<std::string> heads = label_fields(destination, Axis::cols, cols);
+    if (destination.axes < 2 && cols != 1) std::swap(heads, style.margin);
+    for (const std::string& head : heads) style.header += delimiter + head;
+    style.header += '\n';
+    for (std::string& field : style.margin) field += delimiter;
+  }
+  return text_writer(destination, rows, cols, type, std::move(style));
 }
 
 Match probe_text(const Probe& probe) {
@@ -75,8 +92,9 @@ extern const Format delimited_format{
     .open = open_in_module<delimited_format>,
     .options = {"type", "delimiter", "decimal", "header", "index", "totals", "skip", "blank",
                 "labels"},
-    .outputs = {{.extension = ".csv", .create = create<','>, .entries = &csv_entries},
-                {".tsv", create<'\t'>},
-                {".txt", create<' '>}}};
+    .outputs = {
+        {.extension = ".csv", .create = create<','>, .entries = &csv_entries, .labels = true},
+        {.extension = ".tsv", .create = create<'\t'>, .labels = true},
+        {".txt", create<' '>}}};
 
 }  // namespace mm

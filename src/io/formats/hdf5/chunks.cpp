@@ -16,6 +16,8 @@ class Chunks {
  public:
   Chunks(std::int64_t file_bytes, const Storage& storage)
       : file_bytes_(file_bytes),
+        axes_(storage.axes),
+        first_axis_(storage.first_axis),
         entry_bytes_(static_cast<std::int64_t>(storage.entry_bytes)),
         height_(static_cast<std::int64_t>(storage.chunk[0])),
         width_(static_cast<std::int64_t>(storage.chunk[1])) {}
@@ -37,7 +39,9 @@ class Chunks {
     return std::ranges::min(offsets_) >= 0;
   }
 
-  bool place(const hsize_t* start, haddr_t address, hsize_t size) {
+  bool place(const hsize_t* coordinates, haddr_t address, hsize_t size) {
+    Pair start{};
+    std::copy_n(coordinates, axes_, start.begin() + first_axis_);
     const hsize_t row = start[0] / height_;
     const hsize_t col = start[1] / width_;
     if (std::cmp_greater_equal(row, down_) || std::cmp_greater_equal(col, across_) ||
@@ -88,6 +92,8 @@ class Chunks {
   }
 
   std::int64_t file_bytes_;
+  int axes_;
+  int first_axis_;
   std::int64_t entry_bytes_;
   std::int64_t height_;  // Lines in a chunk.
   std::int64_t width_;   // Entries in each.

@@ -113,7 +113,7 @@ void Dataset::read_at_once(const View& dst, Pair start) const {
   const Pair whole{count[0], static_cast<hsize_t>(dst.row_stride)};
   const Id to(H5Screate_simple(2, whole.data(), nullptr));
   select(to, {}, 0);
-  if (storage_.axes > 0) select(from, start, storage_.first_axis());
+  if (storage_.axes > 0) select(from, start, storage_.first_axis);
   check_read(H5Dread(set_, Id(H5Dget_type(set_)), to, from, H5P_DEFAULT, dst.data), storage_.name);
 }
 
@@ -135,7 +135,7 @@ Temporary Dataset::unpack(const Room& room, const Poll& poll) const {
       const std::int64_t cols = std::min(width, length - left);
       const View part =
           View::row_major(buffer.data(), type, std::min(height, lines - top), cols, cols);
-      read(part, top, left);
+      read(part, storage_.origin[0] + top, storage_.origin[1] + left);
       if (transposed) {
         write_block(copy.file(), part.transposed(), left * lines + top, lines);
       } else {

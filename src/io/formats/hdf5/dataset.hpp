@@ -21,9 +21,10 @@ struct Storage {
   Pair sizes;  // Lines, and entries in each.
   Pair chunk;  // Likewise; 1 x 1 if there are no chunks.
   bool is_chunked;
+  Pair origin{};  // Of the part that is unpacked, which `sizes` are then those of.
 
   // The first of the two axes that is the file's.
-  [[nodiscard]] int first_axis() const { return axes == 1 && sizes[0] == 1 ? 1 : 0; }
+  int first_axis = axes == 1 && sizes[0] == 1 ? 1 : 0;
 
   // Whether its chunks are so tall and narrow that a copy by lines would be written a few entries
   // at a time.

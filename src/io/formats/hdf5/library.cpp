@@ -42,6 +42,14 @@ std::string member_name(hid_t type, unsigned index) {
   return name ? name.get() : "";
 }
 
+std::optional<Encoding> complex_of(hid_t real) {
+  const std::optional<Encoding> part = encoding_of(real);
+  if (!part || part->bytes < 4) return std::nullopt;
+  Encoding whole = element_encoding(part->type == Type::f32 ? Type::c64 : Type::c128);
+  whole.big_endian = part->big_endian;
+  return whole;
+}
+
 // A record of two floats, whose names differ from one program to the next.
 std::optional<Encoding> complex_encoding(hid_t type) {
   if (H5Tget_nmembers(type) != 2) return std::nullopt;
@@ -55,11 +63,7 @@ std::optional<Encoding> complex_encoding(hid_t type) {
       H5Tget_size(type) != 2 * bytes) {
     return std::nullopt;
   }
-  const std::optional<Encoding> part = encoding_of(real);
-  if (!part || part->bytes < 4) return std::nullopt;
-  Encoding whole = element_encoding(part->type == Type::f32 ? Type::c64 : Type::c128);
-  whole.big_endian = part->big_endian;
-  return whole;
+  return complex_of(real);
 }
 
 }  // namespace
@@ -125,6 +129,9 @@ Id type_of(const Encoding& encoding) {
 
 std::optional<Encoding> encoding_of(hid_t type) {
   if (H5Tget_class(type) == H5T_COMPOUND) return complex_encoding(type);
+#if H5_VERS_MAJOR >= 2
+  if (H5Tget_class(type) == H5T_COMPLEX) return complex_of(Id(H5Tget_super(type)));
+#endif
   if (H5Tget_class(type) == H5T_ENUM) {
     const bool boolean = H5Tget_size(type) == 1 && H5Tget_nmembers(type) == 2 &&
                          H5Tget_member_index(type, "TRUE") >= 0;

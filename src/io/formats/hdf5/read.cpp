@@ -9,6 +9,7 @@
 #include "io/formats/hdf5/chunks.hpp"
 #include "io/formats/hdf5/dataset.hpp"
 #include "io/formats/hdf5/decoding.hpp"
+#include "io/formats/hdf5/lzf.hpp"
 #include "io/formats/hdf5/write.hpp"
 #include "io/formats/module.hpp"
 
@@ -58,8 +59,37 @@ Storage storage_of(hid_t creation, const std::string& member, const Matrix& matr
          "{} has chunks of {} x {}, but the limit is {} bytes; save it with smaller ones",
          matrix.name, chunk[0], chunk[1], max_chunk_bytes);
   }
-  if (storage.first_axis() == 1) std::swap(chunk[0], chunk[1]);
+  if (storage.first_axis == 1) std::swap(chunk[0], chunk[1]);
   return storage;
+}
+
+SourcePtr unpacked_chunks(const File& file, Matrix matrix, const Storage& storage) {
+  matrix.copy_is_transposed = storage.unpacks_transposed();
+  const Unpack unpack = [input = matrix.input, storage](const Room& room, const Poll& poll) {
+    return Dataset(input->open(), storage).unpack(room, poll);
+  };
+  return unpacked_source(file, std::move(matrix), unpack);
+}
+
+// Its copy starts where a chunk does, so that each is still unpacked once.
+SourcePtr unpacked_window(Matrix matrix, Storage storage, const Window& window) {
+  DenseLayout& layout = matrix.layout;
+  const auto in_file_order = [by_columns = layout.column_major](const Window& any) {
+    return by_columns ? any.transposed() : any;
+  };
+  const Window lines = in_file_order(window);
+  const Window within{lines.row % static_cast<std::int64_t>(storage.chunk[0]),
+                      lines.col % static_cast<std::int64_t>(storage.chunk[1]), lines.rows,
+                      lines.cols};
+  const auto pair = [](hsize_t line, hsize_t position) { return hdf5::Pair{line, position}; };
+  storage.origin = pair(lines.row - within.row, lines.col - within.col);
+  storage.sizes = pair(within.row + within.rows, within.col + within.cols);
+  const Window wanted = in_file_order(within);
+  layout.rows = wanted.row + wanted.rows;
+  layout.cols = wanted.col + wanted.cols;
+  matrix.labels = nullptr;
+  const File file = matrix.input->open();
+  return window_source(unpacked_chunks(file, std::move(matrix), storage), wanted);
 }
 
 SourcePtr source_of(File file, hid_t set, const std::string& member, Matrix matrix) {
@@ -74,16 +104,11 @@ SourcePtr source_of(File file, hid_t set, const std::string& member, Matrix matr
   const Storage storage = storage_of(creation, member, matrix);
   if (H5Pget_nfilters(creation) != 0 || layout.encoding.kind != Encoding::Kind::element ||
       layout.encoding.big_endian) {
-    matrix.copy_is_transposed = storage.unpacks_transposed();
-    const Unpack unpack = [input = matrix.input, storage](const Room& room, const Poll& poll) {
-      return Dataset(input->open(), storage).unpack(room, poll);
-    };
-    return unpacked_source(file, std::move(matrix), unpack);
+    matrix.cut = std::bind_front(unpacked_window, matrix, storage);
+    return unpacked_chunks(file, std::move(matrix), storage);
   }
-  if (matrix.axes == 2) {
-    if (OpenLines open = hdf5::chunk_reader(file, set, storage)) {
-      return fetched_source(file, std::move(matrix), std::move(open));
-    }
+  if (OpenLines open = hdf5::chunk_reader(file, set, storage)) {
+    return fetched_source(file, std::move(matrix), std::move(open));
   }
   return fetched_source(file, std::move(matrix), [storage](const File& opened) -> ReadLines {
     return std::bind_front(&Dataset::read, std::make_shared<Dataset>(opened, storage));
@@ -92,6 +117,7 @@ SourcePtr source_of(File file, hid_t set, const std::string& member, Matrix matr
 
 SourcePtr open_hdf5(File file, const FileOptions& options) {
   const hdf5::Lock lock;
+  hdf5::register_lzf();
   const Id root = hdf5::open_file(file);
   auto [array, matrix] = hdf5::find_member(file, root, options);
   hdf5::label_anndata(root, array.member, options, matrix);

@@ -23,6 +23,8 @@ haddr_t lay_out(const std::string& path, const std::vector<std::int64_t>& shape,
   const Id creation(H5Pcreate(H5P_FILE_CREATE));
   check(H5Pset_obj_track_times(creation, false));
   const Id access(H5Pcreate(H5P_FILE_ACCESS));
+  // HDF5 2 would choose a newer format, and so another header than an unfinished result has.
+  check(H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_LATEST));
   check(H5Pset_alignment(access, 4096, 4096));
   const Id file(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation, access));
   check(file);

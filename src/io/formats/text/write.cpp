@@ -64,7 +64,7 @@ class TextWriter final : public Writer {
   // Integers that go 0, 1 along the first row or column could be pandas' header or index. A sign on
   // the 0 tells them apart, and changes the number for no reader.
   [[nodiscard]] bool starts_a_count(const File& entries) const {
-    if (style_.matrix_market || !is_integer(type_)) return false;
+    if (!style_.header.empty() || !is_integer(type_)) return false;
     const auto is = [&](std::int64_t place, char value) {
       const std::int64_t size = size_of(type_);
       return place < count_ &&
@@ -82,12 +82,16 @@ class TextWriter final : public Writer {
     std::string text = style_.header + (starts_a_count(entries) ? "+" : "");
     std::int64_t written = 0;
     std::int64_t position = 0;
+    auto margin = style_.margin.begin();
     for (std::int64_t first = 0; first < count_; first += entries_at_a_time) {
       const std::int64_t count = std::min(entries_at_a_time, count_ - first);
       entries.read(stored.data(), count * size_of(type_), first * size_of(type_));
       convert(View::row_major(numbers.data(), printed, 1, count, count),
               View::row_major(stored.data(), type_, 1, count, count));
       for (std::int64_t i = 0; i < count; ++i) {
+        if (margin != style_.margin.end() && (position == 0 || style_.delimiter == '\n')) {
+          text += *margin++;
+        }
         append_number(text, numbers[i * parts]);
         if (parts == 2) append_imaginary(text, numbers[i * parts + 1]);
         if (++position == line_) position = 0;

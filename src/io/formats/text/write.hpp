@@ -22,6 +22,7 @@ struct TextStyle {
   std::string header;
   char delimiter;      // Between the entries of a line.
   bool matrix_market;  // Then lines are columns, and the parts of a complex number stand apart.
+  std::vector<std::string> margin{};  // What starts each line after the header, if anything does.
 };
 
 std::unique_ptr<Writer> text_writer(const Destination& destination, std::int64_t rows,
