@@ -73,7 +73,9 @@ def save_fvecs(path: str, matrix: Any) -> None:
 
 
 def save_bed(path: str, matrix: Any) -> None:
+    """With no call missing, since a product that is NaN reads its operands again."""
     calls = matrix.view(np.uint8).ravel()[: matrix.size // 4]
+    calls = calls | (calls & 0x55) << 1
     Path(path).write_bytes(b"\x6c\x1b\x01" + calls.tobytes())
     for extension, count in zip((".fam", ".bim"), matrix.shape, strict=True):
         Path(path).with_suffix(extension).write_text("".join(f"1 n{i}\n" for i in range(count)))

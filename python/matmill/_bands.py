@@ -118,7 +118,7 @@ class Bands:
             # Threads that are behind still want the one before.
             while len(self._held) > 1 and sum(x.bytes for x in self._held) > self._room // 2:
                 del self._held[0]
-            part_bytes = self._room // 8
+            part_bytes = self._room // 5
             band = _Band(matrix, matrix.band(wanted, part_bytes), part_bytes, self._room // 3)
             self._held.append(band)
             return band

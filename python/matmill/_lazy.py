@@ -159,6 +159,25 @@ def _sparse_source(value: Any) -> _core.Source:
     return _core.Source.reader(matrix.shape[0], matrix.shape[1], type, by_columns, "", read)
 
 
+def _is_plain_dataset(value: Any) -> bool:
+    """h5py can read any part of such a one straight into matmill's memory."""
+    plain = is_instance(value, "h5py", "Dataset") and value.chunks is None and value.ndim == 2
+    return plain and value.dtype == numpy_dtype(streamed_type(value.dtype))
+
+
+def _dataset_source(value: Any) -> _core.Source:
+    def read(address: int, shape: Shape, strides: Shape, row: int, col: int) -> None:
+        to = array_at(address, value.dtype, shape, strides)
+        index = np.s_[row : row + shape[0], col : col + shape[1]]
+        if to.flags.c_contiguous:
+            value.read_direct(to, index)
+        else:
+            to[...] = value[index]
+
+    rows, cols = value.shape
+    return _core.Source.reader(rows, cols, entry_type(value), False, _identity(value), read)
+
+
 class Held:
     """A lazy array of the caller's, in the place of a Matrix's Origin."""
 
@@ -166,12 +185,12 @@ class Held:
 
     def __init__(self, value: Any) -> None:
         self._value = value
-        self.caches = not _is_sparse(value)
+        self.caches = not (_is_sparse(value) or _is_plain_dataset(value))
 
     def source(self, host_memory: int = 0) -> _core.Source:
-        if not self.caches:
-            return _sparse_source(self._value)
-        return Bands(host_memory).source(Sliced(self._value))
+        if self.caches:
+            return Bands(host_memory).source(Sliced(self._value))
+        return (_sparse_source if _is_sparse(self._value) else _dataset_source)(self._value)
 
     def labels(self) -> tuple[Axis | None, ...]:
         if not is_instance(self._value, "xarray", "DataArray"):

@@ -1,6 +1,7 @@
 """Zarr stores and Parquet files, through the libraries that own those formats."""
 
 import bisect
+import functools
 import importlib
 import itertools
 import os
@@ -77,6 +78,12 @@ def _is_nan(fill: Any) -> bool:
     )
 
 
+@functools.lru_cache(maxsize=2)
+def _footer(parquet: Any, path: str, stamp: str) -> Any:
+    """That of a wide table takes longer to parse than one of its row groups."""
+    return parquet.read_metadata(path)
+
+
 class _Parquet:
     """One column of lists of numbers, or any columns of numbers. A null is NaN."""
 
@@ -101,7 +108,10 @@ class _Parquet:
     def _open(self) -> Any:
         """Shards are many, so each is open only while it is read."""
         parquet = _library("pyarrow.parquet", "parquet", self._path)
-        return parquet.ParquetFile(self._path, buffer_size=1 << 16, pre_buffer=False)
+        footer = _footer(parquet, os.path.abspath(self._path), self._stamp)
+        return parquet.ParquetFile(
+            self._path, metadata=footer, buffer_size=1 << 16, pre_buffer=False
+        )
 
     def _is_number(self, type: Any) -> bool:
         is_a = self._arrow.types
@@ -153,15 +163,18 @@ class _Parquet:
         return Box(self._starts[group - 1], self._starts[group], left, right)
 
     def parts(self, band: Box, part_bytes: int) -> Iterator[tuple[Box, NDArray[Any]]]:
-        width = band.right - band.left
-        rows = max(min(part_bytes, 4 << 20) // (width * self.dtype.itemsize), 1)
-        names = self._names if self._lists else self._names[band.left : band.right]
-        top = band.top
+        # Each column that is being read holds a page and a dictionary.
+        width = max(self.shape[1], 1) if self._lists else 64
+        group = [bisect.bisect(self._starts, band.top) - 1]
         with self._open() as file:
-            for batch in file.iter_batches(rows, [bisect.bisect(self._starts, top) - 1], names):
-                entries = self._vectors(batch, top) if self._lists else self._table(batch, names)
-                yield Box(top, top + len(batch), band.left, band.right), entries
-                top += len(batch)
+            for left in range(band.left, band.right, width):
+                right, top = min(left + width, band.right), band.top
+                rows = max(min(part_bytes, 4 << 20) // ((right - left) * self.dtype.itemsize), 1)
+                names = self._names if self._lists else self._names[left:right]
+                for batch in file.iter_batches(rows, group, names):
+                    part = self._vectors(batch, top) if self._lists else self._table(batch, names)
+                    yield Box(top, top + len(batch), left, right), part
+                    top += len(batch)
         if files_identity("", [self._path]) != self._stamp:
             raise ValueError(f"{self._path} has changed since it was opened; open it again")
 

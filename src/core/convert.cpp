@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "core/clones.hpp"
 #include "core/element.hpp"
 #include "core/error.hpp"
 
@@ -38,6 +39,11 @@ void check_exact_in_f64(const std::int64_t* from, std::int64_t count) {
 }
 
 template <class To, class From>
+MM_CLONED void cast_line(To* to, const From* from, std::int64_t count) {
+  std::transform(from, from + count, to, [](From x) { return round_to<To>(x); });
+}
+
+template <class To, class From>
 void convert_line(void* dst, const void* src, std::int64_t count, Type type) {
   const auto* from = static_cast<const From*>(src);
   if constexpr (std::is_same_v<From, std::int64_t>) {
@@ -51,6 +57,8 @@ void convert_line(void* dst, const void* src, std::int64_t count, Type type) {
   }
   if constexpr (std::is_same_v<To, From>) {
     std::memmove(dst, src, count * sizeof(To));  // Conjugating may be done in place.
+  } else if constexpr (std::is_floating_point_v<To> && std::is_arithmetic_v<From>) {
+    cast_line(static_cast<To*>(dst), from, count);
   } else {
     std::transform(from, from + count, static_cast<To*>(dst),
                    [](From x) { return round_to<To>(x); });

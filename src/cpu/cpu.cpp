@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "core/error.hpp"
+#include "core/huge_pages.hpp"
 #include "cpu/host.hpp"
 #include "cpu/openblas.hpp"
 #include "cpu/product.hpp"
@@ -64,6 +65,7 @@ Buffer allocate_host(std::size_t bytes) {
   if (bytes > 0 && posix_memalign(&data, 256, bytes) != 0) {
     fail(MATMILL_OUT_OF_MEMORY, "cannot allocate {} bytes of host memory", bytes);
   }
+  prefer_huge_pages(data, bytes);
   return {data, std::free};
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <complex>
 #include <cstdlib>
+#include <cstring>
 
 #include "core/error.hpp"
 #include "cpu/cores.hpp"
@@ -19,16 +20,34 @@ constexpr int as_stored = 111;
 constexpr int transposed = 112;
 constexpr int conjugate_transposed = 113;
 constexpr int conjugated = 114;  // OpenBLAS's own.
+constexpr int upper = 121;
+constexpr int lower = 122;
 
 template <class T>
 using Gemm = void (*)(int order, int transa, int transb, int m, int n, int k, T alpha,
                       const void* a, int lda, const void* b, int ldb, T beta, void* c, int ldc);
 
+template <class T>
+using Gemv = void (*)(int order, int trans, int m, int n, T alpha, const void* a, int lda,
+                      const void* x, int incx, T beta, void* y, int incy);
+
+template <class T>
+using Syrk = void (*)(int order, int uplo, int trans, int n, int k, T alpha, const void* a, int lda,
+                      T beta, void* c, int ldc);
+
+// T is how the type's scalars are passed.
+template <class T>
+struct Routines {
+  Gemm<T> gemm;
+  Gemv<T> gemv;
+  Syrk<T> syrk;
+};
+
 struct Library {
-  Gemm<float> sgemm;
-  Gemm<double> dgemm;
-  Gemm<const void*> cgemm;
-  Gemm<const void*> zgemm;
+  Routines<float> f32;
+  Routines<double> f64;
+  Routines<const void*> c64;
+  Routines<const void*> c128;
   int (*thread_count)();
 };
 
@@ -44,6 +63,14 @@ Function symbol(void* handle, const char* name) {
   void* address = dlsym(handle, name);
   if (address == nullptr) fail_to_load();
   return reinterpret_cast<Function>(address);
+}
+
+template <class T>
+Routines<T> routines(void* handle, char letter) {
+  const auto name = [&](const char* routine) { return fmt::format("cblas_{}{}", letter, routine); };
+  return {symbol<Gemm<T>>(handle, name("gemm").c_str()),
+          symbol<Gemv<T>>(handle, name("gemv").c_str()),
+          symbol<Syrk<T>>(handle, name("syrk").c_str())};
 }
 
 // OpenBLAS starts a thread for each CPU, whatever the cgroup's quota. A number that the user asks
@@ -74,10 +101,8 @@ const Library& library() {
     }
     if (handle == nullptr) fail_to_load();
     if (!programs_own) limit_threads(handle);
-    return Library{symbol<Gemm<float>>(handle, "cblas_sgemm"),
-                   symbol<Gemm<double>>(handle, "cblas_dgemm"),
-                   symbol<Gemm<const void*>>(handle, "cblas_cgemm"),
-                   symbol<Gemm<const void*>>(handle, "cblas_zgemm"),
+    return Library{routines<float>(handle, 's'), routines<double>(handle, 'd'),
+                   routines<const void*>(handle, 'c'), routines<const void*>(handle, 'z'),
                    symbol<int (*)()>(handle, "openblas_get_num_threads")};
   }();
   return loaded;
@@ -103,22 +128,59 @@ Layout layout_of(const View& view) {
           static_cast<int>(row_major_ld(view.transposed()))};
 }
 
-template <class T>
-void call(Gemm<T> function, std::type_identity_t<T> alpha, const View& a, const View& b,
-          std::type_identity_t<T> beta, const View& c) {
-  const Layout in_a = layout_of(a);
-  const Layout in_b = layout_of(b);
-  function(row_major, in_a.trans, in_b.trans, static_cast<int>(c.rows), static_cast<int>(c.cols),
-           static_cast<int>(a.cols), alpha, a.data, in_a.ld, b.data, in_b.ld, beta, c.data,
-           layout_of(c).ld);
+// Calls use(routines, alpha, beta) with those of the type.
+template <class Use>
+void with_routines(Type type, Scalar alpha, Scalar beta, const Use& use) {
+  const auto complex = [&]<class Real>(const Routines<const void*>& routines, Real /*part*/) {
+    const std::complex<Real> first(alpha.real, alpha.imag);
+    const std::complex<Real> second(beta.real, beta.imag);
+    use(routines, &first, &second);
+  };
+  switch (type) {
+    case Type::c128: return complex(library().c128, 0.0);
+    case Type::c64: return complex(library().c64, 0.0F);
+    case Type::f64: return use(library().f64, alpha.real, beta.real);
+    default:
+      return use(library().f32, static_cast<float>(alpha.real), static_cast<float>(beta.real));
+  }
 }
 
-template <class Real>
-void call_complex(Gemm<const void*> function, Scalar alpha, const View& a, const View& b,
-                  Scalar beta, const View& c) {
-  const std::complex<Real> first(alpha.real, alpha.imag);
-  const std::complex<Real> second(beta.real, beta.imag);
-  call(function, &first, a, b, &second, c);
+// x and y are columns.
+void gemv_at_once(Scalar alpha, const View& a, const View& x, Scalar beta, const View& y) {
+  // Some releases scale y even by 0, and so keep a NaN that it held.
+  const std::int64_t together = y.row_stride == 1 ? y.rows : 1;
+  for (std::int64_t i = 0; beta == 0 && i < y.rows; i += together) {
+    std::memset(y.address(i, 0), 0, together * size_of(y.type));
+  }
+  const Layout in_a = layout_of(a);
+  const View stored = row_major_ld(a) != 0 ? a : a.transposed();
+  const auto step = [](const View& column) {
+    return column.rows == 1 ? 1 : static_cast<int>(column.row_stride);
+  };
+  with_routines(y.type, alpha, beta == 0 ? 1 : beta, [&](auto& routines, auto first, auto second) {
+    routines.gemv(row_major, in_a.trans, static_cast<int>(stored.rows),
+                  static_cast<int>(stored.cols), first, a.data, in_a.ld, x.data, step(x), second,
+                  y.data, step(y));
+  });
+}
+
+// A small matrix, as a streamed panel is, goes in parts that OpenBLAS leaves to one thread. Its
+// other threads would save little, and then spin on cores that the readers need.
+void gemv(Scalar alpha, const View& a, const View& x, Scalar beta, const View& y) {
+  constexpr std::int64_t small_entries = 1 << 22;
+  constexpr std::int64_t part_entries = 1 << 18;
+  if (a.rows * a.cols > small_entries) return gemv_at_once(alpha, a, x, beta, y);
+  const bool by_rows = row_major_ld(a) != 0;
+  const std::int64_t height = by_rows ? ceil_div(part_entries, a.cols) : a.rows;
+  const std::int64_t width = by_rows ? a.cols : ceil_div(part_entries, a.rows);
+  for (std::int64_t row = 0; row < a.rows; row += height) {
+    for (std::int64_t col = 0; col < a.cols; col += width) {
+      const View part =
+          a.block(row, col, std::min(height, a.rows - row), std::min(width, a.cols - col));
+      gemv_at_once(alpha, part, x.block(col, 0, part.cols, 1), col == 0 ? beta : 1,
+                   y.block(row, 0, part.rows, 1));
+    }
+  }
 }
 
 }  // namespace
@@ -128,18 +190,31 @@ int thread_count() { return library().thread_count(); }
 bool can_address(const View& view) { return layout_of(view).ld != 0; }
 
 void gemm(Scalar alpha, const View& a, const View& b, Scalar beta, const View& c) {
-  // The result takes no transpose flag, so a column-major one swaps the operands.
-  if (row_major_ld(c) == 0) {
-    gemm(alpha, b.transposed(), a.transposed(), beta, c.transposed());
-  } else if (c.type == Type::c128) {
-    call_complex<double>(library().zgemm, alpha, a, b, beta, c);
-  } else if (c.type == Type::c64) {
-    call_complex<float>(library().cgemm, alpha, a, b, beta, c);
-  } else if (c.type == Type::f64) {
-    call(library().dgemm, alpha.real, a, b, beta.real, c);
-  } else {
-    call(library().sgemm, static_cast<float>(alpha.real), a, b, static_cast<float>(beta.real), c);
+  // gemv cannot conjugate its vector.
+  if (c.cols == 1 && !b.conjugate) return gemv(alpha, a, b, beta, c);
+  if (c.rows == 1 && !a.conjugate) {
+    return gemv(alpha, b.transposed(), a.transposed(), beta, c.transposed());
   }
+  // The result takes no transpose flag, so a column-major one swaps the operands.
+  if (row_major_ld(c) == 0)
+    return gemm(alpha, b.transposed(), a.transposed(), beta, c.transposed());
+  const Layout in_a = layout_of(a);
+  const Layout in_b = layout_of(b);
+  with_routines(c.type, alpha, beta, [&](auto& routines, auto first, auto second) {
+    routines.gemm(row_major, in_a.trans, in_b.trans, static_cast<int>(c.rows),
+                  static_cast<int>(c.cols), static_cast<int>(a.cols), first, a.data, in_a.ld,
+                  b.data, in_b.ld, second, c.data, layout_of(c).ld);
+  });
+}
+
+void syrk(Triangle triangle, Scalar alpha, const View& a, Scalar beta, const View& c) {
+  const bool is_upper = (triangle == Triangle::upper) == (row_major_ld(c) != 0);
+  const Layout in_a = layout_of(a);
+  with_routines(c.type, alpha, beta, [&](auto& routines, auto first, auto second) {
+    routines.syrk(row_major, is_upper ? upper : lower, in_a.trans, static_cast<int>(c.rows),
+                  static_cast<int>(a.cols), first, a.data, in_a.ld, second, c.data,
+                  layout_of(c).ld);
+  });
 }
 
 }  // namespace mm::openblas

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <limits>
 
+#include "core/epilogue.hpp"
 #include "core/scalar.hpp"
 #include "core/view.hpp"
 
@@ -21,5 +22,8 @@ bool can_address(const View& view);
 // c = alpha * a * b + beta * c, on single matrices of one of BLAS's four types that pass
 // can_address and have sizes from 1 to max_size.
 void gemm(Scalar alpha, const View& a, const View& b, Scalar beta, const View& c);
+
+// Likewise with the transpose of `a`, which is not conjugated, as b. It writes one triangle of c.
+void syrk(Triangle triangle, Scalar alpha, const View& a, Scalar beta, const View& c);
 
 }  // namespace mm::openblas

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "core/convert.hpp"
 #include "cpu/finish.hpp"
@@ -92,6 +93,14 @@ void add_to_totals(const View& totals, const View& sums, bool first) {
   for (std::int64_t i = 0; i < count; ++i) total[i] += static_cast<std::int32_t>(sum[i]);
 }
 
+bool needs_half_of_gram(const Problem& problem) {
+  const View& a = problem.a;
+  return problem.needed.triangle != Triangle::both && problem.needed.diagonal == 0 &&
+         !is_complex(a.type) && !a.conjugate && a.data == problem.b.data &&
+         problem.m() == problem.n() && a.row_stride == problem.b.col_stride &&
+         a.col_stride == problem.b.row_stride;
+}
+
 // The problem is one tile of one matrix, with the whole of k.
 void run_tile(const Problem& tile, const Tiling& tiling, std::byte* room) {
   if (tile.k() == 0) return cpu_finish(tile, {});
@@ -109,12 +118,21 @@ void run_tile(const Problem& tile, const Tiling& tiling, std::byte* room) {
   const bool finishes = blas_finishes(tile);
   Scalar beta = finishes ? tile.beta : 0;
   if (beta != 0 && tile.addend.data != sums.data) convert(sums, tile.addend);
+  const bool half = needs_half_of_gram(tile);
+  if (half && beta == 0 && tiling.sums_bytes != 0) {
+    std::memset(sums.data, 0, sums.rows * sums.cols * size_of(wide));  // All of it is read below.
+  }
+  const Scalar alpha = finishes ? tile.alpha : 1;
   for (std::int64_t start = 0; start < tile.k(); start += tiling.depth) {
     const std::int64_t depth = std::min(tiling.depth, tile.k() - start);
     const View a = operand(tile.a.block(0, start, tile.m(), depth), room, tiling.a_bytes);
-    const View b =
-        operand(tile.b.block(start, 0, depth, tile.n()), room + tiling.a_bytes, tiling.b_bytes);
-    openblas::gemm(finishes ? tile.alpha : 1, a, b, beta, sums);
+    if (half) {
+      openblas::syrk(tile.needed.triangle, alpha, a, beta, sums);
+    } else {
+      const View b =
+          operand(tile.b.block(start, 0, depth, tile.n()), room + tiling.a_bytes, tiling.b_bytes);
+      openblas::gemm(alpha, a, b, beta, sums);
+    }
     if (integers) add_to_totals(totals, sums, start == 0);
     beta = integers ? 0 : 1;
   }
@@ -130,9 +148,10 @@ void run_tiles(const Problem& problem, void* workspace, std::size_t bytes) {
     const Problem one = problem.matrices(index, 1);
     for (std::int64_t row = 0; row < problem.m(); row += tiling.rows) {
       for (std::int64_t col = 0; col < problem.n(); col += tiling.cols) {
-        run_tile(one.block(row, col, std::min(tiling.rows, problem.m() - row),
-                           std::min(tiling.cols, problem.n() - col)),
-                 tiling, room);
+        const std::int64_t rows = std::min(tiling.rows, problem.m() - row);
+        const std::int64_t cols = std::min(tiling.cols, problem.n() - col);
+        if (!one.needed.meets(row, col, rows, cols)) continue;
+        run_tile(one.block(row, col, rows, cols), tiling, room);
       }
     }
   }

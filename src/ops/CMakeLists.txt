@@ -7,6 +7,7 @@ matmill_layer(ops
   normalize/normalizer.cpp
   normalize/passes.cpp
   normalize/plugin.cpp
+  normalize/real_passes.cpp
   normalize/zero_norm.cpp
   overflow/count.cpp
   overflow/narrowing.cpp
@@ -20,6 +21,10 @@ matmill_layer(ops
   select/selector.cpp
   select/spool.cpp)
 target_link_libraries(matmill_ops PUBLIC matmill_verify)
+# With trapping math, a loop that chooses between two values does not vectorise. The ABI of vectors
+# does not matter, since none leaves the file.
+set_source_files_properties(normalize/real_passes.cpp PROPERTIES
+  COMPILE_OPTIONS "-fno-trapping-math;-Wno-psabi")
 if(MATMILL_HAS_CUDA)
   matmill_passes(ops
     gram/mirror.cu

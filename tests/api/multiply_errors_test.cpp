@@ -90,7 +90,9 @@ TEST_F(MultiplyCalls, ADryRunChecksMemoryAndLeavesItAlone) {
   const Forecast forecast = dry_run(a_, b_, whole_.block(0, 0, 4, 6));
   EXPECT_EQ(forecast.blocks, 1);
   EXPECT_EQ(forecast.panel_depth, 5);
-  EXPECT_EQ(forecast.downloaded_bytes, 4 * 6 * 4);
+  EXPECT_EQ(forecast.downloaded_bytes, 0);  // The CPU forms it in place.
+  EXPECT_EQ(dry_run(a_, b_, whole_.block(0, 0, 4, 6), {.verify = true}).downloaded_bytes,
+            4 * 6 * 4);
   EXPECT_EQ(forecast.disk_bytes, 0);
   EXPECT_TRUE(throws(Status::invalid_argument, "8 x 8", [&] { dry_run(a_, b_, whole_); }));
   EXPECT_EQ(data_, before);

@@ -63,7 +63,10 @@ TEST_P(MultiplyTest, EveryTypeUnderAmpleAndTightBudgets) {
 TEST_P(MultiplyTest, LargerBlocksAndPanels) {
   const Index scale = on_gpu() ? 3 : 1;
   const Shape shape{700 * scale + 1, 600 * scale + 3, 500 * scale + 5};
-  EXPECT_GT(check({.types = bf16, .shape = shape}, 800'000 * scale * scale).blocks, 1);
+  const Report report = check({.types = bf16, .shape = shape}, 800'000 * scale * scale);
+  EXPECT_GT(report.blocks, on_gpu() ? 1 : 0);  // The CPU forms this one in place.
+  if (on_gpu()) return;
+  EXPECT_GT(check({.types = bf16, .shape = shape, .beta = 1}, 800'000).blocks, 1);
 }
 
 TEST_P(MultiplyTest, VectorsAndEmptyShapes) {

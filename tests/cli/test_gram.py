@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from test_field_files import save_bed
 from test_resume import stop_after_a_checkpoint
 
 RANDOM = np.random.default_rng(1)
@@ -266,6 +267,7 @@ def test_the_commands_of_a_how_to_page_run(matmill, page):
     np.save("expression.npy", RANDOM.normal(size=(50, 40)))
     for name in "genotypes.npy", "chr1.npy", "chr2.npy":
         np.save(name, RANDOM.integers(-1, 3, (30, 60), np.int8))
+        save_bed(Path(name).stem, np.load(name))
     text = (Path(__file__).parents[2] / "docs" / page).read_text()
     for command in re.findall(r"(?m)^matmill ((?:gram|verify) .*)", text):
         matmill(command)

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <limits>
 
-#include "io/arrays/clones.hpp"
+#include "core/clones.hpp"
 
 namespace mm {
 namespace {

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "core/error.hpp"
+#include "core/huge_pages.hpp"
 
 namespace mm {
 namespace {
@@ -43,13 +44,6 @@ bool is_cached(const File& file, std::int64_t offset) {
 }
 
 }  // namespace
-
-void prefer_huge_pages(void* data, std::int64_t bytes) {
-  const auto address = reinterpret_cast<std::intptr_t>(data);
-  const std::int64_t skip = round_up<std::int64_t>(address, page_bytes()) - address;
-  if (bytes < skip + direct_buffer_bytes) return;
-  madvise(static_cast<char*>(data) + skip, page_start(bytes - skip), MADV_HUGEPAGE);
-}
 
 void DirectBuffers::Unmap::operator()(char* buffer) const { munmap(buffer, direct_buffer_bytes); }
 

@@ -75,7 +75,4 @@ class DirectWriter {
   std::map<std::int64_t, std::string> ends_;  // By offset. Each stays until it has been written.
 };
 
-// Asks for huge pages, which are faster to touch, to free, and to hand to a disk.
-void prefer_huge_pages(void* data, std::int64_t bytes);
-
 }  // namespace mm

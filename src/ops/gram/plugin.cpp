@@ -5,13 +5,10 @@
 #include <cmath>
 
 #include "ops/gram/mirror.hpp"
-#include "stream/plan/plan.hpp"
+#include "stream/plan/model.hpp"
 
 namespace mm {
 namespace {
-
-// A product that needs only a triangle does as much work as leaves of this side would.
-constexpr double folded_overlap = 512;
 
 // `count` rectangles of a square product, each `period` further down the diagonal than the last.
 Problem down_the_diagonal(const Problem& square, const Window& first, std::int64_t period,
@@ -77,11 +74,11 @@ class Gram final : public Plugin {
     work.defers_scalars |= !stays_hermitian;
   }
 
-  void add_cost(const Plan& plan, const Speeds& /*speeds*/, Cost& cost) const override {
+  void add_cost(const Plan& plan, const Speeds& speeds, Cost& cost) const override {
     if (!plan.work.upper()) return;
     const auto m = static_cast<double>(plan.work.m);
     const auto leaf = static_cast<double>(leaf_of(plan, plan.block_rows));
-    cost.entries = m * (m + (plan.work.folds ? std::min(leaf, folded_overlap) : leaf)) / 2;
+    cost.entries = m * (m + (plan.work.folds ? std::min(leaf, speeds.fold_side) : leaf)) / 2;
     cost.uses_of_a = cost.uses_of_b =
         (cost.uses_of_a + 1 + std::log2(static_cast<double>(plan.block_rows) / leaf)) / 2;
   }

@@ -108,9 +108,10 @@ std::vector<bool> Overflow::spoiled_rows(const Source& factor, std::int64_t& nar
   std::vector<bool> features(job_.measures_features() ? job_.k() : 0);
   std::mutex mutex;
   scanner_.scan(factor, job_.type, [&](const View& piece, const Window& window) {
+    std::unique_lock lock(mutex, std::defer_lock);
     for_each_nonfinite(factor, piece, window, [&](const NonFiniteEntry& entry) {
       if (is_missing(entry.value)) return;
-      const std::scoped_lock lock(mutex);
+      if (!lock) lock.lock();
       if (entry.narrowed) {
         ++narrowed;
         return;

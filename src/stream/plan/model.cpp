@@ -95,8 +95,13 @@ Speeds speeds_of(const DeviceInfo& device, Type type, Precision precision) {
   const Type real = real_type(type);
   const double processors = device.processors;
   const double work = is_complex(type) ? 4 : 1;
-  if (device.gpu < 0)
-    return {processors * (real == Type::f64 ? 25e9 : 50e9) / work, 50e9, 4e9, 2e-4};
+  if (device.gpu < 0) {
+    return {.flops = processors * (real == Type::f64 ? 25e9 : 50e9) / work,
+            .memory_bytes = std::min(processors * 10e9, 50e9),
+            .allocation_bytes = 4e9,
+            .step_seconds = 2e-4,
+            .fold_side = 8};
+  }
   const Architecture& architecture = architecture_of(device.capability);
   return {
       .flops = processors * architecture.sustained_flops(real, precision) / work,

@@ -70,6 +70,7 @@ Staging staging_of(const Plan& plan, const HostShares& shares, int devices) {
 
 Schedule make_schedule(Workload work, const SinkInfo& sink, const Device& device,
                        const Settings& settings, const Topology& topology) {
+  if (device.info().gpu < 0 && topology.workers() == 1) allow_for_one_cpu(work, sink);
   Schedule schedule{.plan = {work}, .topology = topology};
   if (sink.file) {
     schedule.file = destination_of(work, device.info(), sink.name, settings.from_scratch);

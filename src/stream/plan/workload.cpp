@@ -13,12 +13,11 @@ constexpr Operand to_file{.bytes_per_second = 1.2e9, .seconds_per_line = 3e-6};
 constexpr Operand host_generator{.bytes_per_second = 2e9};
 constexpr Operand within_gpu{.route = Route::on_device, .bytes_per_second = 500e9};
 
-// Whether a GPU's fastest kernels can take the matrix as it lies.
-bool has_aligned_lines(const View& matrix) {
+bool has_aligned_lines(const View& matrix, std::int64_t bytes) {
   const View lines = matrix.runs_along_rows() ? matrix : matrix.transposed();
   return lines.col_stride == 1 && lines.row_stride >= lines.cols &&
-         lines.row_stride * size_of(lines.type) % 16 == 0 &&
-         reinterpret_cast<std::uintptr_t>(lines.data) % 16 == 0;
+         lines.row_stride * size_of(lines.type) % bytes == 0 &&
+         reinterpret_cast<std::intptr_t>(lines.data) % bytes == 0;
 }
 
 }  // namespace
@@ -53,7 +52,8 @@ Workload make_workload(const Product& product, std::vector<PluginPtr> plugins, c
 
   const bool on_gpu = device.gpu >= 0;
   const auto serves_in_place = [&](const std::optional<View>& memory, std::optional<int> gpu) {
-    return work.in_place && gpu && memory && has_aligned_lines(*memory);
+    // A GPU's fastest kernels need this alignment.
+    return work.in_place && gpu && memory && has_aligned_lines(*memory, 16);
   };
   const auto factor = [&](const SourceInfo& source) {
     Operand operand = input_operand(source, on_gpu);
@@ -72,9 +72,14 @@ Workload make_workload(const Product& product, std::vector<PluginPtr> plugins, c
   if (work.reduction) work.c.column_major = false;
   if (product.addend) work.addend = input_operand(product.addend->info(), on_gpu);
   work.to_file = sink.file;
-  work.folds =
-      on_gpu && architecture_of(device.capability).wgmma && work.product_type() != Type::c64;
+  work.folds = on_gpu ? architecture_of(device.capability).wgmma && work.product_type() != Type::c64
+                      : !is_complex(work.product_type());
   return work;
+}
+
+void allow_for_one_cpu(Workload& work, const SinkInfo& sink) {
+  if (sink.memory && !work.watched && !work.addend && has_aligned_lines(*sink.memory, 1))
+    work.c.route = Route::in_place;
 }
 
 void allow_for_disk(Workload& work, std::int64_t host_budget, std::int64_t cache_bytes) {

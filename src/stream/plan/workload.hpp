@@ -93,4 +93,9 @@ Operand ordered(Operand operand, bool column_major, std::int64_t rows, std::int6
 // How an input gets to a device that does not use it in place.
 Operand input_operand(const SourceInfo& source, bool on_gpu);
 
+// A CPU device that works alone forms a result in RAM where it lies. Several could not: their
+// blocks are made small enough to share by taking memory away. Nor does a job with an addend, which
+// may be that memory, and would be lost to the first bad panel.
+void allow_for_one_cpu(Workload& work, const SinkInfo& sink);
+
 }  // namespace mm

@@ -35,9 +35,7 @@ class CachedSource final : public Source {
         memory_(allocate_host(static_cast<std::size_t>(held_bytes(kept)))),
         lines_(View::row_major(memory_.get(), type, kept.lines, width_, width_)),
         band_lines_(ceil_div(band_bytes, width_ * size_of(type))),
-        bands_(strips_ * ceil_div(kept.lines, band_lines_)) {
-    prefer_huge_pages(memory_.get(), held_bytes(kept));
-  }
+        bands_(strips_ * ceil_div(kept.lines, band_lines_)) {}
   CachedSource(const CachedSource&) = delete;
   CachedSource& operator=(const CachedSource&) = delete;
   ~CachedSource() override { ahead_ = -1; }

@@ -10,7 +10,7 @@
 #include <cstring>
 #include <utility>
 
-#include "io/arrays/clones.hpp"
+#include "core/clones.hpp"
 #include "io/formats/text/cell.hpp"
 
 namespace mm {

@@ -111,8 +111,11 @@ void Dataset::read_at_once(const View& dst, Pair start) const {
   };
   const Id from(H5Dget_space(set_));
   const Pair whole{count[0], static_cast<hsize_t>(dst.row_stride)};
-  const Id to(H5Screate_simple(2, whole.data(), nullptr));
-  select(to, {}, 0);
+  // Between spaces with different numbers of axes, HDF5 maps chunks an entry at a time.
+  const bool flat = storage_.axes == 1 && (storage_.first_axis == 1 || dst.row_stride == 1);
+  const Id to(flat ? H5Screate_simple(1, &count[storage_.first_axis], nullptr)
+                   : H5Screate_simple(2, whole.data(), nullptr));
+  if (!flat) select(to, {}, 0);
   if (storage_.axes > 0) select(from, start, storage_.first_axis);
   check_read(H5Dread(set_, Id(H5Dget_type(set_)), to, from, H5P_DEFAULT, dst.data), storage_.name);
 }
