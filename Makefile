@@ -18,14 +18,18 @@ configure = $(tools) cmake --preset $1 --log-level=NOTICE -DMATMILL_WERROR=$(WER
   $$(cmp -s .deps/toolchain.cmake $2/toolchain.used || echo --fresh) >/dev/null && \
   cp .deps/toolchain.cmake $2/toolchain.used
 
+has_gpu = $(shell nvidia-smi -L 2>/dev/null | grep -m 1 '^GPU')
+this_machine = $(if $(has_gpu),-DMATMILL_PORTABLE_ARCHITECTURES=native,-DMATMILL_CUDA=OFF)
+
 # pip's options to build in directory $1 with the compilers and flags of `release`, for ccache's sake.
 pip_options = -Cbuild-dir=$1 $(addprefix -Ccmake.define.,$2 MATMILL_WERROR=$(WERROR) \
   MATMILL_SETUP=OFF CMAKE_TOOLCHAIN_FILE=.deps/toolchain.cmake) \
   -Ccmake.define.CMAKE_PREFIX_PATH="$(CURDIR)/.deps/conda"
-wheel = rm -rf $1/dist && $(tools) .deps/python/bin/python -m pip wheel . --quiet --no-deps \
-  --no-build-isolation --wheel-dir $1/dist $(call pip_options,$1,$2)
+pip_wheel = $(tools) $1 -m pip wheel . --quiet --no-deps --no-build-isolation --wheel-dir $2/dist \
+  $(call pip_options,$2,$3)
+wheel = rm -rf $1/dist && $(call pip_wheel,.deps/python/bin/python,$1,$2)
 
-.PHONY: build demo install package wheel test test-all test-mpi test-wheel sanitize pack report lint format clean
+.PHONY: build demo install package wheel wheels sdist test test-all test-mpi test-wheel sanitize pack report lint format clean
 .NOTPARALLEL:
 
 build:
@@ -33,11 +37,18 @@ build:
 	@$(call configure,release,build,-DMATMILL_TESTS=OFF)
 	@$(tools) cmake --build --preset release --target bin/matmill
 
-demo: build
+# A build for every GPU is kept. Otherwise this one is for the machine alone, and leaves no mark, so
+# that the next goal starts afresh.
+demo:
+	@scripts/setup.sh build
+	@cmp -s .deps/toolchain.cmake build/toolchain.used || \
+	  { $(call configure,release,build,-DMATMILL_TESTS=OFF $(this_machine)) && rm build/toolchain.used; }
+	@$(tools) cmake --build --preset release --target bin/matmill
 	@mkdir -p build/demo
-	build/bin/matmill convert normal:2048x2048:1 build/demo/a.npy --type f16
-	build/bin/matmill convert normal:2048x2048:2 build/demo/b.npy --type f16
-	build/bin/matmill multiply build/demo/a.npy build/demo/b.npy -o build/demo/c.npy --verify
+	build/bin/matmill convert normal:6000x6000:1 build/demo/a.npy
+	build/bin/matmill convert normal:6000x6000:2 build/demo/b.npy
+	build/bin/matmill multiply build/demo/a.npy build/demo/b.npy -o build/demo/c.npy --host-memory 100MB --verify
+	$(if $(has_gpu),build/bin/matmill bench 8192 8192 8192 --type f32)
 
 install: build
 	@$(tools) cmake --install build --prefix "$(PREFIX:~/%=$(HOME)/%)"
@@ -49,6 +60,21 @@ wheel:
 	@scripts/setup.sh test
 	@$(call wheel,build-wheel)
 	@ls build-wheel/dist/*.whl
+
+# One for each Python before 3.12, whose stable ABI is the first that nanobind can use.
+wheels: WERROR = ON
+wheels:
+	@scripts/setup.sh publish
+	@rm -rf build-wheel/dist dist/*.whl
+	for python in .deps/python-3.*/bin/python .deps/python/bin/python; do \
+	  $(call pip_wheel,$$python,build-wheel) || exit; \
+	done
+	$(tools) .deps/python/bin/auditwheel repair --wheel-dir dist build-wheel/dist/*.whl
+	@ls -sh dist/*.whl
+
+sdist:
+	@scripts/setup.sh publish
+	.deps/python/bin/python -m build --sdist --no-isolation
 
 # For the CPU alone, so that the kernels are not compiled again. The second is for the machine's own
 # Python, whose OpenSSL and zlib are not those that the wheel carries.
@@ -114,4 +140,4 @@ format:
 	$(linters)/ruff format --quiet
 
 clean:
-	rm -rf build build-mpi build-sanitize build-wheel build-wheel-cpu
+	rm -rf build build-mpi build-sanitize build-wheel build-wheel-cpu dist

@@ -31,6 +31,7 @@ install(DIRECTORY docs TYPE DOC COMPONENT runtime)
 
 set(licences ${CMAKE_INSTALL_DOCDIR}/licences)
 set(licence_script ${CMAKE_CURRENT_LIST_DIR}/licences.cmake)
+install(CODE "set(needs_licences ${MATMILL_WERROR})" ALL_COMPONENTS)
 
 # For code that is compiled in. The arguments after the first are those of install_licence.
 function(matmill_licence component)
@@ -47,7 +48,9 @@ if(TARGET matmill_io_module)
 endif()
 if(MATMILL_HAS_CUDA)
   matmill_licence(runtime ${NvidiaCutlass_DIR})
-  matmill_licence(runtime ${CUDA_cudart_static_LIBRARY} ${CUDAToolkit_BIN_DIR}/../EULA.txt)
+  # From NVIDIA's installer, or put together from its wheels.
+  matmill_licence(runtime ${CUDA_cudart_static_LIBRARY} ${CUDAToolkit_BIN_DIR}/../EULA.txt
+    ${CUDAToolkit_BIN_DIR}/../*/nvidia_cuda_runtime*.dist-info/licenses/*)
 endif()
 
 if(MATMILL_BUNDLE)

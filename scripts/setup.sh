@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # Installs what a goal needs into .deps/ of this checkout, without root, and says so first.
 #
-#   scripts/setup.sh build   tools and libraries, in .deps/conda
-#   scripts/setup.sh test    those, GoogleTest, Python in .deps/python, and small programs that
-#                            tests run, in .deps/programs or else $MATMILL_PROGRAMS
-#   scripts/setup.sh lint    the same as test, and the formatters and linters
-#   scripts/setup.sh all     the same as test, and the large programs
-#   scripts/setup.sh mpi     the same as test, and Open MPI and ScaLAPACK in .deps/mpi
+#   scripts/setup.sh build    tools and libraries, in .deps/conda
+#   scripts/setup.sh test     those, GoogleTest, Python in .deps/python, and small programs that
+#                             tests run, in .deps/programs or else $MATMILL_PROGRAMS
+#   scripts/setup.sh lint     the same as test, and the formatters and linters
+#   scripts/setup.sh all      the same as test, and the large programs
+#   scripts/setup.sh mpi      the same as test, and Open MPI and ScaLAPACK in .deps/mpi
+#   scripts/setup.sh publish  the same as test, the tools that make distributions, and older Pythons
 #
 # It also writes .deps/toolchain.cmake, which the CMake presets read. CUDA=12.9 in the environment
 # installs that toolkit whatever the machine has, as a cluster's login node may need.
@@ -33,6 +34,8 @@ python+=(scipy=1 h5py=3 pandas=3 safetensors=0.8 ml_dtypes=0.5)
 linters=(clang-format==14.0.6 clang-tidy==22.1.8 ruff==0.16.9 mypy==2.5.0)
 # These build the Python package, and test it.
 bindings=(nanobind==3.1.0 scikit-build-core==1.2.1)
+publishing=(auditwheel==6.8.2 build==1.6.1)
+older_pythons=(3.10 3.11)
 testing=(hypothesis==6.177.3 tqdm==4.70.2)
 # These write NetCDF, AnnData, Zarr and Parquet files, and say what they mean.
 writers=(netCDF4==1.7.6 xarray==2026.9.0 anndata==0.13.5 zarr==3.5.0 dask==2026.11.0 pyarrow==27.0.0)
@@ -188,7 +191,16 @@ install_programs() {
   ensure PyPI "$deps/frameworks" "${testing[@]}"
 }
 
-[[ $goal =~ ^(build|test|lint|all|mpi)$ ]] || die "usage: $0 build|test|lint|all|mpi"
+install_publishers() {
+  local version
+  ensure PyPI "$deps/python" "${publishing[@]}"
+  for version in "${older_pythons[@]}"; do
+    ensure conda-forge "$deps/python-$version" "python=$version" pip
+    ensure PyPI "$deps/python-$version" "${bindings[@]}"
+  done
+}
+
+[[ $goal =~ ^(build|test|lint|all|mpi|publish)$ ]] || die "usage: $0 build|test|lint|all|mpi|publish"
 mkdir -p "$deps"
 
 packages=("${libraries[@]}" "${formats[@]}" "$dlpack" "$patchelf")
@@ -204,5 +216,6 @@ ensure conda-forge "$prefix" "${packages[@]}"
   ensure PyPI "$deps/python" "${bindings[@]}" "${testing[@]}" "${writers[@]}" "$plotting"
 [[ $goal != lint ]] || ensure PyPI "$deps/python" "${linters[@]}"
 [[ $goal != mpi ]] || ensure conda-forge "$deps/mpi" "${mpi[@]}"
+[[ $goal != publish ]] || install_publishers
 [[ $goal == build ]] || install_programs
 write_toolchain
