@@ -135,7 +135,7 @@ SourcePtr open_sparse(const Members& members, const FileOptions& options) {
 }
 
 SourcePtr open_npz(File file, const FileOptions& options) {
-  const std::string path = file.path();
+  const std::string& path = file.path();
   const Archive archive(file.duplicate(path));
   if (archive.members() > max_members) {
     fail(MATMILL_INVALID_ARGUMENT, "{} has {} members, but the limit is {}; save fewer in it", path,
