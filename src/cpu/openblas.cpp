@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "core/convert.hpp"
 #include "core/error.hpp"
 #include "cpu/cores.hpp"
 
@@ -145,6 +146,8 @@ void with_routines(Type type, Scalar alpha, Scalar beta, const Use& use) {
   }
 }
 
+constexpr std::int64_t run_columns = 512;
+
 // x and y are columns.
 void gemv_at_once(Scalar alpha, const View& a, const View& x, Scalar beta, const View& y) {
   // Some releases scale y even by 0, and so keep a NaN that it held.
@@ -164,22 +167,39 @@ void gemv_at_once(Scalar alpha, const View& a, const View& x, Scalar beta, const
   });
 }
 
+// OpenBLAS adds each stored column straight to y, so that a long sum would lose many more digits
+// than gemm's. Here, as there, runs of columns are summed apart.
+void gemv_by_columns(Scalar alpha, const View& a, const View& x, Scalar beta, const View& y,
+                     void* room) {
+  const View sums = View::row_major(room, y.type, y.rows, 1, 1);
+  std::complex<double> stored_one;
+  const View one = View::row_major(&stored_one, y.type, 1, 1, 1);
+  double unit = 1;
+  convert(one, View::row_major(&unit, Type::f64, 1, 1, 1));
+  for (std::int64_t col = 0; col < a.cols; col += run_columns) {
+    const std::int64_t width = std::min(run_columns, a.cols - col);
+    gemv_at_once(alpha, a.block(0, col, a.rows, width), x.block(col, 0, width, 1), 0, sums);
+    gemv_at_once(1, sums, one, col == 0 ? beta : 1, y);
+  }
+}
+
 // A small matrix, as a streamed panel is, goes in parts that OpenBLAS leaves to one thread. Its
 // other threads would save little, and then spin on cores that the readers need.
 void gemv(Scalar alpha, const View& a, const View& x, Scalar beta, const View& y) {
   constexpr std::int64_t small_entries = 1 << 22;
   constexpr std::int64_t part_entries = 1 << 18;
-  if (a.rows * a.cols > small_entries) return gemv_at_once(alpha, a, x, beta, y);
+  alignas(64) std::array<std::byte, 64 << 10> room;
   const bool by_rows = row_major_ld(a) != 0;
-  const std::int64_t height = by_rows ? ceil_div(part_entries, a.cols) : a.rows;
-  const std::int64_t width = by_rows ? a.cols : ceil_div(part_entries, a.rows);
+  std::int64_t height = by_rows ? a.rows : std::ssize(room) / size_of(y.type);
+  if (a.rows * a.cols <= small_entries) {
+    height =
+        std::min(height, ceil_div(part_entries, by_rows ? a.cols : std::min(a.cols, run_columns)));
+  }
   for (std::int64_t row = 0; row < a.rows; row += height) {
-    for (std::int64_t col = 0; col < a.cols; col += width) {
-      const View part =
-          a.block(row, col, std::min(height, a.rows - row), std::min(width, a.cols - col));
-      gemv_at_once(alpha, part, x.block(col, 0, part.cols, 1), col == 0 ? beta : 1,
-                   y.block(row, 0, part.rows, 1));
-    }
+    const View part = a.block(row, 0, std::min(height, a.rows - row), a.cols);
+    const View result = y.block(row, 0, part.rows, 1);
+    by_rows ? gemv_at_once(alpha, part, x, beta, result)
+            : gemv_by_columns(alpha, part, x, beta, result, room.data());
   }
 }
 

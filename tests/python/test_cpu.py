@@ -25,6 +25,14 @@ def test_a_matrix_times_a_vector(whole, shape, dtype, order):
 
 
 @pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("k", [400_000, 2_000_000])
+def test_a_long_sum_is_formed_in_runs(k, order):
+    a = np.full((9, k), 0.1, "f4", order=order)
+    found = matmill.matmul(a, np.ones(k, "f4"), device="cpu")
+    assert_allclose(found, k * float(a[0, 0]), rtol=(512 + k / 512) * 2.0**-24)
+
+
+@pytest.mark.parametrize("order", "CF")
 def test_a_zero_in_the_vector_does_not_hide_a_nan(order):
     a = np.ones((40, 50), order=order)
     a[3, 7] = np.nan

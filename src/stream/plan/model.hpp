@@ -14,8 +14,7 @@ struct Speeds {
   double step_seconds;      // Lost on each step, however small.
   bool prepares = false;    // Products first rewrite both panels, into workspace of the same size.
   bool turns = false;       // They rewrite those panels that are not K-major.
-  double fold_side =
-      512;  // One that needs only a triangle also does squares of this side on its edge.
+  double fold_side = 512;   // For a triangle, they also form squares of this side along its edge.
 };
 
 // Whether products rewrite the panels of A, and of B.
