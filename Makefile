@@ -19,7 +19,6 @@ configure = $(tools) cmake --preset $1 --log-level=NOTICE -DMATMILL_WERROR=$(WER
   cp .deps/toolchain.cmake $2/toolchain.used
 
 has_gpu = $(shell nvidia-smi -L 2>/dev/null | grep -m 1 '^GPU')
-this_machine = $(if $(has_gpu),-DMATMILL_PORTABLE_ARCHITECTURES=native,-DMATMILL_CUDA=OFF)
 
 # pip's options to build in directory $1 with the compilers and flags of `release`, for ccache's sake.
 pip_options = -Cbuild-dir=$1 $(addprefix -Ccmake.define.,$2 MATMILL_WERROR=$(WERROR) \
@@ -37,12 +36,11 @@ build:
 	@$(call configure,release,build,-DMATMILL_TESTS=OFF)
 	@$(tools) cmake --build --preset release --target bin/matmill
 
-# A build for every GPU is kept. Otherwise this one is for the machine alone, and leaves no mark, so
-# that the next goal starts afresh.
-demo:
+# With no GPU and no build yet, it leaves out CUDA, and the mark, so that the next goal starts afresh.
+demo: $(if $(has_gpu),build)
 	@scripts/setup.sh build
 	@cmp -s .deps/toolchain.cmake build/toolchain.used || \
-	  { $(call configure,release,build,-DMATMILL_TESTS=OFF $(this_machine)) && rm build/toolchain.used; }
+	  { $(call configure,release,build,-DMATMILL_TESTS=OFF -DMATMILL_CUDA=OFF) && rm build/toolchain.used; }
 	@$(tools) cmake --build --preset release --target bin/matmill
 	@mkdir -p build/demo
 	build/bin/matmill convert normal:6000x6000:1 build/demo/a.npy
