@@ -1,5 +1,5 @@
 // Operands that only Python's libraries read. The wheel's command starts a process that serves
-// them, and python/matmill/_serve.py has the protocol.
+// them, and python/matmill/_sources/serve.py has the protocol.
 #pragma once
 
 #include <matmill/matmill.hpp>

@@ -56,10 +56,8 @@ if(SKBUILD)
   return()
 endif()
 
-file(GLOB modules CONFIGURE_DEPENDS matmill/*.py matmill/*.pyi matmill/py.typed)
 add_custom_target(matmill_python_modules
-  COMMAND ${CMAKE_COMMAND} -E make_directory ${package}
-  COMMAND ${CMAKE_COMMAND} -E copy_if_different ${modules} ${package}
+  COMMAND ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/matmill ${package}
   COMMAND ${CMAKE_COMMAND} -E create_symlink ../../bin ${package}/bin
   COMMENT "Copying the Python modules")
 add_dependencies(matmill_python matmill_python_modules)

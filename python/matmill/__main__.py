@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from matmill import _serve
+from matmill._sources import serve
 
 
 def main() -> NoReturn:
-    _serve.start_if_needed(sys.argv[1:])
+    serve.start_if_needed(sys.argv[1:])
     # Python ignores these signals, and the program would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)

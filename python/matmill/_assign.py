@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from matmill._bands import Box
-from matmill._lazy import boxes, chunk_shape
 from matmill._matrix import Matrix
+from matmill._sources.bands import Box
+from matmill._sources.lazy import boxes, chunk_shape
 from matmill._types import stored_type
 
 _USUAL_PART_BYTES = 32 << 20

@@ -10,9 +10,9 @@ from matmill import _core, _cuda
 from matmill._array import Array, NumpyArray
 from matmill._frameworks import to_array
 from matmill._layout import Layout, Shape, View
-from matmill._lazy import is_lazy
 from matmill._matrix import Matrix, Stored, held, names_files, open_with_seed
 from matmill._options import Settings
+from matmill._sources.lazy import is_lazy
 from matmill._warnings import with_keywords
 
 Operand: TypeAlias = Array | Stored

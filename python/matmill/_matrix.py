@@ -13,9 +13,9 @@ from matmill import _core
 from matmill._array import NumpyArray
 from matmill._labels import Axis
 from matmill._layout import Layout, View
-from matmill._lazy import Held, entry_type
 from matmill._options import encoded_path
-from matmill._origin import Origin, is_zarr_vector, open_source
+from matmill._sources.lazy import Held, entry_type
+from matmill._sources.origin import Origin, is_zarr_vector, open_source
 from matmill._types import numpy_dtype
 from matmill._warnings import warn
 

@@ -5,13 +5,11 @@ from typing import Any
 
 from matmill import (
     _assign,
-    _bands,
     _batch,
     _core,
     _gemm,
     _job,
     _labels,
-    _lazy,
     _overlap,
     _select,
     _tables,
@@ -22,6 +20,8 @@ from matmill._frameworks import check_scalar
 from matmill._layout import Batches, Layout, Shape, batch_shape, swapped
 from matmill._matrix import PATH_TYPES, Matrix, Stored, written
 from matmill._options import Options, encoded_path, read_options
+from matmill._sources.bands import SHARE
+from matmill._sources.lazy import takes_slices
 from matmill._warnings import warn, warn_of_overflow, with_keywords
 
 
@@ -51,10 +51,10 @@ class Product:
         add = options.get("add")
         self.add = None if add is None else _job.to_operand(add, 3, budget)
         self.path = encoded_path(out) if isinstance(out, PATH_TYPES) else None
-        self.assigns = not self.settings.selects and _lazy.takes_slices(out)
+        self.assigns = not self.settings.selects and takes_slices(out)
         in_memory = out is not None and self.path is None and not self.assigns
         caches = sum(isinstance(x, Stored) and x.caches for x in {self.a, self.b, self.add})
-        self.settings.host_memory -= caches * int(budget * _bands.SHARE)
+        self.settings.host_memory -= caches * int(budget * SHARE)
         self.given = _job.to_output(out) if in_memory and not self.settings.selects else None
         self.pair = _select.pair_of(out, self.settings) if in_memory and not self.given else []
         self.turn_a = options.get("transpose_a")

@@ -4,6 +4,7 @@ import re
 import sys
 import warnings
 
+_OURS = ("matmill", "matmill._sources", "torch._dynamo")
 _CURES = {
     "f16": 'use out_dtype="f32"',
     "bf16": 'use type="f64"',
@@ -14,7 +15,7 @@ _CURES = {
 
 def warn(message: str, category: type[Warning] = RuntimeWarning) -> None:
     frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__package__") in ("matmill", "torch._dynamo"):
+    while frame.f_back and frame.f_globals.get("__package__") in _OURS:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from matmill import _core
-from matmill._bands import Bands
 from matmill._labels import Axis
-from matmill._stores import is_store, natural_order, open_store
+from matmill._sources.bands import Bands
+from matmill._sources.stores import is_store, natural_order, open_store
 
 _SHARDS = (b"rows:", b"cols:")
 _RANGE = re.compile(r"[:,](rows|cols)=(\d*):(\d*)(?=,|$)")

@@ -20,9 +20,9 @@ import numpy as np
 
 from matmill import _core
 from matmill._array import NumpyArray
-from matmill._bands import SHARE, Bands
-from matmill._origin import as_store
-from matmill._stores import open_store
+from matmill._sources.bands import SHARE, Bands
+from matmill._sources.origin import as_store
+from matmill._sources.stores import open_store
 from matmill._types import numpy_dtype
 
 _REQUEST = struct.Struct("6q")

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from matmill._array import copy_exactly
-from matmill._bands import Box, Chunked
-from matmill._lazy import Sliced, files_identity
+from matmill._sources.bands import Box, Chunked
+from matmill._sources.lazy import Sliced, files_identity
 from matmill._warnings import warn
 
 _ZARR_MARKS = (b"zarr.json", b".zarray", b".zgroup")

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from matmill import _core
 from matmill._array import array_at, copy_exactly, refuse_masked
-from matmill._bands import Bands, Box, streamed_type
 from matmill._convert import is_instance
 from matmill._labels import Axis, axis_of
 from matmill._layout import Shape
+from matmill._sources.bands import Bands, Box, streamed_type
 from matmill._types import numpy_dtype
 
 # Up to this size, an array is read whole.
@@ -116,7 +116,7 @@ def entry_type(value: Any) -> str:
 
 
 class Sliced:
-    """Such an array as a _bands.Chunked."""
+    """Such an array as a bands.Chunked."""
 
     def __init__(self, value: Any) -> None:
         self.shape = tuple(map(int, value.shape))

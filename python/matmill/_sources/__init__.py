@@ -1,0 +1,1 @@
+"""Operands that are read in blocks: files, stores and other libraries' lazy arrays."""
