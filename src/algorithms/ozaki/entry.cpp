@@ -12,8 +12,7 @@ namespace {
 
 constexpr int most_strips = 16;
 
-// What normal and uniform data take.
-int usual_planes(Type type) { return is_complex(type) ? 2 * 15 : 14; }
+int usual_planes(Type type) { return is_complex(type) ? 2 * usual_moduli(2) : usual_moduli(1); }
 
 // A tactic's `own` is the number of strips.
 std::int64_t strip_rows(const Problem& problem, int strips) {

@@ -50,6 +50,13 @@ struct Outlook {
   std::uint32_t bits;      // That rounding would cost, beyond those of |A| |B|.
   std::uint32_t failures;  // Segments that even the most reach would leave to be fixed up.
   std::uint32_t moves;     // Those that a permutation would have to move, and could not.
+  std::uint32_t unfit;     // Vectors that are out of range, and so have all their sums fixed up.
+};
+
+// What an outlook may have of each alone, if emulation is to pay.
+struct Bounds {
+  float failures = 1;
+  float unfit = 1;
 };
 
 // One entry of C.
@@ -69,12 +76,11 @@ struct Sample {
       return by.nonzeros <= 1 && moved.exact_reach() > most_reach;
     };
     // The guard knows only about two thirds of the size.
-    const bool fails = a.in_range() && b.in_range()
-                           ? 1.5 * exposure(most_reach) > allowed_error(terms) * most_reach
-                           : !std::isnan(size);
+    const bool fails = a.in_range() && b.in_range() &&
+                       1.5 * exposure(most_reach) > allowed_error(terms) * most_reach;
     return {
         static_cast<std::uint32_t>(ilogb(fmax(fmin(exposure(least_rounded_reach), 0x1p40), 1.0))),
-        fails ? 1U : 0U, moves(a, b) || moves(b, a) ? 1U : 0U};
+        fails ? 1U : 0U, moves(a, b) || moves(b, a) ? 1U : 0U, 0};
   }
 };
 
@@ -109,6 +115,9 @@ struct Level {
   }
 };
 
+// What normal and uniform data take.
+MM_HOST_DEVICE constexpr int usual_moduli(int parts) { return parts == 2 ? 15 : 14; }
+
 // The times that the decision weighs.
 struct Costs {
   double modulus;
@@ -117,9 +126,9 @@ struct Costs {
 };
 
 struct Findings {
-  Outlook outlooks[2];          // For the operands as they are, and balanced.
-  std::uint32_t most_failures;  // That an outlook may have, if emulation is to pay.
-  Needs needs[2];               // Of A and of B.
+  Outlook outlooks[2];  // For the operands as they are, and balanced.
+  Bounds bounds;
+  Needs needs[2];  // Of A and of B.
   Level tried[levels];
   int level;                       // The one that was chosen.
   int count;                       // Of moduli. It is 0 if the emulation gave up.
@@ -134,7 +143,10 @@ struct Findings {
 
   [[nodiscard]] MM_HOST_DEVICE bool is_hopeless() const {
     const Outlook& outlook = outlooks[balances() ? 1 : 0];
-    return outlook.failures > most_failures || outlook.moves > probed_entries * 15 / 16;
+    return static_cast<float>(outlook.failures) / bounds.failures +
+                   static_cast<float>(outlook.unfit) / bounds.unfit >
+               1 ||
+           outlook.moves > probed_entries * 15 / 16;
   }
 
   // `which` is 0 for A, and 1 for B once all of A has been measured.

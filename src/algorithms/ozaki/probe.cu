@@ -33,11 +33,11 @@ __device__ int top_exponent(const Side& side, int term) {
 // Proposes the powers of two that make each column of A about as large as its row of B. A block
 // takes 32 terms at a time. As the first kernel, it also clears what the others add to.
 __global__ void __launch_bounds__(threads)
-    propose_balance(const __grid_constant__ Strip whole, std::uint32_t most_failures) {
+    propose_balance(const __grid_constant__ Strip whole, Bounds bounds) {
   __shared__ int tops[2][32];
   follow_prerequisite();
   const std::int64_t thread = std::int64_t{blockIdx.x} * threads + threadIdx.x;
-  if (thread == 0) *whole.findings = {.most_failures = most_failures};
+  if (thread == 0) *whole.findings = {.bounds = bounds};
   for (std::int64_t i = thread; i < levels * whole.flags.level_words(); i += gridDim.x * threads)
     whole.flags.words[i] = 0;
 
@@ -159,6 +159,9 @@ __global__ void __launch_bounds__(32 * probing_warps, 1)
     const Outlook found = sample.outlook(parts * whole.a.vectors.cols);
     atomicOr(&spot.failed[0], found.failures << row);
     atomicOr(&spot.failed[1], found.failures << col);
+    const auto is_unfit = [](const Tally& tally) { return std::isinf(weights_of(tally).met); };
+    if (col == 0 && is_unfit(sample.a)) atomicAdd(&total.unfit, 1);
+    if (row == 0 && is_unfit(sample.b)) atomicAdd(&total.unfit, 1);
     const unsigned bits = __reduce_add_sync(~0U, found.bits);
     const unsigned moves = __reduce_add_sync(~0U, found.moves);
     if (threadIdx.x % 32 == 0) {
@@ -174,14 +177,17 @@ __global__ void __launch_bounds__(32 * probing_warps, 1)
 }  // namespace
 
 void launch_probe(const Strip& whole, const Costs& costs, const Launch& launch) {
-  // Measuring and the guard cost about two more moduli.
-  const double segments = (costs.plain - (most_moduli + 2) * costs.modulus) / costs.segment;
   const double formed = static_cast<double>(whole.a.vectors.rows * whole.b.vectors.rows) /
                         (whole.needed.triangle == Triangle::both ? 1 : 2);
-  const auto most_failures =
-      static_cast<std::uint32_t>(fmax(segments * probed_entries / formed, 0));
-  launch_dependent(propose_balance, 4 * launch.gpu.processors, threads, 0, launch, whole,
-                   most_failures);
+  // Measuring and the guard cost about two more moduli.
+  const auto affordable = [&](int moduli) {
+    const double segments = (costs.plain - (moduli + 2) * costs.modulus) / costs.segment;
+    return static_cast<float>(fmax(segments * probed_entries / formed, 0x1p-10));
+  };
+  // Unfit vectors ask for no more moduli, and a spot sees only a part of each of their segments.
+  const Bounds bounds{affordable(most_moduli),
+                      affordable(usual_moduli(whole.a.parts())) * Flags::side / spot_side};
+  launch_dependent(propose_balance, 4 * launch.gpu.processors, threads, 0, launch, whole, bounds);
   launch_dependent(whole.a.parts() == 1 ? probe<1> : probe<2>, 2 * spots, 32 * probing_warps, 0,
                    launch, whole);
 }

@@ -27,8 +27,8 @@ __device__ inline int exponent_of(std::uint32_t largest) {
 // few nonzeros. Two planes hold 22 or 23 bits, which would show in so short a sum, and would make a
 // product with an identity inexact.
 __device__ inline bool is_set_aside(std::uint32_t largest, std::uint32_t nonzeros, int planes) {
-  return largest == infinity_bits ||
-         (planes == 2 && largest != 0 && largest < infinity_bits && nonzeros <= few_terms);
+  return (largest == infinity_bits) |
+         ((planes == 2) & (largest != 0) & (largest < infinity_bits) & (nonzeros <= few_terms));
 }
 
 // What any other vector is multiplied by. A NaN spreads to all its sums, as it should.

@@ -108,10 +108,12 @@ struct Measured {
   bool aside = false;
 };
 
+// It has no branch, so that the loads for a thread's vectors are all in flight at once.
 __device__ Measured measured(const Side& side, int vector, int matrix, int planes) {
-  if (vector >= side.vectors.rows) return {};
-  const std::int64_t tally = side.tally_of(vector, matrix);
-  const std::uint32_t largest = __ldcg(&side.tallies.largest[tally]);
+  const auto last = static_cast<int>(side.vectors.rows) - 1;
+  const std::int64_t tally = side.tally_of(min(vector, last), matrix);
+  const std::uint32_t found = __ldcg(&side.tallies.largest[tally]);
+  const std::uint32_t largest = vector <= last ? found : 0;
   return {largest, is_set_aside(largest, __ldcg(&side.tallies.nonzeros[tally]), planes)};
 }
 
@@ -145,11 +147,11 @@ __device__ __noinline__ void note_terms(const Sweep& sweep, unsigned slab, int p
 }
 
 template <bool along_k, Parts parts>
-__device__ void split_slab(const Sweep& sweep, unsigned slab, std::uint32_t& has_lo) {
+__device__ void split_share(const Sweep& sweep, unsigned slab, const Share<along_k, true>& share,
+                            std::uint32_t& has_lo) {
   constexpr int planes = parts == Parts::hi ? 1 : 2;
   constexpr float factor = parts == Parts::hi_scaled_lo ? lo_scale : 1;
   constexpr int vectors = along_k ? 1 : 4;
-  const Share<along_k, true> share(sweep, slab);
   // Where the warps share vectors, they gather their losses and norms here.
   __shared__ std::uint32_t gathered[2][read_width];
   static_assert(threads == 2 * read_width);
@@ -171,11 +173,12 @@ __device__ void split_slab(const Sweep& sweep, unsigned slab, std::uint32_t& has
       while (slabs.load(cuda::memory_order_acquire) < sweep.group_slabs) __nanosleep(100);
     }
     __syncthreads();
+    Measured found[vectors];
 #pragma unroll
-    for (int e = 0; e < vectors; ++e) {
-      const auto [largest, aside] = measured(side, share.first_vector() + e, share.matrix, planes);
-      scale[e] = aside ? 0 : scale_of(largest);
-    }
+    for (int e = 0; e < vectors; ++e)
+      found[e] = measured(side, share.first_vector() + e, share.matrix, planes);
+#pragma unroll
+    for (int e = 0; e < vectors; ++e) scale[e] = found[e].aside ? 0 : scale_of(found[e].largest);
   }
 
   const View& to = side.planes;
@@ -244,10 +247,17 @@ __device__ void split_slab(const Sweep& sweep, unsigned slab, std::uint32_t& has
   if (any_aside) note_terms<along_k>(sweep, slab, planes);
 }
 
-template <Parts parts>
-__device__ void split_slab_as(const Sweep& sweep, unsigned slab, std::uint32_t& has_lo) {
-  if (sweep.side.along_k) return split_slab<true, parts>(sweep, slab, has_lo);
-  split_slab<false, parts>(sweep, slab, has_lo);
+// The share's loads go first, so that they do not wait for that of the survey's result.
+template <bool along_k>
+__device__ void split_slab(const Sweep& sweep, unsigned slab, const Workspace& work) {
+  const Share<along_k, true> share(sweep, slab);
+  std::uint32_t& has_lo = work.findings->has_lo[sweep.operand];
+  switch (work.parts()) {
+    case Parts::hi: return split_share<along_k, Parts::hi>(sweep, slab, share, has_lo);
+    case Parts::hi_lo: return split_share<along_k, Parts::hi_lo>(sweep, slab, share, has_lo);
+    case Parts::hi_scaled_lo:
+      return split_share<along_k, Parts::hi_scaled_lo>(sweep, slab, share, has_lo);
+  }
 }
 
 // Those of an operand whose slabs are read twice come first.
@@ -283,12 +293,7 @@ __global__ void __launch_bounds__(threads, 3)
   const unsigned slab = index < sweeps.of[0].slabs ? index : index - sweeps.of[0].slabs;
   if (!splits)
     return sweep.side.along_k ? measure_slab<true>(sweep, slab) : measure_slab<false>(sweep, slab);
-  std::uint32_t& has_lo = findings->has_lo[sweep.operand];
-  switch (work.parts()) {
-    case Parts::hi: return split_slab_as<Parts::hi>(sweep, slab, has_lo);
-    case Parts::hi_lo: return split_slab_as<Parts::hi_lo>(sweep, slab, has_lo);
-    case Parts::hi_scaled_lo: return split_slab_as<Parts::hi_scaled_lo>(sweep, slab, has_lo);
-  }
+  sweep.side.along_k ? split_slab<true>(sweep, slab, work) : split_slab<false>(sweep, slab, work);
 }
 
 }  // namespace
