@@ -91,7 +91,9 @@ void add_product_options(CLI::App& app, ProductCommand& command, bool has_b) {
   app.add_flag("--standardize-features", options.standardize_features,
                "Give each column of gram's A mean 0 and variance 1");
   add_parsed(app, "--missing", "VALUE", options.missing, parse_number,
-             "Put the column's mean in the cells of gram's A that hold VALUE, which may be nan");
+             "Cells that hold VALUE, which may be nan, are missing");
+  app.add_flag("--kinship", options.kinship,
+               "Give the relationship matrix of the genotypes in gram's A, as PLINK does");
   add_host_memory(app, options.host_memory);
   add_json(app, command.style);
   add_quiet(app, command.style);

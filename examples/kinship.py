@@ -1,9 +1,9 @@
-"""A kinship matrix from genotypes on disk, and the pairs of people who are closely related.
+"""A relationship matrix from genotypes on disk, and the pairs of people who are closely related.
 
-    python kinship.py genotypes.npy kinship.npy
+    python kinship.py cohort.bed kinship.npy
+    python kinship.py genotypes.npy kinship.npy --missing -1
 
-The input is int8, with a row for each person and a column for each variant. An entry counts the
-copies of one allele, or is -1 where the call is missing.
+The input has a row for each person and a column for each variant.
 """
 
 import argparse
@@ -15,19 +15,12 @@ import matmill
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Writes a kinship matrix, and lists relatives.")
-    parser.add_argument("genotypes", help="a file, or any other operand of matmill's")
+    parser.add_argument("genotypes", help="a PLINK .bed, or any other operand of matmill's")
     parser.add_argument("output", help="a .npy file")
-    parser.add_argument("--missing", type=int, default=-1)
+    parser.add_argument("--missing", type=int, help="the code of a missing call in an array")
     parser.add_argument("--cutoff", type=float, default=0.35, help="siblings have about 0.5")
     arguments = parser.parse_args()
-    genotypes = matmill.open(arguments.genotypes)
-    matmill.gram(
-        genotypes,
-        out=arguments.output,
-        standardize_features=True,
-        missing=arguments.missing,
-        alpha=1 / genotypes.shape[1],
-    )
+    matmill.gram(arguments.genotypes, out=arguments.output, kinship=True, missing=arguments.missing)
     for person, row in enumerate(np.load(arguments.output, mmap_mode="r")):
         for relative in np.flatnonzero(row[:person] >= arguments.cutoff):
             print(relative, person, f"{row[relative]:.2f}")

@@ -182,6 +182,8 @@ write_toolchain() {
 install_programs() {
   { have apt-get && ensure apt "$programs/netlib" libblas-test libblas3 libgfortran5; } ||
     say "apt-get cannot supply the netlib BLAS testers, so their tests will be skipped"
+  { have apt-get && ensure apt "$programs/plink" plink1.9 liblapack3; } ||
+    say "apt-get cannot supply PLINK, so the tests against it will be skipped"
   ensure PyPI-wheels "$programs/wheels" "$numpy_wheel"
   [[ $goal == all ]] || return 0
   ensure PyPI-wheels "$programs/wheels" "$numpy_wheel" "$scipy_wheel"

@@ -42,6 +42,8 @@ def matmul(
         out_type: the same as out_dtype.
         precision: "auto", "strict" or "tf32".
         normalize: "center", "cosine" or "correlation", for each row of a and column of b.
+        missing: with normalize, each pair uses only the places where neither has this value,
+            which may be NaN.
         top_k: return only each row's largest entries, as (values, indices).
         threshold: return only the entries at or above this, as (rows, cols, values).
         absolute: make those two select by magnitude.
@@ -77,7 +79,8 @@ def gram(
     It takes matmul's options, but for those about b, and also:
 
         standardize_features: give each column of a mean 0 and variance 1.
-        missing: entries with this value, which may be NaN, get their column's mean.
+        kinship: give the relationship matrix of PLINK and GCTA, from counts of 0, 1 and 2.
+        missing: alone or with standardize_features, such entries get their column's mean.
     """
     if about_b := options.keys() & {"transpose_b", "conjugate_b"}:
         raise TypeError(f"{min(about_b)!r} is no option of gram; see help(matmill.gram)")

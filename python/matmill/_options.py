@@ -21,6 +21,7 @@ class Options(TypedDict, total=False):
     precision: Literal["auto", "strict", "tf32"]
     normalize: Literal["center", "cosine", "correlation"] | None
     standardize_features: bool
+    kinship: bool
     missing: float | None
     top_k: int | None
     threshold: float | None
@@ -56,6 +57,7 @@ class Settings:
     precision: int
     normalize: int
     standardize_features: bool
+    kinship: bool
     missing: float | None
     top_k: int  # 0 is none, as in the library.
     threshold: float | None
@@ -72,8 +74,12 @@ class Settings:
     stream: int | None
 
     @property
+    def has_gaps(self) -> bool:
+        return self.kinship or self.missing is not None
+
+    @property
     def rescales(self) -> bool:
-        return bool(self.normalize) or self.standardize_features or self.missing is not None
+        return bool(self.normalize) or self.standardize_features or self.has_gaps
 
     @property
     def makes_unit_vectors(self) -> bool:
@@ -110,6 +116,7 @@ def read_options(out_dtype: Any, alpha: complex, beta: complex, options: Options
         precision=_PRECISIONS.index(precision),
         normalize=_NORMALIZE.index(normalize),
         standardize_features=bool(options.get("standardize_features")),
+        kinship=bool(options.get("kinship")),
         missing=None if missing is None else float(missing),
         top_k=int(top_k or 0),
         threshold=None if threshold is None else float(threshold),

@@ -78,6 +78,34 @@ double missing_in(Type type, double value) {
   return held;
 }
 
+void set_missing(Job& job, double value) {
+  job.missing = missing_in(job.type, missing_in(job.a->info().type, value));
+  if (!job.pairwise()) return;
+  // Such a job does not round its inputs.
+  job.missing = missing_in(job.a->info().type, value);
+  if (std::isnan(value) || missing_in(job.b->info().type, value) == job.missing) return;
+  fail(MATMILL_INVALID_ARGUMENT,
+       "missing is {}, which A's type and B's round differently; give them the same type", value);
+}
+
+// A pair's spread is a difference of sums, which can cancel by more than f32 could afford.
+void widen(Job& job) {
+  job.type = is_complex(job.type) ? Type::c128 : Type::f64;
+  if (job.selects()) job.out_type = job.type;
+  if (job.precision == Precision::tf32) job.precision = Precision::automatic;
+}
+
+void set_kinship(Job& job) {
+  if (job.normalize != Normalize::none || job.standardize_features) {
+    fail(MATMILL_INVALID_ARGUMENT,
+         "kinship standardises the genotypes itself; leave out normalize and standardize_features");
+  }
+  if (is_complex(job.type)) {
+    fail(MATMILL_INVALID_ARGUMENT, "kinship needs counts from 0 to 2, but A is {}", name(job.type));
+  }
+  if (job.type != Type::i8 && !job.a->info().holds_integers()) job.missing = NAN;
+}
+
 }  // namespace
 
 Type type_or(matmill_type code, Type otherwise, std::string_view name) {
@@ -112,12 +140,15 @@ void set_normalization(Job& job, const matmill_multiply_options& options) {
   }
   job.normalize = static_cast<Normalize>(options.normalize);
   job.standardize_features = options.standardize_features != 0;
-  if (!job.gram && (job.standardize_features || options.missing != nullptr)) {
+  job.kinship = options.kinship != 0;
+  if (job.kinship) set_kinship(job);
+  if (options.missing != nullptr) set_missing(job, *options.missing);
+  if (!job.gram && job.measures_features()) {
     fail(MATMILL_INVALID_ARGUMENT, "{} acts on the columns of gram's input, but this is a multiply",
-         job.standardize_features ? "standardize_features" : "missing");
+         job.kinship                ? "kinship"
+         : job.standardize_features ? "standardize_features"
+                                    : "missing without normalize");
   }
-  if (options.missing == nullptr) return;
-  job.missing = missing_in(job.type, missing_in(job.a->info().type, *options.missing));
 }
 
 std::optional<Type> rounded_type(const SourceInfo& result, Type input) {
@@ -149,6 +180,7 @@ void set_arithmetic(Job& job, const matmill_multiply_options& options, std::opti
     select_from_sums(job, options, stored || options.out_type != MATMILL_TYPE_DEFAULT);
   }
   job.precision = checked_precision(options.precision, job.product_type());
+  if (job.pairwise()) widen(job);
   job.alpha = checked_scalar(options.alpha, "alpha", job.out_type, 1);
   job.beta = checked_scalar(options.beta, "beta", job.out_type, options.add != nullptr ? 1 : 0);
   check_reading(job.a->info(), job.swapped ? "B" : "A", job.type);

@@ -97,6 +97,11 @@ Job checked_job(const Factors& factors, const matmill_multiply_options& options,
   Job job;
   job.gram = !factors.b;
   job.a = factor(factors.a, "A", true);
+  if (const SourcePtr autosomes =
+          options.kinship != 0 ? job.a->in_form(Form::autosomal) : nullptr) {
+    job.a = autosomes;
+    job.left_out = autosomes->info().notes;
+  }
   job.b = factors.b ? factor(*factors.b, "B", false) : conjugated_source(transposed_source(job.a));
   check_factors(job);
   if (!checked_product({job.m(), job.n(), size_of(Type::c128)})) {

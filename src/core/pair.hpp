@@ -19,6 +19,9 @@ MM_HOST_DEVICE Pair operator+(Pair x, Pair y) { return {x.real + y.real, x.imag 
 MM_HOST_DEVICE Pair operator-(Pair x, Pair y) { return {x.real - y.real, x.imag - y.imag}; }
 MM_HOST_DEVICE Pair operator*(Pair x, double y) { return {x.real * y, x.imag * y}; }
 
+MM_HOST_DEVICE double times(double x, double y) { return x * y; }
+MM_HOST_DEVICE Pair times(Pair x, Pair y) { return x * y.real + Pair{-x.imag, x.real} * y.imag; }
+
 MM_HOST_DEVICE double squared(double x) { return x * x; }
 MM_HOST_DEVICE double squared(Pair x) { return x.real * x.real + x.imag * x.imag; }
 

@@ -34,14 +34,20 @@ class Tile {
     return entries_[row - top_];
   }
 
+  // Calls visit(entry, row, col).
+  template <class Visit>
+  void for_each(Visit visit) {
+    for (std::int64_t row = top_; row < bottom(); ++row) {
+      for (std::int64_t col = left_; col < left_ + view_.cols; ++col) {
+        visit((*this)(row, col), row, col);
+      }
+    }
+  }
+
   // Stores change(entry, row, col) at each entry's place in dst.
   template <class Change>
   void store(const View& dst, Change change) {
-    for (std::int64_t row = top_; row < bottom(); ++row) {
-      for (std::int64_t col = left_; col < left_ + view_.cols; ++col) {
-        (*this)(row, col) = change((*this)(row, col), row, col);
-      }
-    }
+    for_each([&](Value& x, std::int64_t row, std::int64_t col) { x = change(x, row, col); });
     convert(part_of(dst), view_);
   }
 

@@ -37,6 +37,8 @@ struct FileOptions {
   std::optional<bool> blank_is_nan;
   std::array<bool, 2> labels{true, true};  // Whether to keep those of the rows, and of the columns.
 
+  std::int64_t autosomes = 22;  // For genotypes.
+
   std::vector<std::string> keys;  // Of the options that were given.
 
   Room room;                         // The caller's, for a file that is unpacked as it is opened.

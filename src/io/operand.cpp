@@ -89,6 +89,8 @@ void set_option(FileOptions& options, std::string_view key, std::string_view val
     options.column_major = parts.choice<bool>(key, value, {{"C", false}, {"F", true}});
   } else if (key == "offset" || key == "skip") {
     (key == "skip" ? options.skip : options.offset) = parts.count(value, key);
+  } else if (key == "autosomes") {
+    options.autosomes = parts.count(value, "number of autosomes");
   } else if (key == "delimiter") {
     options.delimiter = parts.choice<char>(
         key, value,
@@ -110,8 +112,7 @@ void set_option(FileOptions& options, std::string_view key, std::string_view val
   } else {
     fail(MATMILL_INVALID_ARGUMENT,
          "{} has the unknown option '{}'; there are rows, cols, type, shape, order, offset, "
-         "encoding, delimiter, "
-         "decimal, header, index, totals, blank, labels and skip",
+         "encoding, delimiter, decimal, header, index, totals, blank, labels, skip and autosomes",
          parts.operand, key);
   }
 }

@@ -91,6 +91,19 @@ class JoinedSource final : public Source {
     return std::make_shared<JoinedSource>(std::move(parts), Axis::rows, info_.name);
   }
 
+  // Packed shards can be joined only line to line.
+  [[nodiscard]] SourcePtr in_form(Form form) const override {
+    std::vector<SourcePtr> others;
+    for (const SourcePtr& shard : shards_) {
+      const SourcePtr other = shard->in_form(form);
+      if (form == Form::packed && (!other || shard->info().column_major)) return nullptr;
+      others.push_back(other ? other : shard);
+    }
+    if (others == shards_) return nullptr;
+    const Axis axis = info_.transposed ? Axis::cols : Axis::rows;
+    return std::make_shared<JoinedSource>(std::move(others), axis, info_.name);
+  }
+
   [[nodiscard]] bool reads(const FileId& file) const override {
     return std::ranges::any_of(shards_, [&](const SourcePtr& shard) { return shard->reads(file); });
   }

@@ -9,6 +9,7 @@
 #include "core/checked.hpp"
 #include "core/convert.hpp"
 #include "core/error.hpp"
+#include "io/calls.hpp"
 #include "io/derived.hpp"
 
 namespace mm {
@@ -59,6 +60,11 @@ class TransposedSource final : public DerivedSource {
   [[nodiscard]] SourcePtr cut(const Window& window) const override {
     const SourcePtr part = source_->cut(window.transposed());
     return part ? transposed_source(part) : nullptr;
+  }
+
+  [[nodiscard]] SourcePtr in_form(Form form) const override {
+    const SourcePtr other = source_->in_form(form);
+    return other ? transposed_source(other) : nullptr;
   }
 
   [[nodiscard]] std::vector<std::string> labels(Axis axis) const override {
@@ -123,6 +129,14 @@ class WindowSource final : public DerivedSource {
         {window_.row + window.row, window_.col + window.col, window.rows, window.cols});
   }
 
+  [[nodiscard]] SourcePtr in_form(Form form) const override {
+    const SourcePtr other = source_->in_form(form);
+    if (form != Form::packed) return other ? window_source(other, window_) : nullptr;
+    const bool whole_bytes = (info_.column_major ? window_.row : window_.col) % calls_per_byte == 0;
+    return other && whole_bytes ? window_source(other, packed_window(window_, info_.column_major))
+                                : nullptr;
+  }
+
   [[nodiscard]] std::vector<std::string> labels(Axis axis) const override {
     const std::vector<std::string> all = source_->labels(axis);
     if (all.empty()) return {};
@@ -146,6 +160,11 @@ class LabelledSource final : public DerivedSource {
 
   [[nodiscard]] std::string identity() const override { return source_->identity(); }
   [[nodiscard]] SourcePtr cut(const Window& window) const override { return source_->cut(window); }
+
+  [[nodiscard]] SourcePtr in_form(Form form) const override {
+    SourcePtr other = source_->in_form(form);
+    return other && form != Form::packed ? labelled_source(other, axis_, labels_) : other;
+  }
 
   [[nodiscard]] std::vector<std::string> labels(Axis axis) const override {
     return axis == axis_ ? labels_ : source_->labels(axis);

@@ -87,6 +87,12 @@ struct Room {
   std::int64_t buffers = 4 << 20;  // While they are unpacked.
 };
 
+// Other ways to read a file of genotypes.
+enum class Form {
+  packed,     // As i8, with four calls of a stored line in each byte; see calls.hpp.
+  autosomal,  // With every call missing on the chromosomes X, Y and MT. Its notes count those.
+};
+
 class Source {
  public:
   virtual ~Source() = default;
@@ -115,6 +121,11 @@ class Source {
   // The entries of a window that is not empty, as a source that prepares less than this one does.
   // Null if there is none. Only its read(), prepare() and fit() count.
   [[nodiscard]] virtual std::shared_ptr<const Source> cut(const Window& /*window*/) const {
+    return nullptr;
+  }
+
+  // Null if it has no such form.
+  [[nodiscard]] virtual std::shared_ptr<const Source> in_form(Form /*form*/) const {
     return nullptr;
   }
 

@@ -3,6 +3,11 @@ matmill_layer(ops
   gram/mirror.cpp
   gram/plugin.cpp
   integers.cpp
+  missing/census.cpp
+  missing/kinship.cpp
+  missing/pairwise.cpp
+  missing/passes.cpp
+  missing/undefined.cpp
   multiply.cpp
   normalize/normalizer.cpp
   normalize/passes.cpp
@@ -28,6 +33,7 @@ set_source_files_properties(normalize/real_passes.cpp PROPERTIES
 if(MATMILL_HAS_CUDA)
   matmill_passes(ops
     gram/mirror.cu
+    missing/passes.cu
     normalize/passes.cu
     overflow/count.cu
     select/best.cu

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "stream/product.hpp"
 
@@ -37,8 +38,10 @@ struct Job : Product {
 
   // Missing entries are filled in first, features standardised next, and vectors normalised last.
   Normalize normalize = Normalize::none;
-  bool standardize_features = false;  // Only for a Gram matrix, as is `missing`.
+  bool standardize_features = false;  // Only for a Gram matrix, as is `kinship`.
   std::optional<double> missing{};    // A value of `type`.
+  bool kinship = false;               // It excludes `normalize` and `standardize_features`.
+  std::string left_out{};             // Lines on the variants that `a` lacks for it.
 
   // A job that selects forms C in the type of its sums, which is then `out_type`, and rounds only
   // the entries that it keeps, to `value_type`.
@@ -51,7 +54,18 @@ struct Job : Product {
   [[nodiscard]] bool selects() const { return top_k > 0 || threshold; }
   [[nodiscard]] Type stored_type() const { return selects() ? value_type : out_type; }
 
-  [[nodiscard]] bool measures_features() const { return standardize_features || missing; }
+  // Whether each pair of vectors is normalised over the places where both have a value. Then `type`
+  // is f64 or c128.
+  [[nodiscard]] bool pairwise() const {
+    return missing && normalize != Normalize::none && !standardize_features;
+  }
+  // Whether an entry depends on which places its two vectors share.
+  [[nodiscard]] bool masks() const { return kinship || pairwise(); }
+
+  [[nodiscard]] bool standardizes() const { return standardize_features || kinship; }
+  [[nodiscard]] bool measures_features() const {
+    return standardizes() || (missing && !pairwise());
+  }
   [[nodiscard]] bool rescales() const {
     return normalize != Normalize::none || measures_features();
   }

@@ -2,7 +2,6 @@
 
 #include "cpu/cpu.hpp"
 #include "cpu/host.hpp"
-#include "ops/normalize/zero_norm.hpp"
 #include "ops/overflow/overflow.hpp"
 #include "ops/overflow/plugin.hpp"
 #include "ops/plugins.hpp"
@@ -152,7 +151,7 @@ Outcome multiply(const Job& job, const Sink& sink, const Team& team, const Setti
       outcome.warnings += idle_warning(schedule, device.info());
       if (schedule.file) outcome.warnings += mixed_warning(work, device.info(), *schedule.file);
       outcome.kernel = execution.kernel;
-      outcome.warnings += ZeroNorms(execution.findings).warnings(job);
+      outcome.warnings += warnings_of(job, execution.findings);
       outcome.uploaded_bytes = static_cast<std::uint64_t>(execution.uploaded_bytes);
       if (settings.verify) {
         const Progress check = progress.phase(product_share, 1);
@@ -160,6 +159,7 @@ Outcome multiply(const Job& job, const Sink& sink, const Team& team, const Setti
         outcome.detectable_error =
             verifier ? finish_check(*verifier, schedule, sink.info(), device, report)
                      : collector->check(report);
+        if (verifier) outcome.warnings += verifier->warning();
       }
       progress.report(1);
     });

@@ -9,4 +9,7 @@ namespace mm {
 Workload workload_of(const Job& job, const SinkInfo& sink, const DeviceInfo& device,
                      bool verify = false);
 
+// A line for each thing that they found, apart from overflow.
+std::string warnings_of(const Job& job, const Findings& findings);
+
 }  // namespace mm

@@ -11,6 +11,7 @@ matmill_layer(stream
   execute/executor.cpp
   execute/feed.cpp
   execute/products.cpp
+  execute/unpack.cpp
   plan/budget.cpp
   plan/buffers.cpp
   plan/forecast.cpp
@@ -31,5 +32,5 @@ set_source_files_properties(checkpoint/resume.cpp PROPERTIES
 target_link_libraries(matmill_stream PUBLIC matmill_io matmill_cpu matmill_gpu)
 if(MATMILL_HAS_CUDA)
   target_compile_definitions(matmill_stream PUBLIC MATMILL_HAS_CUDA)
-  matmill_passes(stream execute/blend.cu)
+  matmill_passes(stream execute/blend.cu execute/unpack.cu)
 endif()

@@ -56,6 +56,9 @@ class PanelTransform : public PluginStage {
 
   // What products take in place of one of a step's panels. A's comes before B's.
   virtual View apply(Factor factor, const View& panel, const Step& step) = 0;
+
+  // Further products of the step, normalized, into sums of its own. They follow both panels.
+  virtual std::vector<Problem> products(const Step& /*step*/) { return {}; }
 };
 
 class BlockEpilogue : public PluginStage {
@@ -104,6 +107,7 @@ struct Cost {
   double stored_share = 1;  // Of the entries of C, that products write to memory.
   double panel_bytes = 0;   // Moved within the device's memory, by transforms.
   double block_seconds = 0;
+  double products = 1;  // For each step, counting those of transforms.
 };
 
 // Whole passes over each operand, before the first step.

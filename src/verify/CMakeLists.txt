@@ -8,6 +8,8 @@ matmill_layer(verify
   ledger.cpp
   noise.cpp
   normalized.cpp
+  pairs/check.cpp
+  pairs/pairs.cpp
   plugin.cpp
   readers.cpp
   recompute.cpp

@@ -112,7 +112,7 @@ class GpuProbes<Wide>::Session {
       ++done;
     };
     const Loader loader{link_for(operand), pinned_, *queue_};
-    Feed(matrix, operand.route, panels.loaded, loader).pass_over(count, window_at, widen, [&] {
+    Feed(matrix, operand, panels.loaded, {}, loader).pass_over(count, window_at, widen, [&] {
       readers_.report(stage.at(done, count));
     });
     queue_->record()->synchronize();  // The next sweep's uploads know nothing of this one.

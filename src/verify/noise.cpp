@@ -3,17 +3,10 @@
 #include <cmath>
 #include <limits>
 
+#include "core/error.hpp"
+
 namespace mm::verify {
 namespace {
-
-double smallest(Type type) {
-  switch (type) {
-    case Type::f64: return std::numeric_limits<double>::denorm_min();
-    case Type::f32: return std::numeric_limits<float>::denorm_min();
-    case Type::f16: return 0x1p-24;
-    default: return 0x1p-133;
-  }
-}
 
 double in_sum_type(double scalar, Type input) {
   return input == Type::f64 ? scalar : static_cast<float>(scalar);
@@ -40,6 +33,25 @@ double summing_error(const Job& job) {
   return error;
 }
 
+// It is the classical bound for the job's sums and for a check's, and what the probes of a whole
+// matrix allow for tensor cores. A sum that has lost most of its digits is wrong, whatever that
+// bound says.
+double classical_error(const Job& job) {
+  const auto k = static_cast<double>(job.k());
+  const double own = (k + 4) * unit_roundoff(Type::f64);
+  if (is_integer(job.out_type)) return own;
+  const double error =
+      own + std::min(k * unit_roundoff(sum_type(job.type)), 0x1p-9) + 7 * summing_error(job);
+  if (error >= 0.5 && job.alpha != 0) refuse_long_sums(job);
+  return error;
+}
+
+void refuse_long_sums(const Job& job) {
+  fail(MATMILL_UNSUPPORTED,
+       "sums of {} terms cannot be verified, since rounding could explain any result; use {}",
+       job.k(), job.precision == Precision::tf32 ? "--precision auto" : "--type f64");
+}
+
 // A rounding error is at most the unit roundoff, and 0.42 of it in root mean square. A normal value
 // passes 7 deviations once in 4e11 times. With weights on rows too, the error can be a product of
 // two normal values, whose tail is longer.
@@ -54,6 +66,15 @@ Noise::Noise(const Job& job, const Grid& grid)
       leaning(
           std::min(static_cast<double>(job.k()) * unit_roundoff(sum_type(job.type)) / 4, 0x1p-9)),
       keeps_kinds(grid.parts == 1 && !job.rescales() && job.precision != Precision::tf32) {}
+
+double smallest(Type type) {
+  switch (type) {
+    case Type::f64: return std::numeric_limits<double>::denorm_min();
+    case Type::f32: return std::numeric_limits<float>::denorm_min();
+    case Type::f16: return 0x1p-24;
+    default: return 0x1p-133;
+  }
+}
 
 double largest(Type type) {
   switch (type) {

@@ -37,7 +37,13 @@ struct Noise {
 // Noise::summing.
 double summing_error(const Job& job);
 
-// The largest finite value of f64, f32, f16 or bf16.
+// What an entry that is recomputed in f64 may be off by, relative to the sum of its terms' sizes.
+double classical_error(const Job& job);
+
+[[noreturn]] void refuse_long_sums(const Job& job);
+
+// The smallest positive and the largest finite value of f64, f32, f16 or bf16.
+double smallest(Type type);
 double largest(Type type);
 
 }  // namespace mm::verify

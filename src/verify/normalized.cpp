@@ -115,9 +115,7 @@ class Normalized::Rows final : public Source {
         },
         [&](std::int64_t col, const Tally& tally) {
           const long double deviation = tally.length() / root;
-          Change& change = features_[col] = tally.change(deviation == 0 ? 0 : 1 / deviation);
-          if (job_.standardize_features || !std::isfinite(deviation)) return;
-          if (std::abs(change.mean()) <= noise_ * deviation) change.origin = change.offset = 0;
+          features_[col] = tally.change(deviation == 0 ? 0 : 1 / deviation);
         });
   }
 
@@ -134,9 +132,7 @@ class Normalized::Rows final : public Source {
         },
         [&](std::int64_t row, const Tally& tally) {
           const long double length = tally.length();
-          const long double size =
-              job_.standardize_features ? 1 : std::abs(WideEntry(tally.origin));
-          const bool flat = !(length > (tally.doubts > 0 ? noise_ * size * root : 0));
+          const bool flat = !(length > (tally.doubts > 0 ? noise_ * root : 0));
           const long double factor = !makes_unit_vectors(job_.normalize) ? 1
                                      : flat ? std::numeric_limits<long double>::quiet_NaN()
                                             : 1 / length;
@@ -211,14 +207,15 @@ class Normalized::Rows final : public Source {
 };
 
 Normalized::Normalized(const Job& job) : job_(job) {
-  if (!job.rescales()) return;
+  job_.type = job.product_type();
+  if (!job.rescales() || job.masks()) return;
   job_.a = a_ = std::make_shared<Rows>(job, job.a);
   if (!job.gram) b_ = std::make_shared<Rows>(job, transposed_source(job.b));
   job_.b = job.gram ? conjugated_source(transposed_source(a_)) : transposed_source(b_);
-  job_.type = job.product_type();
 }
 
 std::uint64_t Normalized::bytes(const Job& job) {
+  if (job.masks()) return 0;
   const std::int64_t vectors =
       job.normalize == Normalize::none ? 0 : job.m() + (job.gram ? 0 : job.n());
   const auto lines = static_cast<std::uint64_t>(vectors + (job.measures_features() ? job.k() : 0));

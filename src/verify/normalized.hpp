@@ -10,7 +10,7 @@ namespace mm::verify {
 
 class Normalized {
  public:
-  // Any other job stays as it is, and costs nothing.
+  // Any other job stays as it is, and costs nothing. One that masks gets only its products' type.
   explicit Normalized(const Job& job);
 
   // What it holds.

@@ -23,9 +23,16 @@ constexpr std::int64_t most_samples = 16 * product_rows;
 
 constexpr std::int64_t tile_cols = 256;
 constexpr std::int64_t tile_depth = 128;
-constexpr std::int64_t thread_bytes =
-    8 * (most_samples * tile_depth + 3 * tile_depth * tile_cols + 2 * most_samples * tile_cols) +
-    std::int64_t{source_scratch_bytes};
+
+std::int64_t thread_bytes(const Job& job) {
+  return 8 * (most_samples * tile_depth + 3 * tile_depth * tile_cols +
+              2 * most_samples * tile_cols) +
+         std::int64_t{source_scratch_bytes} + (job.masks() ? verify::Pairs::thread_bytes(job) : 0);
+}
+
+std::uint64_t statistics_bytes(const Job& job) {
+  return verify::Normalized::bytes(job) + verify::Pairs::bytes(job);
+}
 
 constexpr std::int64_t kept_bytes = 32;  // Of each entry.
 constexpr std::int64_t least_kept = 256;
@@ -37,7 +44,8 @@ std::int64_t batch_rows(const Job& job) { return std::min(job.m(), most_samples)
 std::int64_t affordable_rows(const Job& job, double work) {
   const double each =
       static_cast<double>(std::max(job.n(), tile_cols)) * static_cast<double>(job.k() + tile_depth);
-  const auto rows = static_cast<std::int64_t>(work / each);
+  const auto rows =
+      static_cast<std::int64_t>(work / each / (job.masks() ? verify::Pairs::effort(job) : 1));
   return std::min(job.m(), std::max(rows - rows % product_rows, most_samples));
 }
 
@@ -48,17 +56,6 @@ std::int64_t kept_for_each(const Job& job, std::int64_t most) {
 long double exact_value(const Pick& pick, Type sums) {
   if (is_integer(sums)) return picked_value<std::int64_t>(pick);
   return picked_value<double>(pick);
-}
-
-// Relative to the sum of the sizes of an entry's terms. It is the classical bound for the job's
-// sums and for these, and what the probes of a whole matrix allow for tensor cores. A sum that has
-// lost most of its digits is wrong, whatever that bound says.
-double relative_error(const Job& job) {
-  const auto k = static_cast<double>(job.k());
-  const double own = (k + 4) * unit_roundoff(Type::f64);
-  if (is_integer(job.out_type)) return own;
-  return own + std::min(k * unit_roundoff(sum_type(job.type)), 0x1p-9) +
-         7 * verify::summing_error(job);
 }
 
 template <class... Args>
@@ -72,11 +69,12 @@ template <class... Args>
 // The sampled rows of some columns of C, and the sums of the sizes of their terms.
 class RowCheck::Tile {
  public:
-  Tile(const Job& job, const std::vector<Sample>& samples, verify::Reader& reader)
-      : job_(job), samples_(samples), reader_(reader) {}
+  Tile(const RowCheck& check, verify::Reader& reader)
+      : job_(check.job_), pairs_(check.pairs_), samples_(check.samples_), reader_(reader) {}
 
   void form(std::int64_t col, std::int64_t cols) {
-    const std::int64_t k = job_.alpha == 0 ? 0 : job_.k();
+    if (job_.masks()) form_pairs(col, cols);
+    const std::int64_t k = job_.alpha == 0 || job_.masks() ? 0 : job_.k();
     for (std::int64_t start = 0; start < k; start += tile_depth) {
       const std::int64_t depth = std::min(tile_depth, k - start);
       read_samples(*job_.a, job_.type, start, depth, a_.data(), tile_depth);
@@ -113,6 +111,18 @@ class RowCheck::Tile {
   std::vector<double> sizes = exact;
 
  private:
+  void form_pairs(std::int64_t col, std::int64_t cols) {
+    std::vector<std::int64_t> rows;
+    std::ranges::transform(samples_, std::back_inserter(rows), &Sample::row);
+    pairs_.form(
+        rows, col, cols,
+        [&](std::int64_t i, std::int64_t j, const verify::PairEntry& entry) {
+          exact[i * tile_cols + j] = entry.value.real();
+          sizes[i * tile_cols + j] = entry.size;
+        },
+        reader_);
+  }
+
   // Calls take(i, j, entry) for a window, with its entries rounded to `type`.
   template <class Take>
   void read(const Source& source, Type type, const Window& window, const Take& take) {
@@ -155,6 +165,7 @@ class RowCheck::Tile {
   }
 
   const Job& job_;
+  const verify::Pairs& pairs_;
   const std::vector<Sample>& samples_;
   verify::Reader& reader_;
   std::vector<double> a_ = std::vector<double>(most_samples * tile_depth);
@@ -165,9 +176,9 @@ class RowCheck::Tile {
 
 HostDemand row_check_memory(const Job& job) {
   const auto bytes = [&](std::int64_t threads, std::int64_t kept) {
-    return static_cast<std::uint64_t>(threads * thread_bytes +
+    return static_cast<std::uint64_t>(threads * thread_bytes(job) +
                                       batch_rows(job) * kept_for_each(job, kept) * kept_bytes) +
-           verify::Normalized::bytes(job);
+           statistics_bytes(job);
   };
   const std::int64_t tiles = std::max<std::int64_t>(ceil_div(job.n(), tile_cols), 1);
   return {bytes(1, least_kept), bytes(std::min<std::int64_t>(host_threads(), tiles), ample_kept)};
@@ -175,25 +186,21 @@ HostDemand row_check_memory(const Job& job) {
 
 RowCheck::RowCheck(const Job& job, std::int64_t allowance, Poll poll, double work)
     : given_(job),
+      pairs_(job),
       poll_(std::move(poll)),
       sample_count_(affordable_rows(job, work)),
       cutoff_(job.threshold ? exact_value(threshold_cutoff(job), job.out_type) : 0),
-      relative_error_(relative_error(job_)) {
+      relative_error_(verify::classical_error(job_)) {
   static_assert(sizeof(Entry) <= kept_bytes);
-  if (relative_error_ >= 0.5 && job.alpha != 0) {
-    fail(MATMILL_UNSUPPORTED,
-         "sums of {} terms cannot be verified, since rounding could explain any result; use {}",
-         job.k(), job.precision == Precision::tf32 ? "--precision auto" : "--type f64");
-  }
-  allowance -= static_cast<std::int64_t>(verify::Normalized::bytes(job));
+  allowance -= static_cast<std::int64_t>(statistics_bytes(job));
   const std::int64_t rows = std::max<std::int64_t>(batch_rows(job), 1);
   const std::int64_t each = rows * kept_bytes;
-  const std::int64_t kept =
-      kept_for_each(job, std::clamp((allowance - thread_bytes) / 2 / each, least_kept, ample_kept));
+  const std::int64_t kept = kept_for_each(
+      job, std::clamp((allowance - thread_bytes(job)) / 2 / each, least_kept, ample_kept));
   room_ = static_cast<std::size_t>(rows * kept);
   entries_.reserve(room_);
   threads_ = static_cast<int>(
-      std::clamp<std::int64_t>((allowance - kept * each) / thread_bytes, 1, host_threads()));
+      std::clamp<std::int64_t>((allowance - kept * each) / thread_bytes(job), 1, host_threads()));
 }
 
 std::int64_t RowCheck::sampled_row(std::int64_t index) const {
@@ -313,6 +320,7 @@ void RowCheck::check_samples(const VerifyProgress& progress) {
   const verify::Readers readers(grid, progress);
   const double measured = job_.rescales() && !absolute_error_ ? 0.3 : 0;
   if (!absolute_error_) {
+    pairs_.take_statistics(readers, {0, measured});
     const auto moved = static_cast<double>(given_.take_statistics(readers, {0, measured}));
     // What underflow can cost.
     const double tiny =
@@ -332,7 +340,7 @@ void RowCheck::check_samples(const VerifyProgress& progress) {
   const auto check_tile = [&](std::int64_t index, verify::Reader& reader) {
     const std::int64_t left = first + index * tile_cols;
     const std::int64_t right = std::min(left + tile_cols, end);
-    Tile tile(job_, samples_, reader);
+    Tile tile(*this, reader);
     tile.form(left, right - left);
     double most = 0;
     for (std::size_t i = 0; i < samples_.size(); ++i) {
@@ -361,11 +369,7 @@ double RowCheck::finish(const VerifyProgress& progress) {
 }
 
 std::string RowCheck::warning() const {
-  if (sample_count_ == job_.m()) return {};
-  return fmt::format(
-      "only {} of the {} rows could be recomputed in good time, so the result does not count as "
-      "verified; in those, an entry off by more than {:.3g} would have been caught\n",
-      sample_count_, job_.m(), detectable_);
+  return sampled_warning(sample_count_, job_.m(), detectable_);
 }
 
 }  // namespace mm

@@ -9,6 +9,7 @@
 
 #include "ops/select/pick.hpp"
 #include "verify/normalized.hpp"
+#include "verify/pairs/pairs.hpp"
 
 namespace mm {
 
@@ -62,6 +63,7 @@ class RowCheck {
 
   verify::Normalized given_;
   const Job& job_ = given_.job();
+  verify::Pairs pairs_;
   Poll poll_;
   std::int64_t sample_count_;
   std::vector<Sample> samples_;  // Those that wait to be checked, in order.

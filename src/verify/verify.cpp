@@ -11,6 +11,7 @@
 #include "verify/exact.hpp"
 #include "verify/expectation.hpp"
 #include "verify/normalized.hpp"
+#include "verify/pairs/check.hpp"
 #include "verify/recompute.hpp"
 
 namespace mm {
@@ -70,9 +71,7 @@ class Probes final : public Verifier {
         gpu_(given_.job(), grid_, accelerator),
         observed_(grid_.rows() * grid_.cols()) {
     if (growth(noise_.summing) < 0.5 || observed_.empty() || noise_.alpha == 0) return;
-    fail(MATMILL_UNSUPPORTED,
-         "sums of {} terms cannot be verified, since rounding could explain any result; use {}",
-         job.k(), job.precision == Precision::tf32 ? "--precision auto" : "--type f64");
+    refuse_long_sums(job);
   }
 
   void observe(const View& piece, std::int64_t row, std::int64_t col) override {
@@ -272,7 +271,16 @@ class Probes final : public Verifier {
 }  // namespace
 }  // namespace verify
 
+std::string sampled_warning(std::int64_t checked, std::int64_t rows, double detectable) {
+  if (checked == rows) return {};
+  return fmt::format(
+      "only {} of the {} rows could be recomputed in good time, so the result does not count as "
+      "verified; in those, an entry off by more than {:.3g} would have been caught\n",
+      checked, rows, detectable);
+}
+
 HostDemand verify_memory(const Job& job) {
+  if (job.masks()) return verify::pair_check_memory(job);
   const std::uint64_t least = verify::least_bytes(job);
   // A grid is kept while its threads take half of the allowance, and its probes most of the rest.
   const std::uint64_t used =
@@ -282,6 +290,7 @@ HostDemand verify_memory(const Job& job) {
 
 std::unique_ptr<Verifier> make_verifier(const Job& job, std::uint64_t allowance,
                                         const Accelerator& accelerator) {
+  if (job.masks()) return verify::make_pair_check(job, allowance);
   if (is_integer(job.out_type)) {
     return std::make_unique<verify::ExactProbes>(job, allowance, accelerator);
   }

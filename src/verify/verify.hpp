@@ -35,10 +35,16 @@ class Verifier {
   // `stored` is all of C, to be read as job.out_type, if no piece of it was observed.
   virtual double finish(const VerifyProgress& progress, const Source* stored = nullptr) = 0;
 
+  // If it could check only some rows, finish() returned infinity, and this is a line that says so.
+  [[nodiscard]] virtual std::string warning() const { return {}; }
+
   // The most that it holds at any time, which is within its allowance.
   [[nodiscard]] virtual std::uint64_t bytes() const = 0;
   [[nodiscard]] virtual std::uint64_t gpu_bytes() const = 0;  // Only during finish().
 };
+
+// Such a line, or nothing if all of the rows were checked.
+std::string sampled_warning(std::int64_t checked, std::int64_t rows, double detectable);
 
 // A device that may do most of a check's work, if it is a GPU, and the memory that it may use
 // there.

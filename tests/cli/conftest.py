@@ -63,3 +63,21 @@ def device(request):
     if first["unusable"]:
         pytest.skip(first["unusable"])
     return "0"
+
+
+@pytest.fixture
+def plink():
+    """Runs Debian's PLINK 1.9, which finds its BLAS beside netlib's testers."""
+    programs = Path(
+        os.environ.get("MATMILL_PROGRAMS", Path(__file__).parents[2] / ".deps/programs")
+    )
+    program = programs / "plink/usr/bin/plink1.9"
+    if not program.exists():
+        pytest.skip("it needs Debian's plink1.9")
+    folders = {str(path.parent) for path in programs.glob("[np]*/usr/lib/**/lib*.so.?")}
+
+    def run(words):
+        environment = {"LD_LIBRARY_PATH": ":".join(folders)}
+        subprocess.run([program, *words.split()], check=True, capture_output=True, env=environment)
+
+    return run

@@ -1,7 +1,5 @@
 """PLINK's genotypes, and the files of nearest-neighbour benchmarks."""
 
-import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +8,14 @@ import pytest
 CALLS = np.random.default_rng(1).choice([0, 1, 2, np.nan], (23, 41), p=[0.3, 0.3, 0.3, 0.1])
 
 
-def save_bed(stem, calls):
+def save_bed(stem, calls, chromosomes=None):
     codes = np.select([calls == 2, calls == 1, calls == 0], [0, 2, 3], 1).T
     codes = np.pad(codes, ((0, 0), (0, -len(calls) % 4))).reshape(len(codes), -1, 4)
     Path(f"{stem}.bed").write_bytes(b"\x6c\x1b\1" + (codes @ [1, 4, 16, 64]).astype("u1").tobytes())
     Path(f"{stem}.fam").write_text("".join(f"F p{i} 0 0 1 -9\r\n" for i in range(len(calls))))
+    chromosomes = chromosomes or [1] * calls.shape[1]
     Path(f"{stem}.bim").write_text(
-        "".join(f"1\t{stem}{j}\t0\t{j + 1}\tA\tG\n" for j in range(calls.shape[1]))
+        "".join(f"{c}\t{stem}{j}\t0\t{j + 1}\tA\tG\n" for j, c in enumerate(chromosomes))
     )
 
 
@@ -44,10 +43,9 @@ def test_parts_of_long_variants(matmill, options):
     np.testing.assert_array_equal(np.load("c.npy"), calls[5:].T @ calls[5:])
 
 
-def test_genotypes_are_those_that_plink_gives(matmill):
-    plink = shutil.which("plink1.9") or pytest.skip("it needs Debian's plink1.9")
-    for words in "--dummy 37 50 0.1 --make-bed", "--bfile a --keep-allele-order --recode A":
-        subprocess.run([plink, *words.split(), "--out", "a"], check=True, capture_output=True)
+def test_genotypes_are_those_that_plink_gives(matmill, plink):
+    plink("--dummy 37 50 0.1 --make-bed --out a")
+    plink("--bfile a --keep-allele-order --recode A --out a")
     expected = np.genfromtxt("a.raw", skip_header=1, missing_values="NA")[:, 6:]
     np.testing.assert_array_equal(matmill.read("a.bed"), expected)
 

@@ -119,20 +119,16 @@ def test_the_mean_of_the_largest_values_fills_a_cell(matmill, device):
     a = np.array([[-7.0, 1], [7, 2], [7, 3], [7, 4], [np.nan, 5]])
     np.save("a.npy", a * 2.0**1021)
     a[4, 0] = 3.5
-    a /= np.linalg.norm(a, axis=1, keepdims=True)
-    job = f"gram a.npy --missing nan --normalize cosine --device {device} --verify"
+    a = (a - a.mean(0)) / a.std(0)
+    job = f"gram a.npy --missing nan --standardize-features --device {device} --verify"
     np.testing.assert_allclose(result(matmill, job), a @ a.T, atol=1e-15)
 
 
 def flat_but_for_rounding():
     x = RANDOM.normal(size=(49, 30))
-    centred = np.vstack([x - x.mean(0), np.full(30, np.nan)])
-    shuffled = np.vstack([RANDOM.permuted(np.tile(x[:, :1], 30), axis=0), np.full(30, np.nan)])
     return [
         (np.vstack([x, x.mean(0)]), "--standardize-features --normalize cosine"),
         (np.outer(np.arange(50) > 48, x[0] ** 2) + x[1], "--standardize-features"),
-        (centred, "--missing nan --normalize cosine"),
-        (shuffled + 3, "--missing nan"),
     ]
 
 
@@ -231,6 +227,9 @@ def test_alpha_0_reads_nothing(matmill):
         ("gram a.npy --normalize center --out-type i32", "use f32"),
         ("multiply a.npy a.npy --standardize-features", "gram's input"),
         ("multiply a.npy a.npy --missing 0", "gram's input"),
+        ("multiply a.npy a.npy --kinship", "gram's input"),
+        ("gram a.npy --kinship --normalize cosine", "leave out normalize"),
+        ("gram a.npy --kinship --type c64", "counts from 0 to 2"),
         ("verify a.npy a.npy", "C is required"),
         ("verify --gram a.npy a.npy a.npy", "excludes"),
     ],

@@ -21,6 +21,7 @@ tests=(
   passes_test:Passes
   ops_test:GramTest.EveryWayToNormalizeOnAnyPlan
   ops_test:GramTest.HalvingCoversADiagonalBlock
+  ops_test:MissingTest
   ops_test:PickTest
   ops_test:SelectTest.AFewFilteredBlocksMatchAPlainLoop
   verify_test:GpuProbes.InLittleMemory

@@ -290,6 +290,7 @@ TEST_P(GramTest, EveryWayToNormalizeOnAnyPlan) {
     job.normalize = static_cast<Normalize>(random_() % 4);
     job.standardize_features = gram && coin();
     if (gram && coin()) job.missing = 6;
+    if (job.pairwise()) job.missing.reset();
     const Index m = from_1_to(40) + 4;
     SCOPED_TRACE(i);
     check({job, m, gram ? m : from_1_to(40), from_1_to(40) + 8, 16 * from_1_to(3),

@@ -83,6 +83,8 @@ def test_the_kinship_example():
     genotypes = alleles.sum(0, dtype=np.int8)
     genotypes[generator.random(genotypes.shape) < 0.02] = -1
     np.save("g.npy", genotypes)
-    parent, child, kinship = python(ROOT / "examples/kinship.py", "g.npy", "k.npy").split()
+    parent, child, kinship = python(
+        ROOT / "examples/kinship.py", "g.npy", "k.npy", "--missing", "-1"
+    ).split()
     assert (parent, child) == ("12", "70")
     assert float(kinship) == pytest.approx(0.5, abs=0.06)

@@ -133,12 +133,13 @@ typedef struct matmill_multiply_options {
   int64_t from_scratch; /* Nonzero discards an unfinished output file instead of continuing it. */
   matmill_normalize normalize;
   int32_t standardize_features; /* Nonzero gives each column of gram's A mean 0 and variance 1. */
-  const double* missing; /* Entries of gram's A with this value, or NaN, get their column's mean. */
-  int64_t top_k;         /* Nonzero keeps only this many of each row's largest entries. */
-  const double* threshold; /* Keeps only the entries at or above this. */
-  int64_t absolute;        /* Nonzero makes those two select by magnitude. */
+  const double* missing;        /* The value, which may be NaN, of entries that are missing. */
+  int64_t top_k;                /* Nonzero keeps only this many of each row's largest entries. */
+  const double* threshold;      /* Keeps only the entries at or above this. */
+  int64_t absolute;             /* Nonzero makes those two select by magnitude. */
   int64_t overwrite; /* Nonzero may replace a container that holds more than an earlier result. */
   int64_t labels;    /* Nonzero gives a .csv or .tsv the labels of A's rows and of B's columns. */
+  int64_t kinship;   /* Nonzero makes gram give PLINK's relationship matrix of A's genotypes. */
 } matmill_multiply_options;
 
 /* Its strings are valid until the calling thread's next call that fills a report or a forecast. */

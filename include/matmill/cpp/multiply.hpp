@@ -41,13 +41,15 @@ struct MultiplyOptions {
   bool from_scratch = false;  // Discards an unfinished output file instead of continuing it.
   Normalize normalize = Normalize::none;
   bool standardize_features = false;  // Gives each column of gram's A mean 0 and variance 1.
-  // Entries of gram's A with this value, which may be NaN, get their column's mean.
+  // The value, which may be NaN, of entries that are missing. docs/gram.md says what becomes of
+  // them.
   std::optional<double> missing = std::nullopt;
   std::int64_t top_k = 0;  // Nonzero keeps only this many of each row's largest entries.
   std::optional<double> threshold = std::nullopt;  // Keeps only the entries at or above this.
   bool absolute = false;                           // Makes those two select by magnitude.
   bool overwrite = false;  // May replace a container that holds more than an earlier result.
   bool labels = false;     // Gives a .csv or .tsv the labels of A's rows and of B's columns.
+  bool kinship = false;    // Makes gram give PLINK's relationship matrix of A's genotypes.
 };
 
 struct ConvertOptions {
@@ -177,6 +179,7 @@ inline matmill_multiply_options to_c(const MultiplyOptions& options) {
   c.absolute = options.absolute ? 1 : 0;
   c.overwrite = options.overwrite ? 1 : 0;
   c.labels = options.labels ? 1 : 0;
+  c.kinship = options.kinship ? 1 : 0;
   return c;
 }
 

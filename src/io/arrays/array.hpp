@@ -39,7 +39,8 @@ struct Matrix {
   std::string notes;
   std::function<std::vector<std::string>(Axis)> labels;
   std::array<std::uint64_t, 2> label_digests{};  // As in SourceInfo.
-  std::function<SourcePtr(const Window&)> cut;   // As Source has it.
+  std::function<SourcePtr(const Window&)> cut;   // These two are as Source has them.
+  std::function<SourcePtr(Form)> in_form;
   std::optional<Decoding> decoding;
   bool copy_is_transposed = false;  // If so, an unpacked copy has the other order than the layout.
   std::shared_ptr<const InputFile> input;  // The source makes it, if matrix_of did not.

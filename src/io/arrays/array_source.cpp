@@ -75,6 +75,10 @@ class ArraySource : public Source {
     return matrix_.cut && !matrix_.store ? matrix_.cut(window) : nullptr;
   }
 
+  [[nodiscard]] SourcePtr in_form(Form form) const final {
+    return matrix_.in_form ? matrix_.in_form(form) : nullptr;
+  }
+
   [[nodiscard]] std::vector<std::string> labels(Axis axis) const final {
     std::vector<std::string> labels;
     if (matrix_.labels) input().while_unchanged([&] { labels = matrix_.labels(axis); });

@@ -33,9 +33,8 @@ MM_HOST_DEVICE Value scaled_difference(Value x, Value y, int range) {
 
 // Of the entries of one line that have been seen. All zeros stands for none.
 struct Moments {
-  std::int64_t count : 60;
-  std::int64_t range : 2;   // The mean and the spread are in its scale.
-  std::int64_t filled : 2;  // Nonzero if any of the entries was missing.
+  std::int64_t count : 62;
+  std::int64_t range : 2;  // The mean and the spread are in its scale.
   Pair pivot;
   Pair mean;      // Less the pivot.
   double spread;  // The sum of squared distances from the mean; once settled, the factor to apply.
@@ -56,7 +55,7 @@ struct Moments {
   [[nodiscard]] MM_HOST_DEVICE Moments in_range(int other) const {
     if (other == range) return *this;
     const double ratio = other - range > 1 ? 0 : scale_of(1);
-    return {count, other, filled, pivot, mean * ratio, spread * ratio * ratio};
+    return {count, other, pivot, mean * ratio, spread * ratio * ratio};
   }
 };
 
@@ -74,11 +73,7 @@ MM_HOST_DEVICE Moments merged(const Moments& some, const Moments& others) {
   const std::int64_t count = x.count + y.count;
   const double share = static_cast<double>(y.count) / static_cast<double>(count);
   const Pair gap = scaled_difference(y.pivot, x.pivot, range) + (y.mean - x.mean);
-  return {count,
-          range,
-          x.filled | y.filled,
-          x.pivot,
-          x.mean + gap * share,
+  return {count, range, x.pivot, x.mean + gap * share,
           x.spread + y.spread + squared(gap) * (static_cast<double>(x.count) * share)};
 }
 

@@ -9,12 +9,6 @@
 namespace mm {
 namespace {
 
-Goal goal_of(Normalize normalize) {
-  return normalize == Normalize::center   ? Goal::center
-         : normalize == Normalize::cosine ? Goal::cosine
-                                          : Goal::correlation;
-}
-
 // More than any device can hold, and few enough that their size cannot overflow.
 constexpr std::int64_t max_moments = max_plan_side * max_plan_side;
 
@@ -80,7 +74,7 @@ View Normalizer::rescaled(Side& side, const View& panel, const Window& window) {
   if (features_ != nullptr && !passes_.features && &side == &a_) {
     measure_features(panel, window);
   }
-  Reading reading = reading_of(panel, features_of(window));
+  Reading reading = reading_of(job_, panel, features_of(window));
   if (side.moments != nullptr) {
     if (!passes_.vectors) measure_vectors(side, panel, window);
     reading.vectors = vectors_of(side, window);
@@ -90,18 +84,19 @@ View Normalizer::rescaled(Side& side, const View& panel, const Window& window) {
 }
 
 void Normalizer::measure_features(const View& panel, const Window& window) {
-  enqueue(products_, Measure{.reading = reading_of(panel.transposed(), nullptr),
+  enqueue(products_, Measure{.reading = reading_of(job_, panel.transposed(), nullptr),
                              .moments = features_of(window),
                              .first = window.row == 0,
                              .last = window.row + window.rows == job_.m(),
-                             .goal = job_.standardize_features ? Goal::unit_variance : Goal::fill,
-                             .length = job_.m(),
-                             .noise = noise_of_mean(job_.m())});
+                             .goal = job_.kinship                ? Goal::hardy_weinberg
+                                     : job_.standardize_features ? Goal::unit_variance
+                                                                 : Goal::fill,
+                             .length = job_.m()});
 }
 
 void Normalizer::measure_vectors(const Side& side, const View& panel, const Window& window) {
   enqueue(products_,
-          Measure{.reading = reading_of(panel, features_of(window)),
+          Measure{.reading = reading_of(job_, panel, features_of(window)),
                   .moments = vectors_of(side, window),
                   .first = window.col == 0,
                   .last = window.col + window.cols == job_.k(),
@@ -119,26 +114,8 @@ Moments* Normalizer::vectors_of(const Side& side, const Window& window) const {
   return passes_.vectors ? side.moments + window.row : side.moments;
 }
 
-Reading Normalizer::reading_of(const View& panel, const Moments* features) const {
-  return {.panel = panel,
-          .features = features,
-          .standardizes = job_.standardize_features,
-          .has_missing = job_.missing.has_value(),
-          .missing = job_.missing.value_or(0)};
-}
-
 void Normalizer::report(Findings& findings) {
-  ZeroNorms found;
-  std::vector<std::int8_t> marks(std::min<std::int64_t>(zero_norms_.cols, source_scratch_bytes));
-  for (std::int64_t first = 0; first < zero_norms_.cols; first += std::ssize(marks)) {
-    const std::int64_t count = std::min(std::ssize(marks), zero_norms_.cols - first);
-    products_.read_back(bytes_of(marks.data(), count), zero_norms_.block(0, first, 1, count));
-    for (std::int64_t at = first; at < first + count; ++at) {
-      if (marks[at - first] == 0) continue;
-      at < job_.m() ? found.add(Axis::rows, at) : found.add(Axis::cols, at - job_.m());
-    }
-  }
-  found.report(findings);
+  ZeroNorms(products_, zero_norms_, job_.m()).report(findings);
 }
 
 }  // namespace mm

@@ -20,6 +20,20 @@ inline StatisticsPasses statistics_passes(const Job& job, const Plan& plan) {
           job.normalize != Normalize::none && plan.panels() > 1};
 }
 
+inline Goal goal_of(Normalize normalize) {
+  return normalize == Normalize::center   ? Goal::center
+         : normalize == Normalize::cosine ? Goal::cosine
+                                          : Goal::correlation;
+}
+
+inline Reading reading_of(const Job& job, const View& panel, const Moments* features = nullptr) {
+  return {.panel = panel,
+          .features = features,
+          .standardizes = job.standardizes(),
+          .has_missing = job.missing.has_value(),
+          .missing = job.missing.value_or(0)};
+}
+
 class Normalizer final : public PanelTransform {
  public:
   struct Memory {
@@ -35,7 +49,9 @@ class Normalizer final : public PanelTransform {
   Normalizer(const Job& job, const Site& site, Allocator& memory);
 
   void prepare(Prepass& prepass) override { measure_all(prepass, passes_.vectors); }
-  void recall(Prepass& prepass) override { measure_all(prepass, true); }
+  void recall(Prepass& prepass) override {
+    if (zero_norms_.data != nullptr) measure_all(prepass, true);
+  }
   View apply(Factor factor, const View& panel, const Step& step) override;
   void report(Findings& findings) override;
 
@@ -55,7 +71,6 @@ class Normalizer final : public PanelTransform {
 
   [[nodiscard]] Moments* features_of(const Window& window) const;
   [[nodiscard]] Moments* vectors_of(const Side& side, const Window& window) const;
-  [[nodiscard]] Reading reading_of(const View& panel, const Moments* features) const;
 
   const Job& job_;
   Queue& products_;

@@ -9,7 +9,7 @@
 namespace mm {
 
 // What settled moments do to a line.
-enum class Goal { center, cosine, correlation, unit_variance, fill };
+enum class Goal { center, cosine, correlation, unit_variance, hardy_weinberg, fill };
 
 // Adds each row of a reading to its moments. Missing entries that it cannot fill in are skipped.
 struct Measure {
@@ -37,14 +37,12 @@ struct Measure {
                                                   std::int64_t col, std::int64_t step) const {
     std::array<bool, most> counts{};
     int count = 0;
-    bool filled = false;
     Value pivot{};
     double farthest = 0;
     for (std::size_t i = 0; i < most; ++i, col += step) {
       const bool missing = reading.is_missing(entries[i]);
       counts[i] = col < reading.panel.cols && (reading.features != nullptr || !missing);
       if (!counts[i]) continue;
-      filled |= missing;
       entries[i] = reading.entry(entries[i], row, col);
       if (count++ == 0) pivot = entries[i];
       const double distance = largest_part(entries[i] - pivot);
@@ -60,7 +58,7 @@ struct Measure {
     const Value mean = sum * (1.0 / count);
     double spread = 0;
     for (std::size_t i = 0; i < most; ++i) spread += counts[i] ? squared(entries[i] - mean) : 0;
-    return {count, range, filled ? 1 : 0, to_pair(pivot), to_pair(mean), spread};
+    return {count, range, to_pair(pivot), to_pair(mean), spread};
   }
 
   // Takes all that this panel has of a row.
@@ -69,7 +67,6 @@ struct Measure {
     if (last && goal == Goal::cosine) all = about_zero(all);
     if (last && is_only_noise(all)) all.spread = 0;
     if (last && zero_norm != nullptr && all.spread == 0) zero_norm[row] = 1;
-    if (last && goal == Goal::fill && is_centered(all)) all.pivot = all.mean = {};
     if (last) all.spread = factor_for(all);
     moments[row] = all;
   }
@@ -79,31 +76,22 @@ struct Measure {
     const int range = std::max(static_cast<int>(given.range), range_of(given.pivot));
     const Moments all = given.in_range(range);
     const double squares = squared(all.pivot * scale_of(range) + all.mean);
-    return {all.count, range, all.filled,
-            {},        {},    all.spread + static_cast<double>(all.count) * squares};
+    return {all.count, range, {}, {}, all.spread + static_cast<double>(all.count) * squares};
   }
 
   // Whether a vector would be zero or constant, but for the rounding of its features' means.
   [[nodiscard]] MM_HOST_DEVICE bool is_only_noise(const Moments& all) const {
-    if (reading.features == nullptr || (!reading.standardizes && all.filled == 0)) return false;
-    return is_within_noise(::sqrt(all.spread / static_cast<double>(length)),
-                           (reading.standardizes ? 1 : largest_part(all.pivot)) *
-                               scale_of(static_cast<int>(all.range)));
-  }
-
-  // Whether a feature's mean cannot be told from 0.
-  [[nodiscard]] MM_HOST_DEVICE bool is_centered(const Moments& all) const {
-    return is_within_noise(
-        largest_part(all.pivot * scale_of(static_cast<int>(all.range)) + all.mean),
-        ::sqrt(all.spread / static_cast<double>(length)));
-  }
-
-  [[nodiscard]] MM_HOST_DEVICE bool is_within_noise(double x, double size) const {
-    return std::isfinite(x) && x <= noise * size;
+    return reading.features != nullptr && ::sqrt(all.spread / static_cast<double>(length)) <=
+                                              noise * scale_of(static_cast<int>(all.range));
   }
 
   [[nodiscard]] MM_HOST_DEVICE double factor_for(const Moments& all) const {
     if (goal == Goal::center || goal == Goal::fill) return scale_of(-static_cast<int>(all.range));
+    if (goal == Goal::hardy_weinberg) {
+      const double mean = all.center().real;
+      const double variance = mean * (1 - mean / 2);
+      return variance > 0 ? scale_of(-static_cast<int>(all.range)) / ::sqrt(variance) : 0;
+    }
     if (all.spread == 0 && goal == Goal::unit_variance) return 0;
     if (all.spread == 0 || std::isinf(all.spread)) return NAN;
     return (goal == Goal::unit_variance ? ::sqrt(static_cast<double>(length)) : 1) /

@@ -154,13 +154,13 @@ double fold(Run run, Join join, Term term) {
 constexpr auto larger = [](auto so_far, auto x) { return x > so_far ? x : so_far; };
 constexpr auto square = [](auto x) { return x * x; };
 
-Moments moments_of(Run run, bool filled, Goal goal) {
+Moments moments_of(Run run, Goal goal) {
   if (run.empty()) return {};
   if (goal == Goal::cosine) {
     // Only the sum of squares counts, which is the spread of a line whose mean is 0.
     const double squares = fold(run, std::plus(), square);
     if (squares > 0x1p-700 && squares < 0x1p700) {
-      return {std::ssize(run), 0, filled ? 1 : 0, {}, {}, squares};
+      return {std::ssize(run), 0, {}, {}, squares};
     }
   }
   const double pivot = run[0];
@@ -172,7 +172,7 @@ Moments moments_of(Run run, bool filled, Goal goal) {
   const double mean = sum * (1 / static_cast<double>(run.size()));
   const double spread =
       fold(run, std::plus(), [=](auto x) { return square(distance(x, 0) - mean); });
-  return {std::ssize(run), range, filled ? 1 : 0, to_pair(pivot), to_pair(mean), spread};
+  return {std::ssize(run), range, to_pair(pivot), to_pair(mean), spread};
 }
 
 // The rows from `top` on, which are lines.
@@ -184,11 +184,11 @@ MM_CLONED void measure_lines(const Measure& measure, std::int64_t top) {
   for (std::int64_t left = 0; left < reading.panel.cols; left += tile_width) {
     for (std::int64_t i = 0, lines = tile.load(top, left); i < lines; ++i) {
       Run run = tile.line(i);
-      const bool gaps = reading.has_missing && std::ranges::any_of(run, is_missing);
-      const bool skips = gaps && reading.features == nullptr;
+      const bool skips = reading.has_missing && reading.features == nullptr &&
+                         std::ranges::any_of(run, is_missing);
       if (skips) run = run.first(run.size() - std::ranges::remove_if(run, is_missing).size());
       tile.read(i);
-      found[i] = merged(found[i], moments_of(run, gaps && !skips, measure.goal));
+      found[i] = merged(found[i], moments_of(run, measure.goal));
     }
   }
   for (std::int64_t row = top; row < std::min(top + tile_lines, reading.panel.rows); ++row) {
@@ -199,7 +199,6 @@ MM_CLONED void measure_lines(const Measure& measure, std::int64_t top) {
 // The rows from `left` on, which run across the lines.
 MM_CLONED void measure_places(const Measure& measure, std::int64_t left) {
   const Reading& reading = measure.reading;
-  const Missing is_missing(reading);
   const Missing is_skipped(reading.features == nullptr ? reading : Reading{});
   const std::int64_t width = std::min(tile_width, reading.panel.rows - left);
   Tile tile(reading);
@@ -214,13 +213,11 @@ MM_CLONED void measure_places(const Measure& measure, std::int64_t left) {
     };
     using Each = std::array<double, tile_width>;
     Each gaps{};
-    if (reading.has_missing) {
-      each([&](double x, std::int64_t j, bool) { gaps[j] += is_missing(x) ? 1 : 0; });
+    if (reading.has_missing && reading.features == nullptr) {
+      each([&](double, std::int64_t j, bool skipped) { gaps[j] += skipped ? 1 : 0; });
     }
     for (std::int64_t i = 0; i < lines; ++i) tile.read(i);
-    const auto count = [&](std::int64_t j) {
-      return lines - (reading.features == nullptr ? static_cast<std::int64_t>(gaps[j]) : 0);
-    };
+    const auto count = [&](std::int64_t j) { return lines - static_cast<std::int64_t>(gaps[j]); };
 
     Each pivot{};
     Each farthest{};
@@ -248,9 +245,8 @@ MM_CLONED void measure_places(const Measure& measure, std::int64_t left) {
     });
     for (std::int64_t j = 0; j < width; ++j) {
       if (count(j) == 0) continue;
-      const bool filled = reading.features != nullptr && gaps[j] > 0;
-      found[j] = merged(found[j], {count(j), range_of(farthest[j]), filled ? 1 : 0,
-                                   to_pair(pivot[j]), to_pair(mean[j]), spread[j]});
+      found[j] = merged(found[j], {count(j), range_of(farthest[j]), to_pair(pivot[j]),
+                                   to_pair(mean[j]), spread[j]});
     }
   }
   for (std::int64_t j = 0; j < width; ++j) measure.record(left + j, found[j]);

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string>
 
 #include "ops/job.hpp"
@@ -10,14 +11,19 @@
 
 namespace mm {
 
+// Such as "rows 3, 7 of A", for rows of the job's A or columns of its B. Those of a file are named
+// as the file has them, and any by their labels.
+std::string named_vectors(const Job& job, Axis axis, std::span<const std::int64_t> indices,
+                          bool more = false);
+
 // It keeps the first few of each operand, however often and in whatever order they are added.
 class ZeroNorms {
  public:
-  ZeroNorms() = default;
   explicit ZeroNorms(const Findings& findings);
 
-  // A row of A, or a column of B.
-  void add(Axis axis, std::int64_t index);
+  // From a row of bytes on a device: one for each of A's rows, and then any for B's columns.
+  ZeroNorms(Queue& queue, const View& marks, std::int64_t rows);
+
   void report(Findings& findings) const;
 
   // A line for each operand that has any.
@@ -25,6 +31,9 @@ class ZeroNorms {
 
  private:
   static constexpr int most_named = 10;
+
+  // A row of A, or a column of B.
+  void add(Axis axis, std::int64_t index);
 
   struct First {
     std::array<std::int64_t, most_named + 1> indices{};  // In order.

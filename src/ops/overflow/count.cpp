@@ -3,7 +3,6 @@
 #include <mutex>
 
 #include "cpu/tiles.hpp"
-#include "stream/execute/blend.hpp"
 
 namespace mm {
 
@@ -17,27 +16,6 @@ void CountNonFinite::run() const {
     const std::scoped_lock lock(mutex);
     *total += found;
   });
-}
-
-NonFiniteCounter::NonFiniteCounter(Device& device, Queue& queue)
-    : queue_(queue), total_(device.allocate(sizeof(NonFinite))) {
-  clear(queue, bytes_of(total(), 1));
-}
-
-// The queue may outlast this, but its memory must not go while the queue uses it.
-NonFiniteCounter::~NonFiniteCounter() {
-  try {
-    queue_.record()->synchronize();
-  } catch (...) {  // NOLINT(bugprone-empty-catch): the job's own error is the one to report.
-  }
-}
-
-void NonFiniteCounter::add(const View& matrix) { enqueue(queue_, CountNonFinite{matrix, total()}); }
-
-NonFinite NonFiniteCounter::counted() const {
-  NonFinite found;
-  queue_.read_back(bytes_of(&found, 1), bytes_of(total(), 1));
-  return found;
 }
 
 }  // namespace mm

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/nonfinite.hpp"
-#include "stream/execute/pass.hpp"
+#include "stream/execute/tally.hpp"
 
 namespace mm {
 
@@ -15,24 +15,18 @@ struct CountNonFinite {
   [[nodiscard]] std::vector<View> memory() const { return {matrix, bytes_of(total, 1)}; }
 };
 
-// Its 16 bytes lie outside any plan, so that the plan in a journal still fits its budget.
 class NonFiniteCounter {
  public:
-  NonFiniteCounter(Device& device, Queue& queue);
-  NonFiniteCounter(const NonFiniteCounter&) = delete;
-  NonFiniteCounter& operator=(const NonFiniteCounter&) = delete;
-  ~NonFiniteCounter();
+  NonFiniteCounter(Device& device, Queue& queue) : queue_(queue), total_(device, queue) {}
 
-  void add(const View& matrix);
+  void add(const View& matrix) { enqueue(queue_, CountNonFinite{matrix, total_.get()}); }
 
   // It waits for the queue.
-  [[nodiscard]] NonFinite counted() const;
+  [[nodiscard]] NonFinite counted() const { return total_.read(); }
 
  private:
-  [[nodiscard]] NonFinite* total() const { return static_cast<NonFinite*>(total_.get()); }
-
   Queue& queue_;
-  Buffer total_;
+  DeviceTally<NonFinite> total_;
 };
 
 }  // namespace mm

@@ -38,8 +38,8 @@ bool can_overflow(const Job& job) {
   if (is_integer(job.stored_type()) || !is_finite(job.alpha) || !is_finite(job.beta)) return false;
   if (job.addend || narrows_factors(job)) return true;
   // Centring can double an entry, and a standardised one is below the root of m.
-  const double entry = job.standardize_features ? 2 * std::sqrt(static_cast<double>(job.m()))
-                                                : 2 * largest_entry(job.type);
+  const double entry = job.standardizes() ? 2 * std::sqrt(static_cast<double>(job.m()))
+                                          : 2 * largest_entry(job.type);
   const double sum =
       makes_unit_vectors(job.normalize) ? 2 : 2 * entry * entry * static_cast<double>(job.k());
   const double room = std::min(largest_entry(job.stored_type()), largest_entry(Type::f32));
@@ -121,7 +121,7 @@ std::vector<bool> Overflow::spoiled_rows(const Source& factor, std::int64_t& nar
     });
   });
   if (std::ranges::count(features, true) == 0) return rows;
-  if (job_.standardize_features) {
+  if (job_.standardizes()) {
     rows.assign(rows.size(), true);
   } else {
     spoil_filled_rows(features, rows);
@@ -205,8 +205,9 @@ void Overflow::account(NonFinite counted) {
   counted += count_resumed();
   if (counted.entries == 0) return;
   const Spoiled& found = spoiled();
-  if (makes_unit_vectors(job_.normalize)) {
-    // Zero-norm and spoiled vectors give NaN, so only infinities can be from overflow.
+  if (makes_unit_vectors(job_.normalize) || job_.masks()) {
+    // Zero-norm and spoiled vectors give NaN, as do pairs that share too little. So only infinities
+    // can be from overflow.
     entries_ = counted.infinite - found.addend.infinite;
   } else {
     const std::int64_t sound =

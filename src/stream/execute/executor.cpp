@@ -171,6 +171,9 @@ class Executor {
       const bool halved = plan_.work.folds && step.diagonal;
       flops += problem.flops() * (is_complex(product_.type) ? 4 : 1) / (halved ? 2 : 1);
     }
+    for (const auto& transform : transforms_) {
+      for (const Problem& own : transform->products(step)) products_->product(own, request());
+    }
     const std::shared_ptr<Event> previous = std::exchange(latest_, products_->record());
     a_.used_until(latest_);
     if (!step.diagonal) b_.used_until(latest_);
@@ -307,8 +310,8 @@ class Executor {
   const Store* store_ = nullptr;  // Among those, if there is one.
 
   Loader loader_;
-  Feed a_{*product_.a, plan_.work.a.route, layout_.a, loader_};
-  Feed b_{*product_.b, plan_.work.b.route, layout_.b, loader_};
+  Feed a_{*product_.a, plan_.work.a, layout_.a, layout_.unpacked_a, loader_};
+  Feed b_{*product_.b, plan_.work.b, layout_.b, layout_.unpacked_b, loader_};
   Prepass prepass_{plan_, a_, b_, [this] { report(); }};
   std::shared_ptr<Event> latest_;  // After the latest step.
   std::deque<Leaving> leaving_;

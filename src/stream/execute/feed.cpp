@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "stream/execute/unpack.hpp"
+
 namespace mm {
 
 Transfer Loader::load(const Source& source, Route route, const Window& window, const View& buffer,
@@ -24,8 +26,19 @@ Transfer Loader::load(const Source& source, Route route, const Window& window, c
   return {};
 }
 
-Feed::Feed(const Source& source, Route route, const Buffers& buffers, const Loader& loader)
-    : source_(source), route_(route), loader_(loader), buffers_(buffers), panels_(buffers.count) {}
+Feed::Feed(const Source& source, const Operand& operand, const Buffers& buffers,
+           const Buffers& unpacked, const Loader& loader)
+    : packed_(operand.packed ? source.in_form(Form::packed) : nullptr),
+      source_(packed_ ? *packed_ : source),
+      operand_(operand),
+      loader_(loader),
+      buffers_(buffers),
+      unpacked_(unpacked),
+      panels_(buffers.count) {}
+
+Window Feed::stored(const Window& window) const {
+  return operand_.packed ? packed_window(window, operand_.column_major) : window;
+}
 
 std::size_t Feed::fetch(const Window& window) {
   for (std::size_t i = 0; i < panels_.size(); ++i) {
@@ -34,8 +47,9 @@ std::size_t Feed::fetch(const Window& window) {
   const std::size_t spare = (selected_ + 1) % panels_.size();
   Panel& panel = panels_[spare];
   panel.holds = window;
-  panel.loading = loader_.load(source_, route_, window,
-                               buffers_.fitted(window, static_cast<int>(spare)), panel.last_use);
+  panel.loading =
+      loader_.load(source_, operand_.route, stored(window),
+                   buffers_.fitted(stored(window), static_cast<int>(spare)), panel.last_use);
   return spare;
 }
 
@@ -50,9 +64,17 @@ void Feed::prefetch(const Window& window) {
 
 View Feed::wait(const std::function<void()>& meanwhile) {
   if (window_.rows == 0 || window_.cols == 0) return buffers_.fitted(window_);
-  if (route_ == Route::in_place) return part_of(source_.info().memory.value(), window_);
+  if (operand_.route == Route::in_place) return part_of(source_.info().memory.value(), window_);
   panels_[selected_].loading.wait(meanwhile);
-  return buffers_.fitted(window_, static_cast<int>(selected_));
+  const View loaded = buffers_.fitted(stored(window_), static_cast<int>(selected_));
+  if (!operand_.packed) return loaded;
+  const View calls = unpacked_.fitted(window_);
+  if (std::exchange(unpacked_holds_, window_) != window_) {
+    enqueue(loader_.products, operand_.column_major
+                                  ? UnpackCalls{calls.transposed(), loaded.transposed()}
+                                  : UnpackCalls{calls, loaded});
+  }
+  return calls;
 }
 
 void Feed::used_until(const std::shared_ptr<Event>& event) {

@@ -28,7 +28,8 @@ struct Loader {
 // For each step in turn, the calls are: select, prefetch (if a step follows), wait, used_until.
 class Feed {
  public:
-  Feed(const Source& source, Route route, const Buffers& buffers, const Loader& loader);
+  Feed(const Source& source, const Operand& operand, const Buffers& buffers,
+       const Buffers& unpacked, const Loader& loader);
 
   // Starts to load this step's panel, unless it is there or on its way.
   void select(const Window& window);
@@ -56,10 +57,16 @@ class Feed {
   // The panel that holds the window, loaded if need be over the one that is not selected.
   std::size_t fetch(const Window& window);
 
-  const Source& source_;
-  Route route_;
+  // What is loaded for it.
+  [[nodiscard]] Window stored(const Window& window) const;
+
+  SourcePtr packed_;
+  const Source& source_;  // That, if there is one.
+  Operand operand_;
   const Loader& loader_;
   Buffers buffers_;
+  Buffers unpacked_;
+  Window unpacked_holds_{};
   Window window_;              // That is selected.
   std::vector<Panel> panels_;  // None if the source is used in place, or k is 0.
   std::size_t selected_ = 0;

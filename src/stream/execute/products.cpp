@@ -24,26 +24,30 @@ std::vector<Problem> rehearsal_of(const Plan& plan, const Step& step) {
 
 }  // namespace
 
+std::vector<Problem> rewritten(const Plan& plan, const Step& step, const Problem& whole) {
+  std::vector<Problem> products{whole};
+  for (const PluginPtr& plugin : plan.work.plugins) plugin->rewrite(plan, step, products);
+  std::ranges::transform(products, products.begin(), normalized);
+  return products;
+}
+
 std::vector<Problem> products_of(const Plan& plan, const Step& step, const StepViews& views) {
   const Product& product = plan.work.product;
   const bool finishes = step.last && plan.product_writes_result();
   const bool scales = !plan.scales_at_end();
   const Type type = plan.work.product_type();
-  std::vector<Problem> products{
-      {.a = views.a,
-       .b = step.diagonal ? views.a.adjoint() : views.b,
-       .addend = views.sums,
-       .dst = finishes ? views.result : views.sums,
-       .alpha = scales ? product.alpha : 1,
-       .beta = !step.first ? 1
-               : scales    ? product.beta
-                           : 0,
-       .precision = product.precision,
-       .rounded_later =
-           plan.work.rough_sums || (!finishes && is_16_bit(type) && product.out_type == type)}};
-  for (const PluginPtr& plugin : plan.work.plugins) plugin->rewrite(plan, step, products);
-  std::ranges::transform(products, products.begin(), normalized);
-  return products;
+  return rewritten(plan, step,
+                   {.a = views.a,
+                    .b = step.diagonal ? views.a.adjoint() : views.b,
+                    .addend = views.sums,
+                    .dst = finishes ? views.result : views.sums,
+                    .alpha = scales ? product.alpha : 1,
+                    .beta = !step.first ? 1
+                            : scales    ? product.beta
+                                        : 0,
+                    .precision = product.precision,
+                    .rounded_later = plan.work.rough_sums ||
+                                     (!finishes && is_16_bit(type) && product.out_type == type)});
 }
 
 std::int64_t workspace_wanted(const Plan& plan, const Device& device) {

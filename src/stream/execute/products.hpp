@@ -18,6 +18,9 @@ struct StepViews {
   View result;
 };
 
+// What plug-ins make of a product that is like the step's own: on the diagonal, it is Hermitian.
+std::vector<Problem> rewritten(const Plan& plan, const Step& step, const Problem& whole);
+
 // The caller's beta applies in a block's first step, and rounding to the output in its last, unless
 // the plan scales at the end.
 std::vector<Problem> products_of(const Plan& plan, const Step& step, const StepViews& views);

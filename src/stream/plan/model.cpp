@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "dispatch/architecture.hpp"
+#include "io/calls.hpp"
 #include "stream/transfer/cache.hpp"
 
 namespace mm {
@@ -23,7 +24,8 @@ struct Sweep {
 Sweep sweep_over(const Operand& operand, Type type, std::int64_t rows, std::int64_t cols,
                  std::int64_t height, std::int64_t width) {
   if (operand.route == Route::in_place || rows == 0 || cols == 0) return {};
-  const double bytes = real(rows) * real(cols) * real(size_of(type));
+  const double bytes =
+      real(rows) * real(cols) * (operand.packed ? 1 / real(calls_per_byte) : real(size_of(type)));
   const std::int64_t cuts = operand.column_major ? ceil_div(rows, height) : ceil_div(cols, width);
   const double jumps = cuts == 1 ? 0 : real(cuts) * real(operand.column_major ? cols : rows);
   const double seconds = bytes / operand.bytes_per_second + jumps * operand.seconds_per_line;
@@ -120,7 +122,8 @@ Estimate estimate_computing(const Plan& plan, const Speeds& speeds) {
   const Cost cost = cost_of(plan, speeds);
   const double entries = cost.entries;
   const double traffic = traffic_of(plan, speeds, cost);
-  const double products = 2 * entries * real(work.k) / speeds.flops + traffic / speeds.memory_bytes;
+  const double products =
+      cost.products * (2 * entries * real(work.k) / speeds.flops + traffic / speeds.memory_bytes);
   result.step_seconds = products *
                         std::min(real(plan.block_rows) * real(plan.block_cols) / entries, 1.0) *
                         (work.k == 0 ? 1 : real(plan.depth) / real(work.k));

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "io/calls.hpp"
+
 namespace mm {
 namespace {
 
@@ -85,7 +87,12 @@ Layout Plan::layout(Allocator& memory) const {
     const int count = operand.route == Route::in_place            ? 0
                       : kept || operand.route == Route::on_device ? 1
                                                                   : 2;
-    return panel_buffers(memory, factor, count, product.type);
+    if (!operand.packed) return panel_buffers(memory, factor, count, product.type);
+    const Buffers calls = panel_shape(factor);
+    const Window bytes =
+        packed_window({0, 0, calls.shape.rows, calls.shape.cols}, operand.column_major);
+    return memory.matrices(calls.count * count, Type::i8, bytes.rows, bytes.cols,
+                           operand.column_major);
   };
   const auto blocks_of_c = [&](int count, Type type) {
     return memory.matrices(count, type, block_rows, block_cols, work.c.column_major);
@@ -102,7 +109,9 @@ Layout Plan::layout(Allocator& memory) const {
           .b = panels_of(Factor::b, work.b, keeps_b()),
           .sums = blocks_of_c(int{own_sums}, wide),
           .addend = blocks_of_c(scales_at_end() && work.addend ? faces : 0, product.addend_type()),
-          .results = blocks_of_c(results, product.out_type)};
+          .results = blocks_of_c(results, product.out_type),
+          .unpacked_a = panel_buffers(memory, Factor::a, int{work.a.packed}, product.type),
+          .unpacked_b = panel_buffers(memory, Factor::b, int{work.b.packed}, product.type)};
 }
 
 Allocator Plan::reserved() const {

@@ -28,9 +28,11 @@ struct Step {
 struct Layout {
   Buffers a;
   Buffers b;
-  Buffers sums;     // None if they can gather in the result, or a block has no partial sums.
-  Buffers addend;   // None unless the plan scales at the end. Otherwise it goes into the sums.
-  Buffers results;  // Blocks and their mirror images take them in turn.
+  Buffers sums;        // None if they can gather in the result, or a block has no partial sums.
+  Buffers addend;      // None unless the plan scales at the end. Otherwise it goes into the sums.
+  Buffers results;     // Blocks and their mirror images take them in turn.
+  Buffers unpacked_a;  // Only for an operand that is packed, as its buffers above then are.
+  Buffers unpacked_b;
 };
 
 // Small enough that a layout's size cannot overflow.

@@ -55,15 +55,20 @@ Workload make_workload(const Product& product, std::vector<PluginPtr> plugins, c
     // A GPU's fastest kernels need this alignment.
     return work.in_place && gpu && memory && has_aligned_lines(*memory, 16);
   };
-  const auto factor = [&](const SourceInfo& source) {
+  const auto factor = [&](const Source& given) {
+    const SourceInfo& source = given.info();
     Operand operand = input_operand(source, on_gpu);
+    // Only the host can refuse a missing call that the type cannot hold.
+    operand.packed = on_gpu && std::min({work.k, source.rows, source.cols}) > 1 &&
+                     !is_8_bit(product.type) && !is_complex(product.type) &&
+                     given.in_form(Form::packed);
     const bool usable =
         on_gpu ? serves_in_place(source.memory, source.gpu) : source.memory.has_value();
     if (usable && source.type == product.type) operand.route = Route::in_place;
     return operand;
   };
-  work.a = factor(product.a->info());
-  work.b = factor(product.b->info());
+  work.a = factor(*product.a);
+  work.b = factor(*product.b);
   work.c = ordered(sink.gpu    ? within_gpu
                    : sink.file ? to_file
                                : in_ram,
@@ -91,8 +96,12 @@ void allow_for_disk(Workload& work, std::int64_t host_budget, std::int64_t cache
   work.c.from_disk =
       work.to_file && !work.reduction && (!fit || result_bytes > static_cast<double>(host_budget));
   if (fit) return;
-  if (a.file) work.a = ordered(from_disk, a.column_major, a.rows, a.cols);
-  if (b.file) work.b = ordered(from_disk, b.column_major, b.rows, b.cols);
+  for (const auto& [operand, source] : {std::pair{&work.a, &a}, {&work.b, &b}}) {
+    if (!source->file) continue;
+    const bool packed = operand->packed;
+    *operand = ordered(from_disk, source->column_major, source->rows, source->cols);
+    operand->packed = packed;
+  }
   work.cache_bytes = cache_bytes;
 }
 

@@ -24,6 +24,7 @@ struct Operand {
   double bytes_per_second = 1e10;
   double seconds_per_line = 0;  // For each jump, when only a part of every line is wanted.
   bool from_disk = false;       // The page cache cannot be counted on to hold it.
+  bool packed = false;  // Its panels travel in Form::packed, and are unpacked on the device.
 };
 
 // Which blocks are formed and stored. With any but `all`, B is the conjugate transpose of A, blocks

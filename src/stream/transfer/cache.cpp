@@ -184,13 +184,14 @@ Caching caching_of(const Plan& plan, const std::optional<SharedOrder>& shared) {
   }
 
   // A byte of cache saves that many of reading: once for each later pass, in each region. Where
-  // panels cut the stored lines into short runs, even the first pass gains.
+  // panels cut the stored lines into short runs, even the first pass gains. The cache would hold
+  // packed entries at many times their size.
   const bool thin =
       plan.panels() > 1 && plan.depth * size_of(work.product.type) < least_direct_bytes;
   const auto worth = [&](const Operand& operand, bool along_k, double passes,
                          std::int64_t regions) {
     const double saved = passes - (thin && along_k ? 0 : 1);
-    return operand.from_disk ? saved * static_cast<double>(regions) : 0;
+    return operand.from_disk && !operand.packed ? saved * static_cast<double>(regions) : 0;
   };
   const double a =
       worth(work.a, !work.a.column_major, plan.passes_over_a(), ceil_div(work.m, caching.a.rows));
