@@ -146,41 +146,50 @@ __device__ __noinline__ void note_terms(const Sweep& sweep, unsigned slab, int p
   }
 }
 
-template <bool along_k, Parts parts>
-__device__ void split_share(const Sweep& sweep, unsigned slab, const Share<along_k, true>& share,
-                            std::uint32_t& has_lo) {
-  constexpr int planes = parts == Parts::hi ? 1 : 2;
-  constexpr float factor = parts == Parts::hi_scaled_lo ? lo_scale : 1;
-  constexpr int vectors = along_k ? 1 : 4;
-  // Where the warps share vectors, they gather their losses and norms here.
-  __shared__ std::uint32_t gathered[2][read_width];
-  static_assert(threads == 2 * read_width);
-  const int own = static_cast<int>(threadIdx.x % 32) * 4;
-  if constexpr (!along_k) gathered[threadIdx.x / read_width][threadIdx.x % read_width] = 0;
-  const Side& side = sweep.side;
-  const auto tally = [&] { return side.tally_of(share.first_vector(), share.matrix); };
-  float scale[vectors];
-  float norm[vectors] = {};
-  std::uint32_t lost[vectors] = {};
-  if (along_k && sweep.holds_vectors) {
-    if constexpr (along_k) {
+// Sets what the thread's vectors are multiplied by, which is 0 for one that is set aside. The whole
+// block calls it, and passes a barrier.
+template <bool along_k, int vectors>
+__device__ void find_scales(const Sweep& sweep, unsigned slab, const Share<along_k, true>& share,
+                            int planes, float (&scale)[vectors]) {
+  if constexpr (along_k) {
+    if (sweep.holds_vectors) {
       const auto [largest, nonzeros] = measure_whole(sweep, share);
       scale[0] = is_set_aside(largest, nonzeros, planes) ? 0 : scale_of(largest);
+      return;
     }
-  } else {
-    if (threadIdx.x == 0) {
-      const cuda::atomic_ref<std::uint32_t, cuda::thread_scope_device> slabs(*sweep.measured(slab));
-      while (slabs.load(cuda::memory_order_acquire) < sweep.group_slabs) __nanosleep(100);
-    }
-    __syncthreads();
-    Measured found[vectors];
-#pragma unroll
-    for (int e = 0; e < vectors; ++e)
-      found[e] = measured(side, share.first_vector() + e, share.matrix, planes);
-#pragma unroll
-    for (int e = 0; e < vectors; ++e) scale[e] = found[e].aside ? 0 : scale_of(found[e].largest);
   }
+  if (threadIdx.x == 0) {
+    const cuda::atomic_ref<std::uint32_t, cuda::thread_scope_device> slabs(*sweep.measured(slab));
+    while (slabs.load(cuda::memory_order_acquire) < sweep.group_slabs) __nanosleep(100);
+  }
+  __syncthreads();
+  Measured found[vectors];
+#pragma unroll
+  for (int e = 0; e < vectors; ++e)
+    found[e] = measured(sweep.side, share.first_vector() + e, share.matrix, planes);
+#pragma unroll
+  for (int e = 0; e < vectors; ++e) scale[e] = found[e].aside ? 0 : scale_of(found[e].largest);
+}
 
+// What a block's threads tell each other.
+struct Shared {
+  std::uint32_t gathered[2][read_width];  // Losses and norms, where the warps share vectors.
+  Parts parts;
+  std::uint32_t had_lo;
+};
+static_assert(threads == 2 * read_width);
+
+template <Parts parts, bool along_k, int vectors>
+__device__ void split_share(const Sweep& sweep, const Share<along_k, true>& share,
+                            const float (&scale)[vectors], Shared& shared, std::uint32_t& has_lo) {
+  constexpr int planes = parts == Parts::hi ? 1 : 2;
+  constexpr float factor = parts == Parts::hi_scaled_lo ? lo_scale : 1;
+  auto& gathered = shared.gathered;
+  const int own = static_cast<int>(threadIdx.x % 32) * 4;
+  const Side& side = sweep.side;
+  const auto tally = [&] { return side.tally_of(share.first_vector(), share.matrix); };
+  float norm[vectors] = {};
+  std::uint32_t lost[vectors] = {};
   const View& to = side.planes;
   __half* out = static_cast<__half*>(to.data) +
                 to.offset(share.first_line, share.first_place, share.matrix * planes);
@@ -227,7 +236,8 @@ __device__ void split_share(const Sweep& sweep, unsigned slab, const Share<along
       atomicAdd(&gathered[1][own + e], __float2uint_ru(norm[e]));
     }
   }
-  if (__syncthreads_or(static_cast<int>(lo_bits & 0x7fff7fffU)) != 0 && threadIdx.x == 0) {
+  if (__syncthreads_or(static_cast<int>(lo_bits & 0x7fff7fffU)) != 0 && threadIdx.x == 0 &&
+      shared.had_lo == 0) {
     has_lo = 1;
   }
   // Vectors past the edge have nothing to add.
@@ -242,22 +252,31 @@ __device__ void split_share(const Sweep& sweep, unsigned slab, const Share<along
     auto* totals = threadIdx.x < read_width ? side.tallies.lost : side.tallies.norm;
     if (amount != 0) atomicAdd(&totals[tally() - own + place], amount);
   }
-  bool any_aside = false;
-  for (const float each : scale) any_aside |= each == 0;
-  if (any_aside) note_terms<along_k>(sweep, slab, planes);
 }
 
-// The share's loads go first, so that they do not wait for that of the survey's result.
+// All blocks want the same sector of the findings, which is therefore slow. So one thread of each
+// reads it, while the others wait for their shares and their scales.
 template <bool along_k>
 __device__ void split_slab(const Sweep& sweep, unsigned slab, const Workspace& work) {
+  __shared__ Shared shared;
   const Share<along_k, true> share(sweep, slab);
   std::uint32_t& has_lo = work.findings->has_lo[sweep.operand];
-  switch (work.parts()) {
-    case Parts::hi: return split_share<along_k, Parts::hi>(sweep, slab, share, has_lo);
-    case Parts::hi_lo: return split_share<along_k, Parts::hi_lo>(sweep, slab, share, has_lo);
-    case Parts::hi_scaled_lo:
-      return split_share<along_k, Parts::hi_scaled_lo>(sweep, slab, share, has_lo);
+  if constexpr (!along_k) shared.gathered[threadIdx.x / read_width][threadIdx.x % read_width] = 0;
+  if (threadIdx.x == threads - 1) {
+    const std::uint32_t had_lo = __ldcg(&has_lo);
+    shared.parts = work.parts();
+    shared.had_lo = had_lo;
   }
+  float scale[along_k ? 1 : 4];
+  find_scales(sweep, slab, share, work.planes, scale);
+  switch (shared.parts) {
+    case Parts::hi: split_share<Parts::hi>(sweep, share, scale, shared, has_lo); break;
+    case Parts::hi_lo: split_share<Parts::hi_lo>(sweep, share, scale, shared, has_lo); break;
+    case Parts::hi_scaled_lo: split_share<Parts::hi_scaled_lo>(sweep, share, scale, shared, has_lo);
+  }
+  bool any_aside = false;
+  for (const float each : scale) any_aside |= each == 0;
+  if (any_aside) note_terms<along_k>(sweep, slab, work.planes);
 }
 
 // Those of an operand whose slabs are read twice come first.
