@@ -108,3 +108,19 @@ def test_a_member_of_a_sparse_file_can_still_be_named(matmill):
     matrix = drawn(9, 9, 0.5).tocsr()
     scipy.sparse.save_npz("a.npz", matrix)
     np.testing.assert_array_equal(matmill.read("a.npz:data"), matrix.data)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "c16"])
+@pytest.mark.parametrize("order", ["rows", "columns", "columns at first"])
+def test_coordinates_in_any_order(matmill, order, dtype):
+    random = np.random.default_rng(2)
+    dense = (random.integers(1, 9, (5000, 70)) * (random.random((5000, 70)) < 0.03)).astype(dtype)
+    dense *= 1 + 2j if dtype == "c16" else 1
+    listed = (scipy.sparse.csr_array if order == "rows" else scipy.sparse.csc_array)(dense).tocoo()
+    if order == "columns at first":
+        for part in listed.row, listed.col, listed.data:
+            part[5000:] = part[:4999:-1].copy()
+    scipy.io.mmwrite("a.mtx", listed)
+    assert ("by rows" in matmill("info a.mtx").stdout) == (order == "rows")
+    np.testing.assert_array_equal(matmill.read("a.mtx", "--host-memory 300kB"), dense)
+    np.testing.assert_array_equal(matmill.read("a.mtx:rows=7:4000,cols=9:"), dense[7:4000, 9:])

@@ -264,3 +264,24 @@ def test_windows_of_a_matrix():
     for index in 3, slice(0, 9, 2), (slice(None),) * 3:
         with pytest.raises(TypeError, match="slice with no step"):
             matrix[index]
+
+
+def test_a_store_is_read_ahead_once_and_a_fault_past_the_window_does_no_harm(monkeypatch):
+    zarr = pytest.importorskip("zarr")
+    tall = np.tile(A, (8, 1))
+    zarr.create_array("a.zarr", data=tall, chunks=(1000, 400))
+    tops, read = [], zarr.Array.__getitem__
+
+    def slowly(array, index):
+        tops.append(index[0].start)
+        time.sleep(0.02)
+        if index[0].start >= 9000:
+            raise OSError("a bad chunk")
+        return read(array, index)
+
+    monkeypatch.setattr(zarr.Array, "__getitem__", slowly)
+    found = matmill.matmul("a.zarr:rows=:9000", B[:, 0], host_memory="50MB", device="cpu")
+    np.testing.assert_array_equal(found, tall[:9000] @ B[:, 0])
+    assert len(tops) == len(set(tops)) and max(tops) <= 9000
+    with pytest.raises(OSError, match="a bad chunk"):
+        matmill.matmul("a.zarr", B[:, 0], host_memory="50MB", device="cpu")

@@ -1,9 +1,11 @@
 """Reads what another library stores in chunks, so that each chunk is unpacked once in a pass.
 
 The library's threads ask for a few rows at a time. A band is the whole chunks that hold such rows,
-and is kept until later ones take its place: in RAM if it fits, and else in a temporary file.
+and is kept until later ones take its place: in RAM if it fits, and else in a temporary file. If
+the library allows it, a thread that would wait for a band unpacks the next one meanwhile.
 """
 
+import contextlib
 import os
 import tempfile
 import threading
@@ -43,6 +45,7 @@ class Chunked(Protocol):
     shape: Shape
     dtype: np.dtype[Any]
     identity: str  # Empty if a later process could not recognise it.
+    concurrent: bool  # Whether two threads can read it at once.
 
     def band(self, wanted: Box, part_bytes: int) -> Box:
         """It holds the first row of `wanted`."""
@@ -52,19 +55,30 @@ class Chunked(Protocol):
 
 
 class _Band:
-    def __init__(self, matrix: Chunked, box: Box, part_bytes: int, room: int) -> None:
+    def __init__(self, matrix: Chunked, box: Box, room: int) -> None:
         self.matrix = matrix
         self.box = box
         self.bytes = (box.bottom - box.top) * (box.right - box.left) * matrix.dtype.itemsize
         self._file = tempfile.TemporaryFile() if self.bytes > room else None  # noqa: SIM115
         self._parts: list[tuple[Box, NDArray[Any] | int]] = []
-        for place, entries in matrix.parts(box, part_bytes):
-            entries = entries.astype(matrix.dtype, order="C", casting="safe", copy=False)
+        self.loaded = False
+        self.followed = False  # Whether the band below it has been tried.
+
+    def load(self, part_bytes: int) -> None:
+        for place, entries in self.matrix.parts(self.box, part_bytes):
+            entries = entries.astype(self.matrix.dtype, order="C", casting="safe", copy=False)
             self._parts.append((place, self._file.tell() if self._file else entries))
             if self._file:
                 self._file.write(entries.reshape(-1).view(np.uint8).data)
         if self._file:
             self._file.flush()
+        self.loaded = True
+
+    def has(self, matrix: Chunked, wanted: Box) -> bool:
+        """Of its first row."""
+        top, bottom, left, right = self.box
+        holds = top <= wanted.top < bottom and left <= wanted.left < wanted.right <= right
+        return self.matrix is matrix and holds
 
     def __del__(self) -> None:
         if self._file:
@@ -92,7 +106,8 @@ class Bands:
     def __init__(self, host_memory: int) -> None:
         self._room = int(host_memory * SHARE) or _USUAL_BYTES
         self._held: list[_Band] = []
-        self._lock = threading.Lock()  # HDF5 and netCDF serve one thread at a time.
+        self._loading = 0
+        self._changed = threading.Condition()
 
     def source(self, matrix: Chunked) -> _core.Source:
         type = streamed_type(matrix.dtype)
@@ -109,19 +124,56 @@ class Bands:
         return _core.Source.reader(rows, cols, type, False, matrix.identity, read)
 
     def _band(self, matrix: Chunked, wanted: Box) -> _Band:
-        with self._lock:
-            for band in self._held:
-                top, bottom, left, right = band.box
-                holds = top <= wanted.top < bottom and left <= wanted.left < wanted.right <= right
-                if band.matrix is matrix and holds:
+        band = None
+        while True:
+            with self._changed:
+                if band is None or not (band.loaded or band in self._held):
+                    band = self._find(matrix, wanted)
+                if band and band.loaded:
                     return band
-            # Threads that are behind still want the one before.
-            while len(self._held) > 1 and sum(x.bytes for x in self._held) > self._room // 2:
-                del self._held[0]
-            part_bytes = self._room // 5
-            band = _Band(matrix, matrix.band(wanted, part_bytes), part_bytes, self._room // 3)
-            self._held.append(band)
-            return band
+                box = self._following(band, wanted) if band else wanted
+                if not box or self._loading >= (2 if matrix.concurrent else 1):
+                    self._changed.wait()
+                    continue
+                new = self._admit(matrix, box)
+            if not band:
+                return self._load(new)
+            # An error is for the thread that wants those entries, which may be none.
+            with contextlib.suppress(Exception):
+                self._load(new)
+
+    def _find(self, matrix: Chunked, wanted: Box) -> _Band | None:
+        return next((band for band in self._held if band.has(matrix, wanted)), None)
+
+    def _following(self, band: _Band, wanted: Box) -> Box | None:
+        """What will be wanted after a band, if the matrix is being read from the top down."""
+        matrix, (top, bottom, _, _) = band.matrix, band.box
+        after = wanted._replace(top=bottom, bottom=bottom + 1)
+        if band.followed or bottom == matrix.shape[0] or self._find(matrix, after):
+            return None
+        return after if self._find(matrix, wanted._replace(top=top - 1)) else None
+
+    def _admit(self, matrix: Chunked, wanted: Box) -> _Band:
+        # Threads that are behind still want the one before.
+        for old in self._held[: -1 - self._loading]:
+            if old.loaded and sum(x.bytes for x in self._held) > self._room // 2:
+                self._held.remove(old)
+        if before := self._find(matrix, wanted._replace(top=wanted.top - 1)):
+            before.followed = True
+        self._held.append(_Band(matrix, matrix.band(wanted, self._room // 5), self._room // 3))
+        self._loading += 1
+        return self._held[-1]
+
+    def _load(self, band: _Band) -> _Band:
+        try:
+            band.load(self._room // 5)
+        finally:
+            with self._changed:
+                if not band.loaded:
+                    self._held.remove(band)
+                self._loading -= 1
+                self._changed.notify_all()
+        return band
 
 
 def streamed_type(dtype: np.dtype[Any]) -> str:

@@ -121,6 +121,7 @@ class Sliced:
     def __init__(self, value: Any) -> None:
         self.shape = tuple(map(int, value.shape))
         self.identity = _identity(value)
+        self.concurrent = is_instance(value, "zarr", "Array")
         self._value = value
         self._chunk = chunk_shape(value)
         self.dtype = _dtype(value)

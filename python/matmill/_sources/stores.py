@@ -87,6 +87,8 @@ def _footer(parquet: Any, path: str, stamp: str) -> Any:
 class _Parquet:
     """One column of lists of numbers, or any columns of numbers. A null is NaN."""
 
+    concurrent = True
+
     def __init__(self, path: str, member: str | None, quiet: bool) -> None:
         self._arrow = _library("pyarrow", "parquet", path)
         self._path = path
@@ -171,7 +173,7 @@ class _Parquet:
                 right, top = min(left + width, band.right), band.top
                 rows = max(min(part_bytes, 4 << 20) // ((right - left) * self.dtype.itemsize), 1)
                 names = self._names if self._lists else self._names[left:right]
-                for batch in file.iter_batches(rows, group, names):
+                for batch in file.iter_batches(rows, group, names, use_threads=False):
                     part = self._vectors(batch, top) if self._lists else self._table(batch, names)
                     yield Box(top, top + len(batch), left, right), part
                     top += len(batch)
@@ -193,6 +195,12 @@ class _Parquet:
         return np.asarray(values.to_numpy(False)).reshape(len(column), -1)
 
     def _table(self, batch: Any, names: list[str]) -> NDArray[Any]:
+        if (
+            self.dtype.kind == "f"
+            and set(batch.schema.types) == {self._arrow.from_numpy_dtype(self.dtype)}
+            and self.dtype.itemsize > 2
+        ):
+            return np.asarray(batch.select(names).to_tensor(null_to_nan=True, row_major=False).to_numpy())
         entries = np.empty((len(names), len(batch)), self.dtype)
         for line, name in zip(entries, names, strict=True):
             column = batch.column(name)

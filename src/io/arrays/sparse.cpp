@@ -1,6 +1,7 @@
 #include "io/arrays/sparse.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <mutex>
 #include <numeric>
@@ -177,9 +178,12 @@ class CoordinateSource final : public SparseSource {
   CoordinateSource(const Matrix& matrix, std::int64_t most, ListCoordinates list)
       : SparseSource(matrix),
         input_(matrix.input),
-        band_rows_(std::max<std::int64_t>(ceil_div(info_.rows, most_bands), 1)),
+        band_bits_(std::bit_width(static_cast<std::uint64_t>(info_.rows / most_bands))),
+        by_columns_(matrix.layout.column_major),
+        parts_(is_complex(info_.type) ? 2 : 1),
+        place_bits_(std::bit_width(static_cast<std::uint64_t>(info_.cols * parts_))),
         list_(std::move(list)) {
-    info_.file_bytes = std::min(most, INT64_MAX / 4 / entry_bytes) * entry_bytes;
+    info_.file_bytes = std::min(most, INT64_MAX / 8 / entry_bytes) * parts_ * entry_bytes;
   }
 
   void prepare(const Poll& poll) const override {
@@ -199,29 +203,44 @@ class CoordinateSource final : public SparseSource {
   }
 
  private:
-  static constexpr std::int64_t most_bands = 2048;
-  static constexpr std::int64_t entry_bytes = sizeof(Coordinate);
-  static constexpr std::int64_t sorted_entries = 1 << 15;
+  // A real entry, or one part of a complex one. Its key has the line above its place in the line.
+  struct Stored {
+    std::uint64_t key;
+    double value;
+  };
+
+  static constexpr std::int64_t most_bands = 4096;
+  static constexpr std::int64_t entry_bytes = sizeof(Stored);
+  static constexpr std::int64_t sorted_entries = 1 << 16;
+
+  [[nodiscard]] std::size_t band_of(const Stored& entry) const {
+    return entry.key >> place_bits_ >> band_bits_;
+  }
 
   Temporary in_bands(const Poll& poll) const {
     Temporary listed(info_.name, 0, ram_);
-    starts_.assign(ceil_div(info_.rows, band_rows_) + 1, 0);
-    std::vector<Coordinate> batch;
+    starts_.assign((info_.rows >> band_bits_) + 2, 0);
+    std::vector<Stored> batch;
     std::int64_t count = 0;
+    bool in_order = true;
+    std::size_t last = 0;
     const auto flush = [&] {
+      for (const Stored& entry : batch) {
+        in_order &= band_of(entry) >= std::exchange(last, band_of(entry));
+        ++starts_[last + 1];
+      }
       listed.write(batch.data(), std::ssize(batch) * entry_bytes, count * entry_bytes);
       count += std::ssize(batch);
       batch.clear();
     };
-    bool in_order = true;
-    std::int64_t last = 0;
     list_(
         [&](const Coordinate& entry) {
-          const std::int64_t band = entry.row / band_rows_;
-          in_order &= band >= std::exchange(last, band);
-          ++starts_[band + 1];
-          batch.push_back(entry);
-          if (std::ssize(batch) == batch_entries) flush();
+          const auto line = static_cast<std::uint64_t>(by_columns_ ? entry.col : entry.row);
+          const std::uint64_t key =
+              (line << place_bits_) + (by_columns_ ? entry.row : entry.col) * parts_;
+          batch.push_back({key, entry.value.real()});
+          if (parts_ == 2) batch.push_back({key + 1, entry.value.imag()});
+          if (std::ssize(batch) >= batch_entries) flush();
         },
         poll);
     flush();
@@ -230,15 +249,15 @@ class CoordinateSource final : public SparseSource {
 
     Temporary ordered(info_.name, count * entry_bytes, ram_);
     std::vector<std::int64_t> next = starts_;
-    std::vector<Coordinate> sorted;
+    std::vector<Stored> sorted;
     for (std::int64_t first = 0; first < count; first += sorted_entries, poll()) {
       batch.resize(std::min(sorted_entries, count - first));
       sorted.resize(batch.size());
       listed.file().read(batch.data(), std::ssize(batch) * entry_bytes, first * entry_bytes);
       std::vector<std::int64_t> ends(starts_.size());
-      for (const Coordinate& entry : batch) ++ends[entry.row / band_rows_ + 1];
+      for (const Stored& entry : batch) ++ends[band_of(entry) + 1];
       std::partial_sum(ends.begin(), ends.end(), ends.begin());
-      for (const Coordinate& entry : batch) sorted[ends[entry.row / band_rows_]++] = entry;
+      for (const Stored& entry : batch) sorted[ends[band_of(entry)]++] = entry;
       std::int64_t begin = 0;
       for (std::size_t band = 0; band + 1 < ends.size(); begin = ends[band++]) {
         const std::int64_t some = ends[band] - begin;
@@ -251,28 +270,29 @@ class CoordinateSource final : public SparseSource {
 
   void add(const View& block, std::int64_t row, std::int64_t col) const override {
     const File copy = store_.value().open(info_.name);
-    const std::int64_t end = starts_[ceil_div(row + block.rows, band_rows_)];
-    std::vector<Coordinate> batch;
-    for (std::int64_t first = starts_[row / band_rows_]; first < end; first += std::ssize(batch)) {
+    const std::int64_t end = starts_[((row + block.rows - 1) >> band_bits_) + 1];
+    const std::uint64_t place_mask = (std::uint64_t{1} << place_bits_) - 1;
+    std::vector<Stored> batch;
+    for (std::int64_t first = starts_[row >> band_bits_]; first < end; first += std::ssize(batch)) {
       batch.resize(std::min(batch_entries, end - first));
       copy.read(batch.data(), std::ssize(batch) * entry_bytes, first * entry_bytes);
-      with_element(info_.type, [&]<class T>(T) {
-        for (const Coordinate& entry : batch) {
-          const std::int64_t i = entry.row - row;
-          const std::int64_t j = entry.col - col;
-          if (i < 0 || i >= block.rows || j < 0 || j >= block.cols) continue;
-          if constexpr (Complex<T>) {
-            add_to(*static_cast<T*>(block.address(i, j)), round_to<T>(entry.value));
-          } else {
-            add_to(*static_cast<T*>(block.address(i, j)), round_to<T>(entry.value.real()));
-          }
+      with_element(real_type(info_.type), [&]<class T>(T) {
+        for (const auto& [key, value] : batch) {
+          const std::int64_t i = static_cast<std::int64_t>(key >> place_bits_) - row;
+          const std::int64_t j = static_cast<std::int64_t>(key & place_mask) - col * parts_;
+          if (i < 0 || i >= block.rows || j < 0 || j >= block.cols * parts_) continue;
+          add_to(static_cast<T*>(block.data)[i * block.row_stride * parts_ + j],
+                 round_to<T>(value));
         }
       });
     }
   }
 
   std::shared_ptr<const InputFile> input_;
-  std::int64_t band_rows_;
+  unsigned band_bits_;  // A band has 2 to this power of lines.
+  bool by_columns_;
+  std::int64_t parts_;
+  unsigned place_bits_;
   mutable std::mutex mutex_;
   mutable ListCoordinates list_;  // Until it has been called.
   mutable std::int64_t ram_ = 0;
@@ -304,7 +324,8 @@ SourcePtr compressed_source(const File& file, Matrix matrix, const Compressed& p
 
 SourcePtr coordinate_source(const File& file, Matrix matrix, std::int64_t most,
                             ListCoordinates list) {
-  const SourcePtr entries = std::make_shared<CoordinateSource>(matrix, most, std::move(list));
+  SourcePtr entries = std::make_shared<CoordinateSource>(matrix, most, std::move(list));
+  if (matrix.layout.column_major) entries = transposed_source(entries);
   return computed_source(file, std::move(matrix), entries);
 }
 

@@ -28,7 +28,7 @@ struct Coordinate {
 using AddCoordinate = std::function<void(const Coordinate&)>;
 
 // `list` is called once, when the entries are first wanted, and gives up to `most` of them, each
-// inside the matrix. They go to a temporary copy, in bands of rows.
+// inside the matrix. They go to a temporary copy, in bands of the layout's lines.
 using ListCoordinates = std::function<void(const AddCoordinate& add, const Poll& poll)>;
 SourcePtr coordinate_source(const File& file, Matrix matrix, std::int64_t most,
                             ListCoordinates list);

@@ -89,6 +89,15 @@ class Kinship final : public Plugin {
     cost.products += speeds.prepares ? 0.2 : 1;
   }
 
+  void add_variants(const Plan& plan, std::vector<Problem>& products) const override {
+    if (!job_.multiplies()) return;
+    Allocator none;
+    const Memory own = buffers_of(plan, none);
+    const View counts = own.counts.view();
+    products.push_back(
+        normalized({.a = own.a.view(), .b = own.b.view(), .addend = counts, .dst = counts}));
+  }
+
   Stages start(const Site& site, Allocator& memory) const override {
     if (!job_.multiplies()) return {};
     const Memory own = buffers_of(site.plan, memory);

@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include <charconv>
+#include <utility>
 
 #include "core/error.hpp"
 #include "io/arrays/sparse.hpp"
@@ -126,6 +127,21 @@ class Parser {
     check_end();
   }
 
+  // Whether the first coordinates go down the columns, as most programs write them.
+  bool starts_by_columns() {
+    std::array<std::int64_t, 2> before{};
+    std::array<bool, 2> sorted{true, true};
+    for (int left = 4096; left > 0 && next_line(); --left) {
+      for (std::size_t axis = 0; axis < 2; ++axis) {
+        std::int64_t index = 0;
+        if (!cells_.take_digits(index)) return false;
+        sorted.at(axis) &= index >= std::exchange(before.at(axis), index);
+      }
+      cells_ = Cells("", ' ');
+    }
+    return sorted[1] && (!sorted[0] || before[1] < before[0]);
+  }
+
  private:
   using Entry = std::array<double, 2>;
 
@@ -186,7 +202,7 @@ class Parser {
     if (cells_.more()) refuse(fmt::format("{} is one too many", excerpt(cells_.take().text)));
     for (std::string_view line; lines_.next(line);) {
       cells_ = Cells(line, ' ');
-      if (cells_.more() && line[line.find_first_not_of(" \t")] != '%') return true;
+      if (cells_.more() && cells_.first() != '%') return true;
     }
     cells_ = Cells("", ' ');
     return false;
@@ -209,6 +225,16 @@ class Parser {
   }
 
   std::int64_t count(std::string_view what, std::int64_t least, std::int64_t most) {
+    std::int64_t value = 0;
+    if (Cells rest = cells_; rest.take_digits(value) && value >= least && value <= most) {
+      cells_ = rest;
+      return value;
+    }
+    return unusual_count(what, least, most);
+  }
+
+  [[gnu::noinline]] std::int64_t unusual_count(std::string_view what, std::int64_t least,
+                                               std::int64_t most) {
     const std::string_view text = cells_.take().text;
     std::int64_t value = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
@@ -278,6 +304,9 @@ SourcePtr open_matrix_market(File file, const FileOptions& options) {
     const auto list = [=](const AddCoordinate& add, const Poll& poll) {
       parse([&](Parser& parser) { parser.list_entries(add, poll); });
     };
+    // Then the copy need not be sorted. The entries are the same either way round.
+    matrix.layout.column_major =
+        header.symmetry == Symmetry::general && Parser(file).starts_by_columns();
     return coordinate_source(file, std::move(matrix), most, list);
   }
   const auto unpack = [=, name = file.path()](const Room& room, const Poll& poll) {

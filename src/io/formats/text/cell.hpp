@@ -76,6 +76,9 @@ class Cells {
 
   [[nodiscard]] bool more() const { return more_; }
 
+  // The next cell's first character, if that is not empty.
+  [[nodiscard]] char first() const { return *at_; }
+
   Cell take();
 
   // The quick way, for a plain number. Otherwise it returns false, and takes nothing.
@@ -83,6 +86,18 @@ class Cells {
   [[gnu::always_inline]] bool take_plain(double& value, char decimal) {
     const char* stop = parse_plain({at_, end_}, value, decimal);
     if (stop == nullptr || (stop != end_ && !is_delimiter(*stop))) return false;
+    leave(stop);
+    return true;
+  }
+
+  // Likewise, for up to 18 digits and nothing else.
+  [[gnu::always_inline]] bool take_digits(std::int64_t& value) {
+    const char* stop = at_;
+    const char* limit = at_ + std::min<std::ptrdiff_t>(end_ - at_, 18);
+    for (value = 0; stop != limit && *stop >= '0' && *stop <= '9'; ++stop) {
+      value = 10 * value + (*stop - '0');
+    }
+    if (stop == at_ || (stop != end_ && !is_delimiter(*stop))) return false;
     leave(stop);
     return true;
   }
