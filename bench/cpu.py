@@ -1,11 +1,13 @@
-"""Times the CPU device beside NumPy, on arrays in RAM, with one thread and with two.
+"""Times the CPU device beside NumPy or PyTorch, on arrays in RAM, with one thread and with two.
 
     PYTHONPATH=build/python python bench/cpu.py
 
-Each figure is matmill's time over NumPy's. The two take turns, and each has its best round.
+Each figure is matmill's time over the other's. The two take turns, and each has its best round.
+The jobs in bf16 and i8 need PyTorch.
 """
 
 import argparse
+import importlib.util
 import os
 import subprocess
 import sys
@@ -67,6 +69,16 @@ def jobs() -> Iterator[tuple[str, Call, Call]]:
         lambda: matmill.matmul(x[7], x.T, normalize="cosine", top_k=10, device="cpu")[0],
         lambda: nearest(x, x[7]),
     )
+    if importlib.util.find_spec("torch") is None:
+        return
+    torch = importlib.import_module("torch")
+    yield product("bf16 2048^3, beside PyTorch", *torch.randn(2, 2048, 2048).bfloat16())
+    a, b = torch.randint(-128, 128, (2, 2048, 2048), dtype=torch.int8)
+    yield (
+        "i8 2048^3, beside PyTorch",
+        lambda: matmill.matmul(a, b, device="cpu"),
+        lambda: torch._int_mm(a, b),
+    )
 
 
 def seconds(call: Call) -> float:
@@ -81,7 +93,8 @@ def measure(only: str, rounds: int) -> None:
         if only not in name:
             continue
         expected = theirs()
-        np.testing.assert_allclose(ours(), expected, atol=1e-4 * abs(expected).max())
+        share = 1e-2 if name.startswith("bf16") else 1e-4
+        assert abs(ours() - expected).max() <= share * abs(expected).max(), name
         mine, numpys = np.min([(seconds(ours), seconds(theirs)) for _ in range(rounds)], axis=0)
         threads = len(os.sched_getaffinity(0))
         figures = f"{1e3 * mine:.1f} | {1e3 * numpys:.1f} | {mine / numpys:.2f}"
@@ -96,7 +109,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.here:
         return measure(arguments.only, arguments.rounds)
-    print("| job | threads | matmill, ms | NumPy, ms | ratio |")
+    print("| job | threads | matmill, ms | the other, ms | ratio |")
     print("| --- |" + " ---: |" * 4, flush=True)
     cpus = sorted(os.sched_getaffinity(0))
     for threads in 1, 2:

@@ -42,6 +42,8 @@ writers=(netCDF4==1.7.6 xarray==2026.9.0 anndata==0.13.5 zarr==3.5.0 dask==2026.
 # This draws the plots of docs/performance.md. Another version would write other bytes.
 plotting=matplotlib==3.11.2
 frameworks=(python=3.12 numpy=2 pytest=8 pip pytorch-cpu=2.10.0 jax=0.10.2 'jaxlib=0.10.2=cpu*')
+# The CPU device uses this if it is there, so only tests need it.
+onednn='onednn=3.13.4=omp*'
 # Programs that the drop-in BLAS is tested under.
 numpy_wheel=numpy==2.5.5
 scipy_wheel=scipy==1.18.1
@@ -185,6 +187,7 @@ install_programs() {
   { have apt-get && ensure apt "$programs/plink" plink1.9 liblapack3; } ||
     say "apt-get cannot supply PLINK, so the tests against it will be skipped"
   ensure PyPI-wheels "$programs/wheels" "$numpy_wheel"
+  ensure conda-forge "$deps/onednn" "$onednn"
   [[ $goal == all ]] || return 0
   ensure PyPI-wheels "$programs/wheels" "$numpy_wheel" "$scipy_wheel"
   ensure conda-forge "$programs/r" "$r"

@@ -3,6 +3,7 @@ matmill_layer(cpu
   cpu.cpp
   finish.cpp
   host.cpp
+  onednn.cpp
   openblas.cpp
   product.cpp
   queue.cpp

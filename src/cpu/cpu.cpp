@@ -1,5 +1,7 @@
 #include "cpu/cpu.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <fstream>
 #include <string_view>
@@ -7,6 +9,7 @@
 #include "core/error.hpp"
 #include "core/huge_pages.hpp"
 #include "cpu/host.hpp"
+#include "cpu/onednn.hpp"
 #include "cpu/openblas.hpp"
 #include "cpu/product.hpp"
 #include "cpu/queue.hpp"
@@ -14,8 +17,31 @@
 namespace mm {
 namespace {
 
-constexpr KernelInfo the_kernel{"openblas", "OpenBLAS, with 8- and 16-bit tiles widened to f32",
-                                nullptr};
+// In the order of CpuKernel.
+constexpr std::array<KernelInfo, 2> all_kernels{
+    {{"openblas", "OpenBLAS, with 8- and 16-bit tiles widened to f32", nullptr},
+     {"onednn", "oneDNN, for i8 and bf16 on the CPU's own instructions", nullptr}}};
+
+// A smaller product would spend longer in oneDNN's set-up than it saves.
+constexpr double least_onednn_terms = 0x1p20;
+
+CpuKernel kernel_for(const Problem& problem, const char* forced) {
+  const bool idle = problem.dst.empty() || problem.k() == 0;
+  if (forced == nullptr) {
+    const bool large = !idle && problem.matrices(0, 1).flops() >= 2 * least_onednn_terms;
+    return large && onednn::refusal(problem) == nullptr ? CpuKernel::onednn : CpuKernel::openblas;
+  }
+  const auto* named = std::ranges::find(all_kernels, std::string_view(forced), &KernelInfo::name);
+  if (named == all_kernels.end()) {
+    fail(MATMILL_INVALID_ARGUMENT, "there is no kernel \"{}\" on the CPU; its kernels are: {}, {}",
+         forced, all_kernels[0].name, all_kernels[1].name);
+  }
+  if (idle || named == all_kernels.begin()) return CpuKernel::openblas;
+  if (const char* reason = onednn::refusal(problem)) {
+    fail(MATMILL_UNSUPPORTED, "kernel {} cannot run this product: {}", forced, reason);
+  }
+  return CpuKernel::onednn;
+}
 
 std::string processor_name() {
   std::ifstream cpuinfo("/proc/cpuinfo");
@@ -29,22 +55,26 @@ std::string processor_name() {
 class CpuDevice final : public Device {
  public:
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
-  [[nodiscard]] std::vector<KernelInfo> kernels() const override { return {the_kernel}; }
+  [[nodiscard]] std::vector<KernelInfo> kernels() const override {
+    std::vector<KernelInfo> kernels(all_kernels.begin(), all_kernels.end());
+    kernels.back().unusable = onednn::unusable(Type::i8);
+    return kernels;
+  }
   [[nodiscard]] std::uint64_t free_bytes() const override { return host_memory().free_bytes; }
 
   [[nodiscard]] Choice choose(const Problem& problem, const Request& request) const override {
-    if (request.kernel != nullptr && std::string_view(request.kernel) != the_kernel.name) {
-      fail(MATMILL_INVALID_ARGUMENT, "there is no kernel \"{}\" on the CPU; its kernels are: {}",
-           request.kernel, the_kernel.name);
-    }
-    return {problem.dst.empty() || problem.k() == 0 ? no_kernel : the_kernel.name,
-            cpu_workspace_bytes(problem, request.workspace_limit)};
+    const CpuKernel kernel = kernel_for(problem, request.kernel);
+    return {problem.dst.empty() || problem.k() == 0
+                ? no_kernel
+                : all_kernels.at(static_cast<std::size_t>(kernel)).name,
+            cpu_workspace_bytes(problem, kernel, request.workspace_limit)};
   }
 
   Choice product(const Problem& problem, const Request& request) override {
     const Choice choice = choose(problem, request);
     const Buffer own = allocate(request.workspace == nullptr ? choice.workspace_bytes : 0);
-    cpu_product(problem, own ? own.get() : request.workspace, request.workspace_limit);
+    cpu_product(problem, kernel_for(problem, request.kernel), own ? own.get() : request.workspace,
+                request.workspace_limit);
     return choice;
   }
 

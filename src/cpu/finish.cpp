@@ -6,6 +6,7 @@
 #include "core/activation.hpp"
 #include "core/convert.hpp"
 #include "core/element.hpp"
+#include "cpu/share.hpp"
 
 namespace mm {
 namespace {
@@ -85,8 +86,8 @@ class Finisher {
 template <class T>
 void finish_as(const Problem& problem, const View& sums) {
   const Epilogue& epilogue = problem.epilogue;
-  Finisher<T> finisher(problem);
-  for (std::int64_t row = 0; row < problem.m(); ++row) {
+  share(0, problem.m(), problem.n(), [&](std::int64_t row) {
+    Finisher<T> finisher(problem);
     const std::int64_t diagonal = row + epilogue.diagonal;
     const std::int64_t begin =
         epilogue.triangle == Triangle::upper ? std::max<std::int64_t>(diagonal, 0) : 0;
@@ -95,7 +96,7 @@ void finish_as(const Problem& problem, const View& sums) {
     for (std::int64_t col = begin; col < end; col += longest_run) {
       finisher.write_run(sums, row, col, std::min(longest_run, end - col));
     }
-  }
+  });
 }
 
 }  // namespace

@@ -88,3 +88,8 @@ def test_missing_entries_in_long_lines(missing, order):
     given = np.asarray(masked.filled(missing), order=order)
     found = matmill.gram(given, standardize_features=True, missing=missing, **STREAMED)
     assert_allclose(found, z @ z.T, rtol=0, atol=1e-9)
+
+
+def test_narrow_arrays_that_are_used_where_they_lie_still_get_workspace():
+    a = np.ones((600, 600), np.int8)
+    assert matmill.matmul(a, a, device="cpu", dry_run=True)["host_bytes_peak"] > a.size

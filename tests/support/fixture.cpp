@@ -41,7 +41,8 @@ bool takes_f16(const std::string& kernel) {
 }  // namespace
 
 std::ostream& operator<<(std::ostream& out, const Target& target) {
-  if (target.where == Where::cpu) return out << "cpu";
+  if (target.where == Where::cpu)
+    return out << "cpu" << (target.kernel.empty() ? "" : "_") << target.kernel;
   out << "gpu_" << (target.kernel.empty() ? "default" : "");
   for (const char letter : target.kernel) out << (std::isalnum(letter) != 0 ? letter : '_');
   return out;
@@ -62,7 +63,8 @@ std::vector<Target> gpu_targets() {
 
 std::vector<Target> all_targets() {
   std::vector<Target> targets = gpu_targets();
-  targets.insert(targets.begin(), {Where::cpu});
+  const KernelInfo onednn = Context::cpu().kernels().at(1);
+  targets.insert(targets.begin(), {{Where::cpu}, {Where::cpu, onednn.name, onednn.unusable, true}});
   return targets;
 }
 

@@ -200,7 +200,9 @@ class _Parquet:
             and set(batch.schema.types) == {self._arrow.from_numpy_dtype(self.dtype)}
             and self.dtype.itemsize > 2
         ):
-            return np.asarray(batch.select(names).to_tensor(null_to_nan=True, row_major=False).to_numpy())
+            return np.asarray(
+                batch.select(names).to_tensor(null_to_nan=True, row_major=False).to_numpy()
+            )
         entries = np.empty((len(names), len(batch)), self.dtype)
         for line, name in zip(entries, names, strict=True):
             column = batch.column(name)

@@ -24,7 +24,8 @@ HostShares share_memory(const Device& device, const Settings& settings, const To
   const Budget host = host_budget(
       settings.host_memory, topology.host_free ? *topology.host_free : host_memory().free_bytes);
   const int devices = topology.most_devices();
-  const std::int64_t least_on_host = on_gpu ? 0 : least * devices;
+  // A CPU that uses every matrix where it lies still wants workspace.
+  const std::int64_t least_on_host = on_gpu ? 0 : std::max<std::int64_t>(least, 1) * devices;
   HostShares shares = share_host(budget(host), work.host_demand(), least_on_host, devices);
   allow_for_disk(
       work, host.bytes,
