@@ -52,6 +52,15 @@ std::string processor_name() {
   return "CPU";  // Arm's kernels give no name.
 }
 
+// Each job opens the device, and the kernel's files take long to read beside a small one.
+DeviceInfo cpu_info() {
+  static const DeviceInfo lasting{.name = processor_name(),
+                                  .memory_bytes = host_memory().total_bytes};
+  DeviceInfo info = lasting;
+  info.processors = openblas::thread_count();
+  return info;
+}
+
 class CpuDevice final : public Device {
  public:
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
@@ -83,9 +92,7 @@ class CpuDevice final : public Device {
   std::unique_ptr<Queue> make_queue() override { return make_cpu_queue(*this); }
 
  private:
-  DeviceInfo info_{.name = processor_name(),
-                   .processors = openblas::thread_count(),
-                   .memory_bytes = host_memory().total_bytes};
+  DeviceInfo info_ = cpu_info();
 };
 
 }  // namespace

@@ -41,10 +41,11 @@ struct CgroupFiles {
 constexpr CgroupFiles version_1{"memory.limit_in_bytes", "memory.usage_in_bytes", "total_"};
 constexpr CgroupFiles version_2{"memory.max", "memory.current", ""};
 
-void limit_by_group(HostMemory& memory, const fs::path& group, const CgroupFiles& files) {
+void limit_by_group(HostMemory& memory, std::uint64_t machine_bytes, const fs::path& group,
+                    const CgroupFiles& files) {
   const std::uint64_t limit = std::min(number_in(group / files.limit).value_or(UINT64_MAX),
                                        number_in(group / "memory.high").value_or(UINT64_MAX));
-  if (limit == UINT64_MAX) return;
+  if (limit >= machine_bytes) return;  // Version 1 writes no limit as a very large one.
   std::uint64_t used = number_in(group / files.usage).value_or(0);
   for (const char* cache : {"active_file", "inactive_file"}) {
     const auto bytes = number_after(group / "memory.stat", files.stat_prefix + std::string(cache));
@@ -66,7 +67,7 @@ HostMemory host_memory(const fs::path& root) {
   HostMemory memory{*total_kib * 1024, *free_kib * 1024};
 
   for_each_cgroup(root.c_str(), "memory", [&](const char* group, int version) {
-    limit_by_group(memory, group, version == 2 ? version_2 : version_1);
+    limit_by_group(memory, *total_kib * 1024, group, version == 2 ? version_2 : version_1);
   });
   return memory;
 }

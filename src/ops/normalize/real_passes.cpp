@@ -103,6 +103,7 @@ class Tile {
 
   // Makes a line's entries what Reading::entry gives.
   void read(std::int64_t i) {
+    prefetch_for(i);
     const auto apply = [&](const Moments* moments, bool along, bool rescales, auto is_missing) {
       if (moments == nullptr) return;
       if (along) return along_.apply(line(i), is_missing);
@@ -119,6 +120,17 @@ class Tile {
   }
 
  private:
+  // A line of a tile to come, so that memory is busy during the arithmetic.
+  void prefetch_for(std::int64_t i) const {
+    const bool below = lines_.cols <= tile_width;
+    const std::int64_t line = top_ + i + (below ? tile_lines : 0);
+    const std::int64_t left = below ? 0 : left_ + tile_width;
+    if (line >= lines_.rows || left >= lines_.cols || lines_.col_stride != 1) return;
+    const auto* first = static_cast<const char*>(lines_.address(line, left));
+    const std::int64_t bytes = std::min(tile_width, lines_.cols - left) * size_of(lines_.type);
+    for (std::int64_t at = 0; at < bytes; at += 64) __builtin_prefetch(first + at, 0, 2);
+  }
+
   const Reading& reading_;
   bool by_rows_;
   View lines_;
