@@ -18,7 +18,10 @@ configure = $(tools) cmake --preset $1 --log-level=NOTICE -DMATMILL_WERROR=$(WER
   $$(cmp -s .deps/toolchain.cmake $2/toolchain.used || echo --fresh) >/dev/null && \
   cp .deps/toolchain.cmake $2/toolchain.used
 
-has_gpu = $(shell nvidia-smi -L 2>/dev/null | grep -m 1 '^GPU')
+# The compute capabilities of this machine's GPUs, such as 90, and the options that build for them.
+gpus = $(sort $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | \
+  grep -xE '[0-9]+\.[0-9]' | tr -d .))
+for_gpus = $(if $(gpus),$(if $(word 2,$(gpus)),,-DMATMILL_ONLY_GPU=$(gpus)),-DMATMILL_CUDA=OFF)
 
 # pip's options to build in directory $1 with the compilers and flags of `release`, for ccache's sake.
 pip_options = -Cbuild-dir=$1 $(addprefix -Ccmake.define.,$2 MATMILL_WERROR=$(WERROR) \
@@ -36,17 +39,18 @@ build:
 	@$(call configure,release,build,-DMATMILL_TESTS=OFF)
 	@$(tools) cmake --build --preset release --target bin/matmill
 
-# With no GPU and no build yet, it leaves out CUDA, and the mark, so that the next goal starts afresh.
-demo: $(if $(has_gpu),build)
+# With no build yet, it builds for this machine alone, and leaves out the mark, so that the next goal
+# starts afresh.
+demo:
 	@scripts/setup.sh build
 	@cmp -s .deps/toolchain.cmake build/toolchain.used || \
-	  { $(call configure,release,build,-DMATMILL_TESTS=OFF -DMATMILL_CUDA=OFF) && rm build/toolchain.used; }
+	  { $(call configure,release,build,-DMATMILL_TESTS=OFF $(for_gpus)) && rm build/toolchain.used; }
 	@$(tools) cmake --build --preset release --target bin/matmill
 	@mkdir -p build/demo
 	build/bin/matmill convert normal:6000x6000:1 build/demo/a.npy
 	build/bin/matmill convert normal:6000x6000:2 build/demo/b.npy
 	build/bin/matmill multiply build/demo/a.npy build/demo/b.npy -o build/demo/c.npy --host-memory 100MB --verify
-	$(if $(has_gpu),build/bin/matmill bench 8192 8192 8192 --type f32)
+	$(if $(gpus),build/bin/matmill bench 8192 8192 8192 --type f32)
 
 install: build
 	@$(tools) cmake --install build --prefix "$(PREFIX:~/%=$(HOME)/%)"

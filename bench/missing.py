@@ -7,6 +7,7 @@ Both check their results. The .bed is in the page cache, and the whole process i
 """
 
 import argparse
+import importlib
 import json
 import subprocess
 import tempfile
@@ -68,8 +69,7 @@ def kinship(arguments: argparse.Namespace) -> None:
 
 
 def pairwise(arguments: argparse.Namespace) -> None:
-    import pandas as pd
-
+    pd = importlib.import_module("pandas")
     random = np.random.default_rng(1)
     values = random.standard_normal(arguments.size or (2000, 2000))
     frame = pd.DataFrame(np.where(random.random(values.shape) < 0.1, np.nan, values))

@@ -22,6 +22,24 @@ endif()
 set(MATMILL_PORTABLE_ARCHITECTURES "${oldest}-virtual;90-real"
     CACHE STRING "GPU architectures for the kernels that need no Hopper")
 set(CMAKE_CUDA_ARCHITECTURES ${MATMILL_PORTABLE_ARCHITECTURES})
+set(MATMILL_SM80_ARCHITECTURES "80-virtual;90-real")
+set(MATMILL_HAS_SM90 ON)
+
+# A GPU that the toolkit does not know keeps the PTX.
+set(MATMILL_ONLY_GPU "" CACHE STRING "Build for this compute capability alone, such as 89")
+if(MATMILL_ONLY_GPU)
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known)
+  if(known MATCHES "sm_${MATMILL_ONLY_GPU}\n")
+    set(CMAKE_CUDA_ARCHITECTURES ${MATMILL_ONLY_GPU}-real)
+    set(MATMILL_SM80_ARCHITECTURES 80-virtual)
+    if(MATMILL_ONLY_GPU GREATER_EQUAL 80)
+      set(MATMILL_SM80_ARCHITECTURES ${MATMILL_ONLY_GPU}-real)
+    endif()
+  endif()
+  if(NOT MATMILL_ONLY_GPU EQUAL 90)
+    set(MATMILL_HAS_SM90 OFF)
+  endif()
+endif()
 
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Wno-deprecated-gpu-targets>"

@@ -24,5 +24,9 @@ matmill_layer(algorithms
   ozaki/layout.cpp
   split/entry.cpp
   split/place.cpp)
-target_link_libraries(matmill_algorithms PUBLIC matmill_chooser matmill_kernels
-  PRIVATE matmill_sm90_algorithms)
+target_link_libraries(matmill_algorithms PUBLIC matmill_chooser matmill_kernels)
+if(MATMILL_HAS_SM90)
+  target_link_libraries(matmill_algorithms PRIVATE matmill_sm90_algorithms)
+else()
+  set_source_files_properties(../dispatch/list.cpp PROPERTIES COMPILE_DEFINITIONS MATMILL_NO_SM90)
+endif()

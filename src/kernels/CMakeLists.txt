@@ -16,7 +16,7 @@ matmill_device_code(matmill_sm90 90a-real
   sm90/persistent/ping_pong_variants.cu
   sm90/persistent/tf32_variants.cu
   sm90/prepare.cu)
-matmill_device_code(matmill_sm80 "80-virtual;90-real" sm80/dmma/variants.cu)
+matmill_device_code(matmill_sm80 "${MATMILL_SM80_ARCHITECTURES}" sm80/dmma/variants.cu)
 
 # What the benchmark shares with the library.
 matmill_layer(cuda
@@ -55,4 +55,4 @@ matmill_layer(kernels
   sm90/persistent/schedule.cpp
   sm90/tensor_map.cpp)
 target_link_libraries(matmill_kernels PUBLIC matmill_cuda matmill_operation
-  PRIVATE matmill_sm80 matmill_sm90 nvidia::cutlass::cutlass)
+  PRIVATE matmill_sm80 $<$<BOOL:${MATMILL_HAS_SM90}>:matmill_sm90> nvidia::cutlass::cutlass)
