@@ -6,6 +6,7 @@
 #include <atomic>
 #include <bit>
 #include <cstdlib>
+#include <filesystem>
 #include <future>
 #include <memory>
 #include <string_view>
@@ -106,14 +107,27 @@ struct Library {
   Handle engine = nullptr;
 };
 
+// The loader does not look in a conda environment, whose Python lies in its bin.
+void* open_library() {
+  const auto open = [](const std::string& path) {
+    return dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  };
+  if (const char* given = secure_getenv("MATMILL_ONEDNN"); given != nullptr && *given != '\0') {
+    return std::string_view(given) == "off" ? nullptr : open(given);
+  }
+  if (void* handle = open("libdnnl.so.3")) return handle;
+  std::error_code error;
+  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", error);
+  return error || program.parent_path().filename() != "bin"
+             ? nullptr
+             : open(program.parent_path() / "../lib/libdnnl.so.3");
+}
+
 // Never closed. OpenMP may bind the thread that loads it to one core, so that is not the caller's.
 const Library& library() {
   static const Library loaded =
       std::async(std::launch::async, [] {
-        const char* path = std::getenv("MATMILL_ONEDNN");  // NOLINT(concurrency-mt-unsafe)
-        if (path == nullptr || *path == '\0') path = "libdnnl.so.3";
-        Library found{std::string_view(path) == "off" ? nullptr
-                                                      : dlopen(path, RTLD_NOW | RTLD_LOCAL)};
+        Library found{open_library()};
         found.whole = found.whole && found.make_engine(&found.engine, cpu_engine, 0) == 0;
         return found;
       }).get();

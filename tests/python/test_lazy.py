@@ -285,3 +285,14 @@ def test_a_store_is_read_ahead_once_and_a_fault_past_the_window_does_no_harm(mon
     assert len(tops) == len(set(tops)) and max(tops) <= 9000
     with pytest.raises(OSError, match="a bad chunk"):
         matmill.matmul("a.zarr", B[:, 0], host_memory="50MB", device="cpu")
+
+
+@pytest.mark.parametrize("userblock", [0, 1024])
+def test_contiguous_datasets_of_a_read_only_file(userblock):
+    h5py = pytest.importorskip("h5py")
+    with h5py.File("a.h5", "w", userblock_size=userblock) as file:
+        file["a"] = A
+        file.create_dataset("unwritten", A.shape, A.dtype, fillvalue=2)
+    with h5py.File("a.h5") as file:
+        np.testing.assert_array_equal(matmill.matmul(file["a"], B, host_memory="4MB"), A @ B)
+        np.testing.assert_array_equal(matmill.matmul(file["unwritten"], B), (0 * A + 2) @ B)

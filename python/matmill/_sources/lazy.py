@@ -3,6 +3,7 @@
 import hashlib
 import math
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -167,16 +168,27 @@ def _is_plain_dataset(value: Any) -> bool:
 
 
 def _dataset_source(value: Any) -> _core.Source:
+    # h5py serves one thread at a time. Whole rows that lie in the file as in memory need not wait.
+    identity = _identity(value)
+    as_in_memory = value.id.get_type() == sys.modules["h5py"].h5t.py_create(value.dtype)
+    offset = (
+        value.id.get_offset() if identity and as_in_memory and value.id.get_storage_size() else None
+    )
+
     def read(address: int, shape: Shape, strides: Shape, row: int, col: int) -> None:
         to = array_at(address, value.dtype, shape, strides)
         index = np.s_[row : row + shape[0], col : col + shape[1]]
+        if to.flags.c_contiguous and offset is not None and shape[1] == cols:
+            start = offset + row * cols * to.itemsize
+            if os.preadv(value.file.id.get_vfd_handle(), [to.data], start) == to.nbytes:
+                return
         if to.flags.c_contiguous:
             value.read_direct(to, index)
         else:
             to[...] = value[index]
 
     rows, cols = value.shape
-    return _core.Source.reader(rows, cols, entry_type(value), False, _identity(value), read)
+    return _core.Source.reader(rows, cols, entry_type(value), False, identity, read)
 
 
 class Held:

@@ -42,8 +42,8 @@ std::vector<Term> terms_of(const Job& job) {
 struct Memory {
   Buffers a;  // For each part.
   Buffers b;
-  std::array<Buffers, Sum::sum_kinds> sums;
-  Buffers outlines;  // Of one strip.
+  std::vector<Buffers> sums;  // For each kind.
+  Buffers outlines;           // Of one strip.
   Buffers origins;
   Buffers flat;
 };
@@ -56,7 +56,7 @@ Memory buffers_of(const Job& job, std::span<const Term> terms, const Plan& plan,
   Memory own{
       plan.panel_buffers(memory, Factor::a, scales ? 3 : 2, job.type),
       plan.panel_buffers(memory, Factor::b, scales ? 3 : 2, job.type),
-      {},
+      std::vector<Buffers>(Sum::sum_kinds),
       memory.arrays(1, std::max(plan.block_rows, plan.block_cols) * std::int64_t{sizeof(Outline)}),
       memory.arrays(1, vectors * std::int64_t{sizeof(Origin)}),
       memory.arrays(int{scales}, vectors)};
@@ -87,7 +87,7 @@ class Expanding final : public PanelTransform {
     const bool of_a = factor == Factor::a;
     const Window& window = of_a ? step.a : step.b;
     if (std::exchange(of_a ? holds_a_ : holds_b_, window) != window) {
-      Expand expand{{},
+      Expand expand{{View(), View(), View()},
                     reading_of(job_, of_a        ? panel
                                      : job_.gram ? panel.adjoint()
                                                  : panel.transposed()),
@@ -163,7 +163,7 @@ class Finishing final : public PairEpilogue {
   void apply(const Window& block, const View& sums) override {
     const auto* origins = memory_.origins.array<Origin>();
     FinishPairs finish{.block = pair_block(block, sums),
-                       .sums = {},
+                       .sums = {View(), View(), View(), View(), View()},
                        .of_rows = origins + block.row,
                        .of_cols = origins + block.col + (job_.gram ? 0 : job_.m()),
                        .goal = goal_of(job_.normalize),

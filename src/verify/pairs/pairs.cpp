@@ -166,7 +166,7 @@ class Pairs::Tile {
   void read(std::int64_t start, const Take& take) {
     const std::int64_t places = std::min(depth, job_.k() - start);
     const auto scan = [&](const Source& source, const Window& window, const auto& visit) {
-      constexpr std::int64_t parts = sizeof(Number) / sizeof(double);
+      constexpr std::int64_t parts = std::is_same_v<Number, Complex> ? 2 : 1;
       const SourcePtr split = parts == 2 ? real_result(source) : nullptr;
       reader_.scan(split ? *split : source, real_type(job_.type),
                    {window.row, window.col * parts, window.rows, window.cols * parts},

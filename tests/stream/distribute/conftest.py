@@ -11,7 +11,7 @@ import pytest
 TESTS = Path(__file__).parents[2]
 sys.path.insert(0, str(TESTS))
 
-from cli.conftest import Matmill, device, matmill  # noqa: E402, F401
+from cli.conftest import BINARY, Matmill, device, matmill  # noqa: E402, F401
 
 MPIRUN = os.environ.get("MATMILL_MPIRUN", TESTS / "support/mpirun.sh")
 
@@ -34,6 +34,8 @@ class Ranks(Matmill):
 
 @pytest.fixture
 def ranks(matmill):  # noqa: F811
+    if not (BINARY.parents[1] / "lib/libmatmill_launch.so").exists():
+        pytest.skip("the command was built without MPI")
     return Ranks
 
 
