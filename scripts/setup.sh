@@ -45,6 +45,7 @@ frameworks=(python=3.12 numpy=2 pytest=8 pip pytorch-cpu=2.10.0 jax=0.10.2 'jaxl
 # The CPU device uses this if it is there, so only tests need it.
 onednn='onednn=3.13.4=omp*'
 # Programs that the drop-in BLAS is tested under.
+netlib=(libblas-test libblas3 liblapack-test liblapack3 libtmglib3 libgfortran5)
 numpy_wheel=numpy==2.5.5
 scipy_wheel=scipy==1.18.1
 r=r-base=4.6
@@ -182,9 +183,9 @@ write_toolchain() {
 }
 
 install_programs() {
-  { have apt-get && ensure apt "$programs/netlib" libblas-test libblas3 libgfortran5; } ||
-    say "apt-get cannot supply the netlib BLAS testers, so their tests will be skipped"
-  { have apt-get && ensure apt "$programs/plink" plink1.9 liblapack3; } ||
+  { have apt-get && ensure apt "$programs/netlib" "${netlib[@]}"; } ||
+    say "apt-get cannot supply netlib's testers, so their tests will be skipped"
+  { have apt-get && ensure apt "$programs/plink" plink1.9; } ||
     say "apt-get cannot supply PLINK, so the tests against it will be skipped"
   ensure PyPI-wheels "$programs/wheels" "$numpy_wheel"
   ensure conda-forge "$deps/onednn" "$onednn"

@@ -3,9 +3,12 @@
 add_library(matmill_blas SHARED
   arguments.cpp
   entries.cpp
+  host_backend.cpp
+  lapack_entries.cpp
   library.cpp
   product.cpp
   route.cpp
+  structured_entries.cpp
   symbol.cpp
   ${PROJECT_SOURCE_DIR}/src/cpu/cores.cpp)
 target_include_directories(matmill_blas PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include

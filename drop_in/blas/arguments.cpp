@@ -99,6 +99,24 @@ Part part_of(int constant) {
   return constant == 121 ? Part::upper : constant == 122 ? Part::lower : Part::invalid;
 }
 
+Side side_of(char letter) {
+  return (letter | ' ') == 'l' ? Side::left : (letter | ' ') == 'r' ? Side::right : Side::invalid;
+}
+
+Side side_of(int constant) {
+  return constant == 141 ? Side::left : constant == 142 ? Side::right : Side::invalid;
+}
+
+Diagonal diagonal_of(char letter) {
+  return (letter | ' ') == 'n'   ? Diagonal::stored
+         : (letter | ' ') == 'u' ? Diagonal::unit
+                                 : Diagonal::invalid;
+}
+
+Diagonal diagonal_of(int constant) {
+  return constant == 131 ? Diagonal::stored : constant == 132 ? Diagonal::unit : Diagonal::invalid;
+}
+
 matmill_scalar scalar_at(const void* address, matmill_type type) {
   return type == MATMILL_F64 || type == MATMILL_C128 ? read<double>(address, type == MATMILL_C128)
                                                      : read<float>(address, type == MATMILL_C64);
@@ -117,6 +135,30 @@ Call normalized(Call call) {
     }
   }
   return call;
+}
+
+std::optional<Structured> checked(Structured call, Order order) {
+  if (call.is_update() && !is_complex(call.type) && call.op == Op::adjoint) call.op = Op::transpose;
+  if (order == Order::invalid || call.side == Side::invalid || call.part == Part::invalid ||
+      call.diagonal == Diagonal::invalid || call.op == Op::conjugate || call.op == Op::invalid ||
+      (call.is_update() && call.op != Op::none && call.op != call.mirror())) {
+    return std::nullopt;
+  }
+  if (order == Order::by_rows) {
+    call.part = call.part == Part::lower ? Part::upper : Part::lower;
+    std::swap(call.m, call.n);
+    if (call.is_update()) {
+      call.op = call.op == Op::none ? call.mirror() : Op::none;
+      if (call.kind == Structured::her2k) call.alpha.imag = -call.alpha.imag;
+    } else {
+      call.side = call.side == Side::left ? Side::right : Side::left;
+    }
+  }
+  const std::int64_t vectors = call.op == Op::none ? call.n : call.k;
+  const bool fits = call.c.ld >= call.m &&
+                    call.a.ld >= (call.is_update() ? vectors : call.order()) &&
+                    (call.is_triangular() || call.b.ld >= (call.is_update() ? vectors : call.m));
+  return fits && std::min({call.m, call.n, call.k}) >= 0 ? std::optional(call) : std::nullopt;
 }
 
 int bad_argument(const Call& call) {
@@ -145,18 +187,16 @@ int bad_argument(const Call& call) {
 }
 
 void report_bad_argument(const Call& call, int position) {
-  const int letter = (call.is_complex() ? 2 : 0) + (call.is_double() ? 1 : 0);
+  const char letter = letter_of(call.type);
   const auto routine = static_cast<std::size_t>(call.routine);
   std::array<char, 16> name{};
   if (call.order == Order::fortran) {
-    std::snprintf(
-        name.data(), name.size(), "%c%s ", "SDCZ" [letter],
-        std::array { "GEMM", "SYRK", "HERK" }[routine]);
+    std::snprintf(name.data(), name.size(), "%c%s ", letter - 'a' + 'A',
+                  std::array{"GEMM", "SYRK", "HERK"}[routine]);
     report_to_fortran(name.data(), position);
   } else {
-    std::snprintf(
-        name.data(), name.size(), "cblas_%c%s", "sdcz" [letter],
-        std::array { "gemm", "syrk", "herk" }[routine]);
+    std::snprintf(name.data(), name.size(), "cblas_%c%s", letter,
+                  std::array{"gemm", "syrk", "herk"}[routine]);
     report_to_cblas(call, name.data(), std::max(position, 0) + 1);
   }
 }

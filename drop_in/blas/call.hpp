@@ -25,6 +25,20 @@ struct Factor {
   [[nodiscard]] bool conjugated() const { return op == Op::adjoint || op == Op::conjugate; }
 };
 
+constexpr bool is_complex(matmill_type type) { return type == MATMILL_C64 || type == MATMILL_C128; }
+constexpr bool is_double(matmill_type type) { return type == MATMILL_F64 || type == MATMILL_C128; }
+constexpr std::int64_t entry_bytes(matmill_type type) {
+  return std::int64_t{is_double(type) ? 8 : 4} * (is_complex(type) ? 2 : 1);
+}
+
+// That starts its routines' names.
+constexpr char letter_of(matmill_type type) {
+  return "sdcz"[(is_complex(type) ? 2 : 0) + (is_double(type) ? 1 : 0)];
+}
+
+// Fortran's strings have hidden lengths, which callers in C leave out. They are all 1.
+inline constexpr std::size_t one_letter = 1;
+
 // C = alpha * op(A) * op(B) + beta * C, in one part of C. For syrk and herk, B is A again.
 struct Call {
   Routine routine;
@@ -41,11 +55,9 @@ struct Call {
   void* c;
   std::int64_t ldc;
 
-  [[nodiscard]] bool is_complex() const { return type == MATMILL_C64 || type == MATMILL_C128; }
-  [[nodiscard]] bool is_double() const { return type == MATMILL_F64 || type == MATMILL_C128; }
-  [[nodiscard]] std::int64_t entry_bytes() const {
-    return std::int64_t{is_double() ? 8 : 4} * (is_complex() ? 2 : 1);
-  }
+  [[nodiscard]] bool is_complex() const { return blas::is_complex(type); }
+  [[nodiscard]] bool is_double() const { return blas::is_double(type); }
+  [[nodiscard]] std::int64_t entry_bytes() const { return blas::entry_bytes(type); }
 };
 
 constexpr bool equals(matmill_scalar scalar, double value) {

@@ -1,30 +1,15 @@
-// The exported names. Each hands a small call straight on, with its arguments untouched.
-//
-// Some libraries use 64-bit integers under the plain names. So CBLAS's integers are received and
-// passed on as whole 64-bit registers, and only read at the width that the name implies.
-#include <type_traits>
-
-#include "drop_in/blas/arguments.hpp"
+// The exported names of gemm, syrk and herk. Each hands a small call straight on, with its
+// arguments untouched.
 #include "drop_in/blas/route.hpp"
+#include "drop_in/blas/spellings.hpp"
 #include "drop_in/blas/symbol.hpp"
 
 namespace mm::blas {
 namespace {
 
-using Word = std::int64_t;
-
-// Fortran's strings have hidden lengths, which callers in C leave out. They are all 1.
-constexpr std::size_t one_letter = 1;
-
 template <Routine routine, matmill_type type>
-matmill_scalar scalar_of(auto value) {
-  if constexpr (std::is_floating_point_v<decltype(value)>) {
-    return {value, 0};
-  } else if constexpr (routine == Routine::herk) {
-    return scalar_at(value, type == MATMILL_C64 ? MATMILL_F32 : MATMILL_F64);
-  } else {
-    return scalar_at(value, type);
-  }
+matmill_scalar scalar_for(auto value) {
+  return scalar_of(value, routine == Routine::herk ? real_type(type) : type);
 }
 
 template <class... Arguments>
@@ -43,8 +28,6 @@ template <class... Arguments>
 using namespace mm::blas;
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and types.
-#define MM_EXPORT extern "C" [[gnu::visibility("default")]] void
-
 #define MM_DISPATCH(name, small, describe, ...) \
   static constinit Symbol symbol(#name);        \
   dispatch(symbol, __builtin_return_address(0), small, describe, __VA_ARGS__)
@@ -61,10 +44,10 @@ using namespace mm::blas;
                   *m,                                                                              \
                   *n,                                                                              \
                   *k,                                                                              \
-                  scalar_of<routine, type>(alpha),                                                 \
+                  scalar_for<routine, type>(alpha),                                                \
                   {op_of(*transa), a, *lda},                                                       \
                   {op_of(*transb), b, *ldb},                                                       \
-                  scalar_of<routine, type>(beta),                                                  \
+                  scalar_for<routine, type>(beta),                                                 \
                   c,                                                                               \
                   *ldc};                                                                           \
     };                                                                                             \
@@ -84,10 +67,10 @@ using namespace mm::blas;
                   0,                                                                             \
                   *n,                                                                            \
                   *k,                                                                            \
-                  scalar_of<routine, type>(alpha),                                               \
+                  scalar_for<routine, type>(alpha),                                              \
                   {op_of(*trans), a, *lda},                                                      \
                   {},                                                                            \
-                  scalar_of<routine, type>(beta),                                                \
+                  scalar_for<routine, type>(beta),                                               \
                   c,                                                                             \
                   *ldc};                                                                         \
     };                                                                                           \
@@ -107,10 +90,10 @@ using namespace mm::blas;
                   Int(m),                                                                         \
                   Int(n),                                                                         \
                   Int(k),                                                                         \
-                  scalar_of<routine, type>(alpha),                                                \
+                  scalar_for<routine, type>(alpha),                                               \
                   {op_of(transa), a, Int(lda)},                                                   \
                   {op_of(transb), b, Int(ldb)},                                                   \
-                  scalar_of<routine, type>(beta),                                                 \
+                  scalar_for<routine, type>(beta),                                                \
                   c,                                                                              \
                   Int(ldc)};                                                                      \
     };                                                                                            \
@@ -129,32 +112,19 @@ using namespace mm::blas;
                   0,                                                                               \
                   Int(n),                                                                          \
                   Int(k),                                                                          \
-                  scalar_of<routine, type>(alpha),                                                 \
+                  scalar_for<routine, type>(alpha),                                                \
                   {op_of(trans), a, Int(lda)},                                                     \
                   {},                                                                              \
-                  scalar_of<routine, type>(beta),                                                  \
+                  scalar_for<routine, type>(beta),                                                 \
                   c,                                                                               \
                   Int(ldc)};                                                                       \
     };                                                                                             \
     MM_DISPATCH(name, is_small(Int(n), Int(n), Int(k)), describe, order, uplo, trans, n, k, alpha, \
                 a, lda, beta, c, ldc);                                                             \
   }
-
-// `Scalar` is how CBLAS passes alpha and beta.
-#define MM_SPELLINGS(name, form, ...)                                                            \
-  MM_FORTRAN_##form(name##_, std::int32_t, __VA_ARGS__)                                          \
-      MM_FORTRAN_##form(name##_64, std::int64_t, __VA_ARGS__)                                    \
-          MM_FORTRAN_##form(name##_64_, std::int64_t, __VA_ARGS__)                               \
-              MM_FORTRAN_##form(scipy_##name##_, std::int32_t, __VA_ARGS__)                      \
-                  MM_FORTRAN_##form(scipy_##name##_64_, std::int64_t, __VA_ARGS__)               \
-                      MM_CBLAS_##form(cblas_##name, std::int32_t, __VA_ARGS__)                   \
-                          MM_CBLAS_##form(cblas_##name##_64, std::int64_t, __VA_ARGS__)          \
-                              MM_CBLAS_##form(cblas_##name##64_, std::int64_t, __VA_ARGS__)      \
-                                  MM_CBLAS_##form(scipy_cblas_##name, std::int32_t, __VA_ARGS__) \
-                                      MM_CBLAS_##form(scipy_cblas_##name##64_, std::int64_t,     \
-                                                      __VA_ARGS__)
 // NOLINTEND(bugprone-macro-parentheses)
 
+// The last argument is how CBLAS passes alpha and beta.
 MM_SPELLINGS(sgemm, gemm, Routine::gemm, MATMILL_F32, float)
 MM_SPELLINGS(dgemm, gemm, Routine::gemm, MATMILL_F64, double)
 MM_SPELLINGS(cgemm, gemm, Routine::gemm, MATMILL_C64, const void*)

@@ -90,6 +90,22 @@ void read_settings() {
       served[gpu].load(), served[cpu].load(), served[program].load());
 }
 
+// NumPy reads the floating-point flags after a product, and Fortran programs may trap on them.
+class CallersState {
+ public:
+  CallersState() { std::feholdexcept(&environment_); }
+  CallersState(const CallersState&) = delete;
+  CallersState& operator=(const CallersState&) = delete;
+  ~CallersState() {
+    std::fesetenv(&environment_);
+    errno = error_;
+  }
+
+ private:
+  int error_ = errno;
+  std::fenv_t environment_{};
+};
+
 double real(std::int64_t count) { return static_cast<double>(count); }
 
 double work_of(const Call& call) { return real(call.m) * real(call.n) * real(call.k); }
@@ -191,16 +207,26 @@ bool serve(const char* name, const Call& call, bool has_blas) {
   const bool only_scales = call.k == 0 || equals(call.alpha, 0);
   if (call.m == 0 || call.n == 0 || (only_scales && equals(call.beta, 1))) return true;
 
-  // NumPy reads the floating-point flags after a product, and Fortran programs may trap on them.
-  const int error = errno;
-  std::fenv_t environment;
-  std::feholdexcept(&environment);
+  const CallersState kept;
   const Server server = route(name, call, has_blas);
-  std::fesetenv(&environment);
-  errno = error;
-
   if (settings.logs) ++served[server];
   return server != program;
+}
+
+// The pieces that stay on the CPU run less well than the whole did, so a small gain is not enough.
+bool is_worth_a_recursion(const Call& product) {
+  start();
+  if (settings.always) return !forked;
+  const CallersState kept;
+  return against_gpu(product, false) == nullptr &&
+         (settings.least_on_gpu > 0 ||
+          2 * gpu_seconds(product, first_gpu().info) < cpu_seconds(product));
+}
+
+void pass_on(const char* name, const void* next) {
+  if (next == nullptr)
+    give_up(name, "with no other BLAS to turn to", "matmill has only a part of it");
+  if (settings.logs) ++served[program];
 }
 
 void log(const char* format, ...) {

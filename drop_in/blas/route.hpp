@@ -20,6 +20,12 @@ inline bool is_small(std::int64_t m, std::int64_t n, std::int64_t k) {
 // Aborts if the call can be neither finished nor handed on, since BLAS has no way to report that.
 bool serve(const char* name, const Call& call, bool has_blas);
 
+// Whether to cut up a call of another routine, so that matmill gets this product.
+bool is_worth_a_recursion(const Call& product);
+
+// For such a call that is not cut up. Aborts if the program has no library for it.
+void pass_on(const char* name, const void* next);
+
 // Prints a line to stderr.
 [[gnu::format(printf, 1, 2)]] void say(const char* format, ...);
 

@@ -73,6 +73,14 @@ const char* library_holding(const void* address) {
   return dladdr(address, &info) != 0 && info.dli_fname != nullptr ? info.dli_fname : "";
 }
 
+void* find_beside(const void* function, const char* name) {
+  Object object;
+  std::snprintf(object.path.data(), object.path.size(), "%s", library_holding(function));
+  void* found = find_from(object, name);
+  dlerror();  // NOLINT(concurrency-mt-unsafe): clears this thread's message about our look-up.
+  return found;
+}
+
 // The search goes in the loader's order: the global libraries, then the caller's own.
 void* Symbol::bind(std::uintptr_t caller) {
   Binding found{0, UINTPTR_MAX, dlsym(RTLD_NEXT, name_), nullptr};

@@ -38,6 +38,9 @@ class Symbol {
   std::atomic<const Binding*> bindings_ = nullptr;  // Only ever grows, so it needs no lock.
 };
 
+// What a name means in the library that holds a function, or in one that it needs; or null.
+void* find_beside(const void* function, const char* name);
+
 // The file of the library that holds an address, or "".
 const char* library_holding(const void* address);
 

@@ -74,7 +74,7 @@ def plink():
     program = programs / "plink/usr/bin/plink1.9"
     if not program.exists():
         pytest.skip("it needs Debian's plink1.9")
-    folders = {str(path.parent) for path in programs.glob("[np]*/usr/lib/**/lib*.so.?")}
+    folders = {str(path.parent) for path in programs.glob("netlib/usr/lib/**/lib*.so.?")}
 
     def run(words):
         environment = {"LD_LIBRARY_PATH": ":".join(folders)}

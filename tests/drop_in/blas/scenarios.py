@@ -138,6 +138,28 @@ def numpy_products():
     np.testing.assert_allclose(np.einsum("ik,kj->ij", *np.linalg.qr(a)), a, atol=1e-12)
 
 
+def solvers():
+    random = np.random.default_rng(1)
+    for dtype in "fdD":
+        a = random.normal(size=(150, 150)) + (1j * random.normal(size=150) if dtype == "D" else 0)
+        a = a.astype(dtype)
+        slack = 150 * np.finfo(dtype).eps * abs(a).max()
+
+        def times(x, y):
+            return np.einsum("ik,kj->ij", x, y)
+
+        for x, b in (np.linalg.solve(a, a[:, :3]), a[:, :3]), (np.linalg.inv(a), np.eye(150)):
+            assert abs(times(a, x) - b).max() <= 8 * slack * abs(x).max()
+        logarithm = np.log(np.linalg.svdvals(a.astype(complex))).sum()
+        np.testing.assert_allclose(np.linalg.slogdet(a)[1], logarithm, rtol=1e-5)
+        square = times(a, a.conj().T) + np.eye(150, dtype=dtype)
+        root = np.linalg.cholesky(square)
+        assert abs(times(root, root.conj().T) - square).max() <= slack * abs(square).max()
+        a[:, 140], square[140, 140] = 0, -1
+        np.testing.assert_raises(np.linalg.LinAlgError, np.linalg.inv, a)
+        np.testing.assert_raises(np.linalg.LinAlgError, np.linalg.cholesky, square)
+
+
 def scipy_products():
     from scipy.linalg import blas
 

@@ -60,6 +60,12 @@ def test_only_calls_that_gain_leave_the_cpu(posing):
     assert re.findall(r"(\d+) x \d+ x \d+: GPU", done.stderr) == ["1300"]
 
 
+def test_solvers_are_halved_only_where_that_gains(posing):
+    assert "gesv_ 75 x 75 x 75: GPU" in posing.scenario("solvers", MATMILL_BLAS="20").stderr
+    served = posing.scenario("solvers").served
+    assert served["program"] > 0 and served["gpu"] == served["cpu"] == 0
+
+
 def test_a_size_replaces_the_estimates(posing):
     done = posing.scenario("products", "1", "29", "30", "31", MATMILL_BLAS="30")
     assert re.findall(r"(\d+) x \d+ x \d+: GPU", done.stderr) == ["30", "31"]

@@ -13,37 +13,61 @@ PROGRAMS = Path(os.environ.get("MATMILL_PROGRAMS", ROOT / ".deps/programs"))
 LARGE = "`make test-all` installs it"
 
 
-def netlib_file(name):
+def netlib_file(name, package="blas"):
     for root in (PROGRAMS / "netlib", Path("/")):
-        for path in root.glob(f"usr/lib/*/blas/{name}"):
+        for path in root.glob(f"usr/lib/*/{package}/{name}"):
             return path
-    pytest.skip("the netlib testers, from Debian's libblas-test, are not installed")
+    pytest.skip(f"the netlib testers, from Debian's lib{package}-test, are not installed")
 
 
+def library_path(tester):
+    folders = [tester.parents[1] / name for name in ("blas", "lapack", "")]
+    return ":".join(map(str, [*folders, os.environ.get("LD_LIBRARY_PATH", "/lib")]))
+
+
+@pytest.mark.parametrize("halved", [False, True], ids=["products", "halved"])
 @pytest.mark.parametrize("interface", ["fortran", "cblas"])
 @pytest.mark.parametrize("letter", "sdcz")
-def test_netlib(forced, letter, interface):
+def test_netlib(forced, letter, interface, halved):
     fortran = interface == "fortran"
     tester = netlib_file(f"xblat3{letter}" if fortran else f"x{letter}cblat3")
     script = netlib_file(f"{letter}blat3.in" if fortran else f"{letter}in3").read_text()
-    # Only the routines that the drop-in has, and sizes up to the testers' limit.
-    script = re.sub(r"(?im)^(\w+(?:symm|hemm|trmm|trsm|2k) +)T", r"\1F", script)
+    others = "gemm|rk" if halved else "symm|hemm|trmm|trsm|2k"
+    script = re.sub(rf"(?im)^(\w+(?:{others}) +)T", r"\1F", script)
+    # A call that is halved takes a job for each of its rows, and the testers' limit is 65.
     thorough = forced.device == "gpu" or os.environ.get("MATMILL_TEST_ALL")
-    sizes = os.environ.get("MATMILL_NETLIB_SIZES", "0 1 65" if thorough else "0 1 17").split()
+    usual = "0 1 5" if halved else "0 1 65" if thorough else "0 1 17"
+    sizes = os.environ.get("MATMILL_NETLIB_SIZES", usual).split()
     script, edits = re.subn(
         r"(?m)^\d+( +NUMBER OF VALUES OF N)\n.*", rf"{len(sizes)}\1\n{' '.join(sizes)}", script
     )
     assert edits == 1
 
-    libraries = [tester.parent, tester.parents[1], os.environ.get("LD_LIBRARY_PATH", "/lib")]
-    done = forced(tester, input=script, LD_LIBRARY_PATH=":".join(map(str, libraries)))
+    done = forced(tester, input=script, LD_LIBRARY_PATH=library_path(tester))
     # They exit with 0 whatever they find.
     report = Path(f"{letter}blat3.out").read_text() if fortran else done.stdout
-    routines = 3 if letter in "cz" else 2
+    routines = (3 if letter in "cz" else 2) * (2 if halved else 1)
     assert not re.search(r"FAIL|FATAL|SUSPECT|\*\*\*", report + done.stdout), report
     assert report.count("PASSED THE TESTS OF ERROR-EXITS") == routines, report
     assert len(re.findall("PASSED THE.* COMPUTATIONAL", report)) == routines * (1 if fortran else 2)
-    forced.check_all_served(done, least=500)
+    assert done.served[forced.device] >= 500 and (halved or done.served["program"] == 0)
+
+
+@pytest.mark.parametrize("letter", "sdcz")
+def test_netlib_linear_equations(posing, letter):
+    """LAPACK's own tests of LU and Cholesky, with singular and indefinite matrices among them."""
+    tester = netlib_file(f"xlintst{letter}", "lapack")
+    lines = netlib_file(f"{letter}test.in", "lapack").read_text().splitlines()
+    sizes = ["4", "0 1 3 13"]
+    # Of M, N and NRHS; one block size, with its crossover; the usual threshold and switches.
+    script = [lines[0], *sizes, *sizes, "2", "1 9", "1", "3", "0", *lines[10:16]]
+    script += [line for line in lines[16:] if line[1:3] in ("GE", "PO")]
+    environment = {"MATMILL_BLAS": "5", "LD_LIBRARY_PATH": library_path(tester)}
+    done = posing(tester, input="\n".join(script) + "\n", **environment)
+    assert done.stdout.count("passed the tests of the error exits") == 4, done.stdout
+    assert done.stdout.count("passed the threshold") == 4, done.stdout
+    for routine in "getrf", "getrs", "gesv", "potrf", "potrs", "posv":
+        assert re.search(rf"matmill: {letter}{routine}_ .*: GPU", done.stderr), routine
 
 
 def check_both_ways(forced, launch, *symbols):
@@ -76,6 +100,15 @@ def test_numpy_wheel(forced):
     assert ("matmill: scipy_dgemm_64_: the program's BLAS is" in log) == (
         "scipy_dgemm_64_" in bound
     )
+
+
+def test_numpy_wheel_solves(posing):
+    wheels = PROGRAMS / "wheels"
+    if not (wheels / "numpy").exists():
+        pytest.skip(f"NumPy's wheel is not in {wheels}")
+    log = posing.scenario("solvers", PYTHONPATH=str(wheels), MATMILL_BLAS="20").stderr
+    for routine in "dgesv", "zgetrf", "dpotrf":
+        assert re.search(rf"scipy_{routine}_64_ .*: GPU", log), routine
 
 
 def test_scipy_wheel(forced):
