@@ -136,3 +136,8 @@ def test_a_stopped_job_continues(matmill):
     done = matmill(job)
     assert "resumed" in done.stderr and "warning" not in done.stderr
     np.testing.assert_allclose(np.load("c.npy"), relationships(calls), atol=3e-6)
+
+
+def test_a_list_of_variants_with_a_byte_order_mark(matmill):
+    save_bed("a", cohort(9, 8), ["\ufeffX", *[1] * 7])
+    assert "has 1 variant on X" in matmill("gram a.bed --kinship").stderr

@@ -96,6 +96,10 @@ void read_all(const Source& source, const Room& room) {
     const std::int64_t labels = std::ssize(source.labels(axis));
     if (labels != 0 && labels != (axis == Axis::rows ? info.rows : info.cols)) std::abort();
   }
+  if (const SourcePtr packed = source.in_form(Form::packed)) read_all(*packed, room);
+  if (const SourcePtr autosomes = source.in_form(Form::autosomal)) {
+    read_all(*autosomes->in_form(Form::packed), room);
+  }
 }
 
 }  // namespace

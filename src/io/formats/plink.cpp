@@ -71,7 +71,10 @@ void list_names(const InputFile& list, const TakeLabel& take) {
 // PLINK numbers X, Y, their shared region XY and MT after the autosomes.
 bool is_autosomal(std::string_view chromosome, std::int64_t autosomes, const std::string& matrix) {
   std::string code = lower_case(std::string(chromosome));
-  if (code.starts_with("chr")) code.erase(0, 3);
+  for (const std::string_view prefix :
+       {"\xef\xbb\xbf", "chr"}) {  // The first is a byte order mark.
+    if (code.starts_with(prefix)) code.erase(0, prefix.size());
+  }
   std::int64_t number = 0;
   const char* end = code.data() + code.size();
   if (std::from_chars(code.data(), end, number).ptr != end) {
