@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from test_field_files import save_bed
 from test_resume import stop_after_a_checkpoint
@@ -263,11 +264,12 @@ def test_a_resumed_job_names_the_flat_rows_of_earlier_runs(matmill, device, flag
 
 @pytest.mark.parametrize("page", ["correlation.md", "kinship.md"])
 def test_the_commands_of_a_how_to_page_run(matmill, page):
-    np.save("expression.npy", RANDOM.normal(size=(50, 40)))
-    for name in "genotypes.npy", "chr1.npy", "chr2.npy":
-        np.save(name, RANDOM.integers(-1, 3, (30, 60), np.int8))
-        save_bed(Path(name).stem, np.load(name))
+    table = RANDOM.normal(size=(50, 40))
+    pytest.importorskip("anndata").AnnData(table).write_h5ad("cells.h5ad")
+    pd.DataFrame(table).add_prefix("q").mask(table > 1).to_csv("survey.csv.gz", index=False)
+    for name in "cohort", "chr1", "chr2":
+        save_bed(name, RANDOM.integers(-1, 3, (30, 60)))
     text = (Path(__file__).parents[2] / "docs" / page).read_text()
-    for command in re.findall(r"(?m)^matmill ((?:gram|verify) .*)", text):
+    for command in re.findall(r"(?m)^matmill ((?:gram|verify) [^#\n]*)", text):
         matmill(command)
     assert Path(re.search(r" -o (\S+)", text)[1]).exists()

@@ -131,6 +131,11 @@ def test_the_example_finds_near_duplicates(shards):
 
 def test_the_page_on_near_duplicates_runs(shards):
     pytest.importorskip("scipy")
+    arrow, parquet = map(pytest.importorskip, ("pyarrow", "pyarrow.parquet"))
+    for shard in Path().glob("part-*.npy"):
+        vectors = list(np.atleast_2d(np.load(shard)).astype(np.float32))
+        table = arrow.table({"id": range(len(vectors)), "embedding": vectors})
+        parquet.write_table(table, shard.with_suffix(".parquet"))
     page = (ROOT / "docs/near-duplicates.md").read_text()
     for command in re.findall(r"^matmill .*", page, re.MULTILINE):
         package = Path(matmill.__file__).parents[1]
