@@ -2,9 +2,9 @@
 
     PYTHONPATH=build/python python bench/sources.py
 
-matmill multiplies the matrix by a vector on the CPU, within 128 MB, and the library only makes a
-dense array of it. The files are in the page cache, and each time is the best of some rounds. The
-peak is what that product adds to a new process's memory.
+matmill multiplies the matrix by a vector on the CPU, within a budget, and the library only makes a
+dense array of it. The files are in the page cache, the two take turns, and each time is the best of
+some rounds. The peak is what that product adds to a new process's memory.
 """
 
 import argparse
@@ -131,59 +131,69 @@ CASES = {
 }
 
 
-def multiply(name: str) -> None:
+def multiply(name: str, budget: str) -> None:
     case = CASES[name]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         vector = np.ones(COLUMNS, np.float32)
-        matmill.matmul(case.lazy(case.path), vector, host_memory="128MB", device="cpu")
+        matmill.matmul(case.lazy(case.path), vector, host_memory=budget, device="cpu")
 
 
-def peak_megabytes(name: str) -> float:
+def peak_megabytes(name: str, budget: str) -> float:
     def peak() -> int:
         return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 
     before = peak()
-    multiply(name)
+    multiply(name, budget)
     return (peak() - before) * 1024 / 1e6
 
 
-def best_seconds(work: Callable[[], object], rounds: int) -> float:
-    def once() -> float:
-        start = time.perf_counter()
-        work()
-        return time.perf_counter() - start
-
-    return min(once() for _ in range(rounds))
+def seconds(work: Callable[..., object], *arguments: str) -> float:
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
 
 
-def row_of(name: str, matrix: Any, rounds: int) -> str:
-    case, peaks = CASES[name], []
+def times_of(name: str, budget: str, rounds: int) -> str:
+    case = CASES[name]
+    pairs = [
+        (seconds(multiply, name, budget), seconds(case.whole, case.path)) for _ in range(rounds)
+    ]
+    ours, theirs = np.min(pairs, axis=0)
+    return f"{ours:.2f} | {theirs:.2f} | {theirs / ours:.2f}"
+
+
+def row_of(name: str, matrix: Any, budget: str, rounds: int) -> str:
+    case, peaks, times = CASES[name], [], " | | "
     for rows in len(matrix) // 10, len(matrix):
         with tempfile.TemporaryDirectory() as directory:
             os.chdir(directory)
             case.save(case.path, matrix[:rows])
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                peaks.append(process.submit(peak_megabytes, name).result())
-            ours = best_seconds(lambda: multiply(name), rounds)
-            theirs = best_seconds(lambda: case.whole(case.path), rounds)
+            try:
+                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                    peaks.append(f"{process.submit(peak_megabytes, name, budget).result():.0f}")
+            except ValueError as refusal:
+                peaks.append(str(refusal))
+            else:
+                if rounds and rows == len(matrix):
+                    times = times_of(name, budget, rounds)
             os.chdir("/")
-    figures = f"{ours:.2f} | {theirs:.2f} | {theirs / ours:.2f} | {peaks[0]:.0f} | {peaks[1]:.0f}"
-    return f"| {name} | {figures} |"
+    return f"| {name} | {times} | {peaks[0]} | {peaks[1]} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("only", nargs="?", default="", help="the sources whose names have this")
     parser.add_argument("--rows", type=int, default=200_000, help=f"of {COLUMNS} f32 entries")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=3, help="with 0, only peaks are measured")
+    parser.add_argument("--host-memory", default="128MB")
     arguments = parser.parse_args()
     matrix = np.random.default_rng(1).standard_normal((arguments.rows, COLUMNS), np.float32)
     print("| source | matmill, s | its library, s | ratio | peak MB at a tenth | peak MB |")
     print("| --- |" + " ---: |" * 5)
     for name in CASES:
         if arguments.only in name:
-            print(row_of(name, matrix, arguments.rounds), flush=True)
+            print(row_of(name, matrix, arguments.host_memory, arguments.rounds), flush=True)
 
 
 if __name__ == "__main__":

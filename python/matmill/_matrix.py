@@ -14,6 +14,7 @@ from matmill._array import NumpyArray
 from matmill._labels import Axis
 from matmill._layout import Layout, View
 from matmill._options import encoded_path
+from matmill._sources.bands import Bands
 from matmill._sources.lazy import Held, entry_type
 from matmill._sources.origin import Origin, is_zarr_vector, open_source
 from matmill._types import numpy_dtype
@@ -51,9 +52,9 @@ class Matrix:
         self._origin = origin
         self._steps = steps
 
-    def _source(self, host_memory: int = 0) -> _core.Source:
+    def _source(self, bands: Bands) -> _core.Source:
         """A vector's is a column, though a result may have been written as a row."""
-        source = self._origin.source(host_memory)
+        source = self._origin.source(bands)
         if self.ndim == 1 and source.describe()[1] != 1:
             source = source.transposed()
         for step in self._steps:
@@ -99,7 +100,7 @@ class Matrix:
             raise ValueError(f"{self._name} is not in memory, so an array of it is a copy")
         array = NumpyArray(np.empty((*self._shape, 1, 1)[:2], self.dtype))
         if array.value.size:
-            self._source().copy_to(array.layout().view())
+            self._source(Bands(0)).copy_to(array.layout().view())
         return np.asarray(array.value.reshape(self._shape), dtype)
 
     def __matmul__(self, other: Any) -> Any:
@@ -110,6 +111,11 @@ class Matrix:
 
     def __repr__(self) -> str:
         return f"<matmill.Matrix {self._name}: shape {self._shape}, {self._type}>"
+
+
+def _labels(source: _core.Source, axis: int) -> list[str]:
+    """As a method of Stored it would make a cycle, and a job's cache would outlive the job."""
+    return [label.decode(errors="replace") for label in source.labels(axis)]
 
 
 class Stored:
@@ -123,15 +129,12 @@ class Stored:
         self.type = matrix._type
         self.files = matrix._origin.files
         self._matrix = matrix
-        self._source = matrix._source(host_memory)
-        self.caches = matrix._origin.caches
+        self.bands = Bands(host_memory)
+        self._source = matrix._source(self.bands)
         axes = range(len(self.shape))
         self.labels = matrix._origin.labels() or tuple(
-            Axis(functools.partial(self._labels, axis)) for axis in axes
+            Axis(functools.partial(_labels, self._source, axis)) for axis in axes
         )
-
-    def _labels(self, axis: int) -> list[str]:
-        return [label.decode(errors="replace") for label in self._source.labels(axis)]
 
     def dtype(self, type: str) -> np.dtype[Any]:
         return numpy_dtype(type)
@@ -177,7 +180,7 @@ def open_with_seed(operand: Path | Sequence[Path], seed: int, host_memory: int =
     joins = not isinstance(operand, PATH_TYPES)
     shards = [operand] if isinstance(operand, PATH_TYPES) else operand
     paths = [encoded_path(shard) for shard in shards]
-    source = open_source(paths, joins, seed, host_memory)
+    source = open_source(paths, joins, seed, Bands(host_memory))
     rows, cols, type, axes, notes, _ = source.describe()
     axes = 1 if cols == 1 and not joins and is_zarr_vector(paths[0]) else axes
     for note in notes.splitlines():

@@ -20,7 +20,7 @@ from matmill._frameworks import check_scalar
 from matmill._layout import Batches, Layout, Shape, batch_shape, swapped
 from matmill._matrix import PATH_TYPES, Matrix, Stored, written
 from matmill._options import Options, encoded_path, read_options
-from matmill._sources.bands import reserved_bytes
+from matmill._sources.bands import reserve
 from matmill._sources.lazy import takes_slices
 from matmill._warnings import warn, warn_of_overflow, with_keywords
 
@@ -53,8 +53,10 @@ class Product:
         self.path = encoded_path(out) if isinstance(out, PATH_TYPES) else None
         self.assigns = not self.settings.selects and takes_slices(out)
         in_memory = out is not None and self.path is None and not self.assigns
-        caches = sum(isinstance(x, Stored) and x.caches for x in {self.a, self.b, self.add})
-        self.settings.host_memory -= reserved_bytes(budget, caches)
+        caches = [
+            x.bands for x in dict.fromkeys((self.a, self.b, self.add)) if isinstance(x, Stored)
+        ]
+        self.settings.host_memory -= reserve(budget, caches)
         self.given = _job.to_output(out) if in_memory and not self.settings.selects else None
         self.pair = _select.pair_of(out, self.settings) if in_memory and not self.given else []
         self.turn_a = options.get("transpose_a")

@@ -2,8 +2,10 @@
 
 import os
 import pickle
+import re
 import subprocess
 import sys
+import threading
 import time
 import tracemalloc
 
@@ -296,3 +298,96 @@ def test_contiguous_datasets_of_a_read_only_file(userblock):
     with h5py.File("a.h5") as file:
         np.testing.assert_array_equal(matmill.matmul(file["a"], B, host_memory="4MB"), A @ B)
         np.testing.assert_array_equal(matmill.matmul(file["unwritten"], B), (0 * A + 2) @ B)
+
+
+@pytest.mark.parametrize("store", ["a.zarr", "a.parquet"])
+def test_what_a_budget_cannot_hold_is_refused_with_one_that_can(store):
+    if store == "a.zarr":
+        pytest.importorskip("zarr").create_array(store, data=A, chunks=(20_000, 400))
+        cause = "a 20000 x 400 chunk of the 1500 x 400 array"
+    else:
+        pytest.importorskip("pyarrow")
+        pytest.importorskip("pandas").DataFrame(A).to_parquet(store, row_group_size=20)
+        cause = "footer of .* 75 row groups of 400 columns"
+    with pytest.raises(ValueError, match=cause) as refusal:
+        matmill.matmul(store, B, host_memory="64MB", dry_run=True)
+    enough = int(re.search(r"needs (\d+)MB", str(refusal.value))[1])
+    with pytest.raises(ValueError, match=f"needs {enough}MB"):
+        matmill.matmul(store, B, host_memory=f"{enough - 1}MB")
+    found = matmill.matmul(store, B, host_memory=f"{enough}MB", device="cpu")
+    np.testing.assert_array_equal(found, A @ B)
+    assert f"needs {enough}MB" in command(f"gram {store} -o c.npy --host-memory 64MB", status=2)
+
+
+def test_a_chunk_cache_counts_against_the_budget():
+    file = pytest.importorskip("h5py").File("a.h5", "w", rdcc_nbytes=90_000_000)
+    dataset = file.create_dataset("a", (100_000, 400), "f4", chunks=(100, 400))
+    with pytest.raises(ValueError, match="chunk cache of 90 MB"):
+        matmill.matmul(dataset, B, host_memory="100MB", dry_run=True)
+
+
+def test_the_plan_leaves_room_for_large_chunks():
+    def planned(chunks):
+        lazy = Counted(50_000)
+        lazy.chunks = chunks
+        plan = matmill.gram(lazy, out="c.npy", host_memory="128MB", device="cpu", dry_run=True)
+        return plan["host_bytes_peak"]
+
+    assert planned((4500, 1000)) < 128e6 * 5 / 6 - 4 * 18e6 - 12e6 < planned((500, 100))
+
+
+def test_three_small_stores_fit_a_tiny_budget():
+    square = in_zarr(A[:400])
+    found = matmill.matmul("a.zarr", "a.zarr", add="a.zarr", host_memory="3MB", device="cpu")
+    np.testing.assert_array_equal(found, square[:] @ square[:] + square[:])
+
+
+def test_one_thread_reads_an_array_and_ends_with_the_job():
+    threads = set()
+
+    class Watched(Counted):
+        def __getitem__(self, index):
+            threads.add(threading.current_thread())
+            return super().__getitem__(index)
+
+    matmill.matmul(Watched(10_000), np.ones(1000, np.float32), host_memory="20MB", device="cpu")
+    [thread] = threads
+    thread.join(30)
+    assert not thread.is_alive()
+
+
+# Each slice is made on the next of many threads, whose heaps would each keep its memory.
+POOLED = """
+import concurrent.futures, itertools, numpy as np, matmill
+pools = itertools.cycle([concurrent.futures.ThreadPoolExecutor(1) for _ in range(32)])
+class Pooled:
+    shape, dtype, chunks = (64_000, 1000), np.dtype("f4"), (1000, 1000)
+    def __getitem__(self, index):
+        return next(pools).submit(lambda: np.ones((2, 1000, 1000), "f4").sum(0)).result()
+operand = Pooled()
+"""
+# pyarrow holds a page and a dictionary for each column that it is reading.
+TALL = """
+import numpy as np, pandas, pyarrow.parquet, matmill
+operand = "tall.parquet"
+"""
+GAIN = """
+def peak(): return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024
+vector = np.ones({}, "f4")
+before = peak()
+matmill.matmul(operand, vector, host_memory="80MB", device="cpu")
+print(peak() - before)
+"""
+
+
+@pytest.mark.parametrize(("script", "cols"), [(POOLED, 1000), (TALL, 48)], ids=["pooled", "tall"])
+def test_the_process_grows_by_less_than_the_budget(script, cols):
+    if script == TALL:
+        arrow, parquet = map(pytest.importorskip, ("pyarrow", "pyarrow.parquet"))
+        pytest.importorskip("pandas")
+        column = np.random.default_rng(1).standard_normal(300_000, np.float32)
+        parquet.write_table(arrow.table({str(j): column for j in range(cols)}), "tall.parquet")
+    # As on a machine with many cores.
+    environment = {**os.environ, "MALLOC_ARENA_MAX": "64"}
+    words = [sys.executable, "-c", script + GAIN.format(cols)]
+    assert 0 < int(subprocess.check_output(words, env=environment)) < 80_000_000

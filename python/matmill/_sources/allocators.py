@@ -1,26 +1,98 @@
 """Keeps what other libraries have freed from piling up in their threads' heaps."""
 
 import ctypes
-import mmap
-from pathlib import Path
+import queue
+import threading
+import weakref
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeAlias
 
-_trim = getattr(ctypes.CDLL(None), "malloc_trim", lambda padding: 0)
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-def _resident_bytes() -> int:
-    return int(Path("/proc/self/statm").read_bytes().split()[1]) * mmap.PAGESIZE
+class _Mallinfo(ctypes.Structure):
+    _fields_ = (("before", ctypes.c_int * 8), ("fordblks", ctypes.c_int), ("after", ctypes.c_int))
+
+
+_libc = ctypes.CDLL(None)
+_mallinfo = getattr(_libc, "mallinfo", lambda: _Mallinfo())
+_mallinfo.restype = _Mallinfo  # type: ignore[union-attr]
+
+
+def _free_bytes() -> int:
+    """In all of glibc's heaps, modulo 2^32. With another C library it is 0."""
+    return int(_mallinfo().fordblks)
+
+
+def _keep_freed_memory() -> None:
+    """After any mallopt, glibc stops raising these by itself. They go to where it would stop."""
+    _libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+    _libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+
+
+_Tasks: TypeAlias = queue.SimpleQueue[tuple[Callable[[], None], Future[None]] | None]
+
+
+def _work(tasks: _Tasks) -> None:
+    while task := tasks.get():
+        try:
+            task[1].set_result(task[0]())
+        except BaseException as error:
+            task[1].set_exception(error)
+        del task  # It refers to the Loaders, whose end is this thread's.
+
+
+class Loaders:
+    """Runs calls of a library on as few threads as are busy at once.
+
+    Each thread that calls a library has a heap, which keeps what was freed in it, and Dask starts
+    a pool of threads for each too. So a job's many threads do not make those calls themselves.
+    A ThreadPoolExecutor would refuse work once the main thread has ended.
+    """
+
+    def __init__(self) -> None:
+        self._idle: list[_Tasks] = []
+
+    def run(self, call: Callable[[], None]) -> None:
+        try:
+            tasks = self._idle.pop()
+        except IndexError:
+            tasks = queue.SimpleQueue()
+            threading.Thread(target=_work, args=[tasks], name="matmill", daemon=True).start()
+            weakref.finalize(self, tasks.put, None)
+        done: Future[None] = Future()
+        tasks.put((call, done))
+        try:
+            done.result()
+        finally:
+            self._idle.append(tasks)
 
 
 class Slack:
-    """Has free memory given back whenever the process has grown by so many bytes."""
+    """Limits the freed memory that glibc keeps, beyond what it kept at first.
+
+    Each thread's heap keeps a few chunks' worth at its end, where malloc_trim does not reach, and
+    the pools of Zarr and Dask grow to 32 threads. A heap gives that back only as it frees
+    something, and only if it is over a threshold. Pages that were given back are slow to use
+    again, so the threshold is low only while too much is kept.
+    """
 
     def __init__(self, allowed: int) -> None:
-        self._allowed = allowed
-        self._least = 0
+        self.allowed = allowed
+        self._at_first: int | None = None
+        self._relax: Callable[[], object] | None = None
+        self._lock = threading.Lock()
 
     def check(self) -> None:
-        resident = _resident_bytes()
-        if self._least and resident > self._least + self._allowed:
-            _trim(0)
-            self._least = _resident_bytes()
-        self._least = self._least or resident
+        with self._lock:
+            free = _free_bytes()
+            if self._at_first is None:
+                self._at_first = free
+            if ctypes.c_int(free - self._at_first).value > self.allowed:
+                self._relax = self._relax or weakref.finalize(self, _keep_freed_memory)
+                _libc.mallopt(_M_TRIM_THRESHOLD, 0)
+                _libc.malloc_trim(0)
+            elif self._relax:
+                self._relax()
+                self._relax = None

@@ -6,10 +6,11 @@ the library allows it, a thread that would wait for a band unpacks the next one 
 """
 
 import contextlib
+import math
 import os
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -18,24 +19,37 @@ from numpy.typing import NDArray
 from matmill import _core
 from matmill._array import array_at, copy_exactly
 from matmill._layout import Shape
-from matmill._sources.allocators import Slack
+from matmill._sources.allocators import Loaders, Slack
 from matmill._types import integer_bound, numpy_dtype, stored_type
 
 # Of a job's host budget, for each operand that is read this way.
-SHARE = 1 / 6
+_SHARE = 1 / 6
+# Without a budget: the cache, and the freed memory that may be kept.
 _USUAL_BYTES = 128 << 20
+_USUAL_SLACK_BYTES = 512 << 20
 
-# About what Zarr, Dask and Arrow hold while they unpack chunks of a few MB.
+# The least that is left to the libraries if the budget allows, for what they do not declare.
 _LIBRARY_BYTES = 80 << 20
 # They get nothing out of this much, so that a small budget still leaves the job its panels.
 _JOB_BYTES = 16 << 20
+# The libraries' code as it is first run, and their threads. A third is for freed memory.
+_FIXED_BYTES = 12 << 20
+# Operands that need no more than this are never refused, since none would fit a tiny budget.
+_TOLERATED_BYTES = 40_000_000
+
+# A part that is being unpacked is held packed, unpacked, in the library's result and in its copy.
+COPIES = 4
+_MOST_PART_BYTES = 32 << 20
+# What is read back from a temporary file at a time.
+_STRIP_BYTES = 1 << 20
 
 
-def reserved_bytes(host_memory: int, caches: int) -> int:
-    """The part of a budget that goes to so many caches, and to the libraries behind them."""
-    own = caches * int(host_memory * SHARE)
-    rest = host_memory - own
-    return own + min(rest * 2 // 3, max(rest - _JOB_BYTES, 0), _LIBRARY_BYTES) if caches else 0
+class Need(NamedTuple):
+    """What a library must hold to read a matrix."""
+
+    standing: int  # For as long as the matrix is open.
+    unpacking: int  # For each thread that reads it, however little that asks for.
+    cause: str  # Of the larger, with its cure.
 
 
 class Box(NamedTuple):
@@ -59,6 +73,7 @@ class Chunked(Protocol):
     dtype: np.dtype[Any]
     identity: str  # Empty if a later process could not recognise it.
     concurrent: bool  # Whether two threads can read it at once.
+    need: Need
 
     def band(self, wanted: Box, part_bytes: int) -> Box:
         """It holds the first row of `wanted`."""
@@ -105,26 +120,64 @@ class _Band:
             if top >= bottom or common.left >= common.right:
                 continue
             if isinstance(entries, int):
-                assert self._file
-                rows = np.empty((bottom - top, place.right - place.left), self.matrix.dtype)
-                offset = entries + (top - place.top) * rows.strides[0]
-                os.preadv(self._file.fileno(), [rows.reshape(-1).view(np.uint8).data], offset)
-                place, entries = place._replace(top=top), rows
-            copy_exactly(to[common.within(wanted)], entries[common.within(place)])
+                self._read(entries, place, common, to[common.within(wanted)])
+            else:
+                copy_exactly(to[common.within(wanted)], entries[common.within(place)])
+
+    def _read(self, offset: int, place: Box, wanted: Box, to: NDArray[Any]) -> None:
+        """From the part that lies at that offset in the file."""
+        assert self._file
+        width, dtype = place.right - place.left, self.matrix.dtype
+        direct = to.flags.c_contiguous and to.dtype == dtype and to.shape[1] == width
+        height = max(_STRIP_BYTES // (width * dtype.itemsize), 1)
+        for top in range(0, len(to), height):
+            strip = to[top : top + height]
+            rows = strip if direct else np.empty((len(strip), width), dtype)
+            start = offset + (wanted.top + top - place.top) * width * dtype.itemsize
+            os.preadv(self._file.fileno(), [rows.reshape(-1).view(np.uint8).data], start)
+            if not direct:
+                copy_exactly(strip, rows[:, wanted.within(place)[1]])
 
 
 class Bands:
     """The cache of one operand, which its shards share."""
 
     def __init__(self, host_memory: int) -> None:
-        self._room = int(host_memory * SHARE) or _USUAL_BYTES
+        self.host_memory = host_memory
+        self.needs: list[Need] = []  # One for each shard.
+        self._room = int(host_memory * _SHARE) or _USUAL_BYTES
+        self._largest_part = self._part_bytes = min(self._room // 5, _MOST_PART_BYTES)
+        self._most_loading = 2
         self._held: list[_Band] = []
         self._loading = 0
-        self._slack = Slack(self._room)
+        self._loaders = Loaders()
+        self._slack = Slack(_USUAL_SLACK_BYTES)
         self._changed = threading.Condition()
+
+    def standing_bytes(self) -> int:
+        """Two shards stay open, while a third is being opened."""
+        return sum(sorted(need.standing for need in self.needs)[-3:])
+
+    def unpacking_bytes(self) -> int:
+        """For one thread that reads one chunk at a time."""
+        return max(need.unpacking for need in self.needs)
+
+    def wanted_bytes(self) -> int:
+        """For two that read whole parts."""
+        return 2 * max(self.unpacking_bytes(), COPIES * self._largest_part)
+
+    def allow(self, spare: int) -> None:
+        """Has the library unpack within so many bytes more than the least."""
+        least = self.unpacking_bytes()
+        self._most_loading = 2 if spare >= least else 1
+        self._part_bytes = min(self._largest_part, (least + spare) // (self._most_loading * COPIES))
+        # The heaps may keep all but what one thread is using.
+        in_use = max(least, COPIES * self._part_bytes)
+        self._slack.allowed = least + spare - in_use + _FIXED_BYTES // 3
 
     def source(self, matrix: Chunked) -> _core.Source:
         type = streamed_type(matrix.dtype)
+        self.needs.append(matrix.need)
 
         def read(address: int, shape: Shape, strides: Shape, row: int, col: int) -> None:
             to = array_at(address, numpy_dtype(type), shape, strides)
@@ -146,7 +199,7 @@ class Bands:
                 if band and band.loaded:
                     return band
                 box = self._following(band, wanted) if band else wanted
-                if not box or self._loading >= (2 if matrix.concurrent else 1):
+                if not box or self._loading >= (self._most_loading if matrix.concurrent else 1):
                     self._changed.wait()
                     continue
                 new = self._admit(matrix, box)
@@ -181,7 +234,7 @@ class Bands:
     def _load(self, band: _Band) -> _Band:
         try:
             self._slack.check()
-            band.load(self._room // 5)
+            self._loaders.run(lambda: band.load(self._part_bytes))
         finally:
             with self._changed:
                 if not band.loaded:
@@ -189,6 +242,33 @@ class Bands:
                 self._loading -= 1
                 self._changed.notify_all()
         return band
+
+
+def reserve(host_memory: int, operands: Sequence[Bands]) -> int:
+    """Gives the part of a job's budget that goes to those caches and the libraries behind them,
+    and holds each to its share. Raises ValueError if the budget cannot hold what they need."""
+    caches = [cache for cache in operands if cache.needs]
+    if not caches or not host_memory:
+        return 0
+    own = len(caches) * int(host_memory * _SHARE)
+    standing = sum(cache.standing_bytes() for cache in caches)
+    unpacking = sum(cache.unpacking_bytes() for cache in caches)
+    least = _FIXED_BYTES + standing + unpacking
+    enough = math.ceil((least + _JOB_BYTES) / (1 - len(caches) * _SHARE))
+    if host_memory < enough and standing + unpacking > _TOLERATED_BYTES:
+        needs = (need for cache in caches for need in cache.needs)
+        cause = max(needs, key=lambda need: need.standing + need.unpacking).cause
+        raise ValueError(
+            f"the host budget is {host_memory} bytes, but this job needs "
+            f"{math.ceil(enough / 1e6)}MB, since {cause}"
+        )
+    rest = host_memory - own
+    wanted = max(_FIXED_BYTES + sum(cache.wanted_bytes() for cache in caches), _LIBRARY_BYTES)
+    libraries = max(standing + min((rest - standing) * 2 // 3, wanted), least)
+    libraries = min(libraries, max(rest - _JOB_BYTES, 0))
+    for cache in caches:
+        cache.allow(max(libraries - least, 0) // len(caches))
+    return own + libraries
 
 
 def streamed_type(dtype: np.dtype[Any]) -> str:

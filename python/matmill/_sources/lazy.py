@@ -15,11 +15,13 @@ from matmill._array import array_at, copy_exactly, refuse_masked
 from matmill._convert import is_instance
 from matmill._labels import Axis, axis_of
 from matmill._layout import Shape
-from matmill._sources.bands import Bands, Box, streamed_type
+from matmill._sources.bands import COPIES, Bands, Box, Need, streamed_type
 from matmill._types import numpy_dtype
 
 # Up to this size, an array is read whole.
 _FEW_BYTES = 1 << 20
+# A library takes several KB for each chunk that it is asked for, however small.
+_MOST_CHUNKS = 256
 _IN_MEMORY = ("__dlpack__", "__array_interface__", "__cuda_array_interface__")
 
 
@@ -116,6 +118,34 @@ def entry_type(value: Any) -> str:
     return streamed_type(_dtype(value))
 
 
+def _dask_workers() -> int:
+    """Dask's default on the main thread. On any other it would start four more."""
+    dask = sys.modules["dask"]
+    return int(dask.config.get("num_workers", None) or dask.system.CPU_COUNT)
+
+
+def _cache_bytes(value: Any) -> int:
+    """HDF5 keeps the chunks that it unpacked last."""
+    if is_instance(value, "h5py", "Dataset") and value.chunks:
+        return int(value.id.get_access_plist().get_chunk_cache()[1])
+    if is_instance(value, "netCDF4", "Variable") and isinstance(value.chunking(), list):
+        return int(value.get_var_chunk_cache()[0])
+    return 0
+
+
+def _need(value: Any, chunk: tuple[int, int], itemsize: int) -> Need:
+    name = f"the {' x '.join(map(str, value.shape))} array"
+    cache = min(_cache_bytes(value), math.prod(value.shape) * itemsize)
+    unpacking = COPIES * max(math.prod(chunk) * itemsize, _FEW_BYTES)
+    cause = (
+        f"{name} has a chunk cache of {cache / 1e6:.0f} MB; or make that cache smaller"
+        if cache > unpacking
+        else f"a {chunk[0]} x {chunk[1]} chunk of {name} takes {unpacking / 1e6:.0f} MB to unpack; "
+        "or give it smaller chunks"
+    )
+    return Need(cache, unpacking, cause)
+
+
 class Sliced:
     """Such an array as a bands.Chunked."""
 
@@ -126,6 +156,7 @@ class Sliced:
         self._value = value
         self._chunk = chunk_shape(value)
         self.dtype = _dtype(value)
+        self.need = _need(value, self._chunk, self.dtype.itemsize)
 
     def band(self, wanted: Box, part_bytes: int) -> Box:
         rows, cols = (*self.shape, 1)[:2]
@@ -136,9 +167,14 @@ class Sliced:
         return Box(top, min(top + height, rows), left, right)
 
     def parts(self, band: Box, part_bytes: int) -> Iterator[tuple[Box, NDArray[Any]]]:
+        if self._chunk != (1, 1):
+            most = _MOST_CHUNKS * math.prod(self._chunk) * self.dtype.itemsize
+            part_bytes = min(part_bytes, most)
         for box in boxes(band, self._chunk, self.dtype.itemsize, part_bytes):
             index = slice(box.top, box.bottom), slice(box.left, box.right)
             part = self._value[index[: len(self.shape)]]
+            if is_instance(part, "dask.array", "Array"):
+                part = part.compute(num_workers=_dask_workers())
             entries = part.toarray() if _is_sparse(part) else np.asanyarray(part)
             refuse_masked(entries)
             yield box, np.asarray(entries).reshape(box.bottom - box.top, box.right - box.left)
@@ -198,11 +234,10 @@ class Held:
 
     def __init__(self, value: Any) -> None:
         self._value = value
-        self.caches = not (_is_sparse(value) or _is_plain_dataset(value))
 
-    def source(self, host_memory: int = 0) -> _core.Source:
-        if self.caches:
-            return Bands(host_memory).source(Sliced(self._value))
+    def source(self, bands: Bands) -> _core.Source:
+        if not (_is_sparse(self._value) or _is_plain_dataset(self._value)):
+            return bands.source(Sliced(self._value))
         return (_sparse_source if _is_sparse(self._value) else _dataset_source)(self._value)
 
     def labels(self) -> tuple[Axis | None, ...]:

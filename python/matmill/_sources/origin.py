@@ -109,10 +109,9 @@ def is_zarr_vector(operand: bytes) -> bool:
 
 
 def open_source(
-    operands: Sequence[bytes], joins: bool, seed: int, budget: int, quiet: bool = False
+    operands: Sequence[bytes], joins: bool, seed: int, bands: Bands, quiet: bool = False
 ) -> _core.Source:
-    share = -(-budget // max(len(operands), 1))
-    bands = Bands(budget)
+    share = -(-bands.host_memory // max(len(operands), 1))
     sources = []
     for operand in operands:
         if store := as_store(operand):
@@ -133,22 +132,22 @@ class Origin:
         self._joins = joins
         self._seed = seed
         # A cache in Python is made for each job, within its budget.
-        self.caches = any(map(as_store, self._operands))
-        self._source = None if self.caches else source
+        self._caches = any(map(as_store, self._operands))
+        self._source = None if self._caches else source
         self._stamps = _stamps(self._operands)
 
     @property
     def files(self) -> list[bytes]:
         return list(self._stamps)
 
-    def source(self, host_memory: int = 0) -> _core.Source:
+    def source(self, bands: Bands) -> _core.Source:
         if self._source is not None:
             return self._source
-        source = open_source(self._operands, self._joins, self._seed, host_memory, quiet=True)
+        source = open_source(self._operands, self._joins, self._seed, bands, quiet=True)
         if changed := self._stamps.items() ^ _stamps(self._operands).items():
             name = os.fsdecode(min(changed)[0])
             raise OSError(f"{name} has changed since this Matrix was made; open it again")
-        self._source = None if self.caches else source
+        self._source = None if self._caches else source
         return source
 
     def labels(self) -> tuple[Axis | None, ...]:

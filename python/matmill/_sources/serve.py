@@ -20,7 +20,7 @@ import numpy as np
 
 from matmill import _core
 from matmill._array import NumpyArray
-from matmill._sources.bands import SHARE, Bands
+from matmill._sources.bands import Bands, reserve
 from matmill._sources.origin import as_store
 from matmill._sources.stores import open_store
 from matmill._types import numpy_dtype
@@ -33,14 +33,19 @@ _INVALID_ARGUMENT, _UNSUPPORTED, _IO_ERROR = 1, 2, 6
 class _Server:
     def __init__(self) -> None:
         self._sources: list[_core.Source] = []
+        self._caches: list[Bands] = []
+        self._reserved = 0
 
     def open(self, operand: bytes, budget: int) -> bytes:
         """Nothing for an operand that the command reads itself."""
         if not _names_store(operand) or not (store := as_store(operand)):
             return b""
+        self._caches.append(Bands(budget))
         with warnings.catch_warnings(record=True) as notes:
             warnings.simplefilter("always", UserWarning)
-            self._sources.append(store.source(Bands(budget), quiet=False))
+            self._sources.append(store.source(self._caches[-1], quiet=False))
+        held = max(reserve(budget, self._caches) - self._reserved, 0)
+        self._reserved += held
         rows, cols, type, *_ = self._sources[-1].describe()
         parts = [open_store(path, store.member, quiet=True).identity for path in store.paths]
         digest = hashlib.sha256(ascii((parts, store.by_columns, store.window)).encode())
@@ -50,7 +55,7 @@ class _Server:
             "cols": cols,
             "type": type,
             "identity": digest.hexdigest(),
-            "held": int(budget * SHARE),
+            "held": held,
             "notes": "".join(f"{note.message}\n" for note in notes),
         }
         return json.dumps(about).encode()

@@ -6,6 +6,7 @@ import importlib
 import itertools
 import os
 import re
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,11 +14,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from matmill._array import copy_exactly
-from matmill._sources.bands import Box, Chunked
+from matmill._sources.bands import COPIES, Box, Chunked, Need
 from matmill._sources.lazy import Sliced, files_identity
 from matmill._warnings import warn
 
 _ZARR_MARKS = (b"zarr.json", b".zarray", b".zgroup")
+
+# Of a parsed footer: for each column of each row group, and for each column of an open file.
+_COLUMN_CHUNK_BYTES = 900
+_COLUMN_BYTES = 4000
+# What most writers allow a page or a dictionary. A footer does not give their sizes.
+_PAGE_BYTES = 1 << 20
+_BUFFER_BYTES = 1 << 16
+# Arrow holds several times a batch while it decodes one, and larger ones are no faster.
+_BATCH_BYTES = 1 << 20
+_MOST_COLUMNS = 64
+# About what Arrow's pool keeps for each thread that has used it.
+_POOL_BYTES = 8 << 20
 
 
 def _is_zarr(path: bytes) -> bool:
@@ -78,6 +91,9 @@ def _is_nan(fill: Any) -> bool:
     )
 
 
+_parsing = threading.Lock()
+
+
 @functools.lru_cache(maxsize=2)
 def _footer(parquet: Any, path: str, stamp: str) -> Any:
     """That of a wide table takes longer to parse than one of its row groups."""
@@ -100,19 +116,38 @@ class _Parquet:
             self._names = [field.name for field in fields]
             self._lists = self._is_list(fields[0].type)
             types = [field.type.value_type if self._lists else field.type for field in fields]
-            self.dtype = np.result_type(*(self._arrow.array([], x).to_numpy(False) for x in types))
+            self.dtype = np.result_type(
+                *(self._arrow.array([], x).to_numpy(False) for x in {*types})
+            )
             cols = self._length(file) if self._lists else len(fields)
             if self.dtype.kind != "f" and not self._lists and self._has_nulls(groups):
                 self.dtype = np.dtype(np.float64)
+            self.need = self._need(file.metadata, cols)
         self.shape: tuple[int, ...] = (self._starts[-1], cols)
         self.identity = files_identity(",".join(self._names), [path])
+
+    def _need(self, footer: Any, cols: int) -> Need:
+        groups, columns = footer.num_row_groups, footer.num_columns
+        standing = columns * (groups * _COLUMN_CHUNK_BYTES + _COLUMN_BYTES)
+        standing += 2 * footer.serialized_size
+        row = cols * self.dtype.itemsize
+        unpacking = COPIES * (max(row, _BATCH_BYTES) + _PAGE_BYTES) + _POOL_BYTES
+        cause = (
+            f"pyarrow takes {unpacking / 1e6:.0f} MB to unpack rows of {self._path}"
+            if unpacking > standing
+            else f"pyarrow holds {standing / 1e6:.0f} MB for the footer of {self._path}, which has "
+            f"{groups} row groups of {columns} columns; or write it with larger row groups, as "
+            "several files, or as one column of lists"
+        )
+        return Need(standing, unpacking, cause)
 
     def _open(self) -> Any:
         """Shards are many, so each is open only while it is read."""
         parquet = _library("pyarrow.parquet", "parquet", self._path)
-        footer = _footer(parquet, os.path.abspath(self._path), self._stamp)
+        with _parsing:
+            footer = _footer(parquet, os.path.abspath(self._path), self._stamp)
         return parquet.ParquetFile(
-            self._path, metadata=footer, buffer_size=1 << 16, pre_buffer=False
+            self._path, metadata=footer, buffer_size=_BUFFER_BYTES, pre_buffer=False
         )
 
     def _is_number(self, type: Any) -> bool:
@@ -142,7 +177,8 @@ class _Parquet:
                 f"{path} must give one column of lists, or columns of numbers, as in {path}:NAME "
                 f"or {path}:NAME,NAME; it has {found}"
             )
-        if (skipped := [x.name for x in data if x not in fields]) and not quiet:
+        taken = {field.name for field in fields}
+        if (skipped := [x.name for x in data if x.name not in taken]) and not quiet:
             took = repr(fields[0].name) if one_list else f"{len(fields)} columns of numbers"
             note = f"{path}: took {took}, and skipped {', '.join(skipped[:20])}"
             warn(f"{note}; {path}:NAME chooses", UserWarning)
@@ -156,7 +192,8 @@ class _Parquet:
     def _has_nulls(self, groups: list[Any]) -> bool:
         """True also if the file does not say."""
         columns = (group.column(i) for group in groups for i in range(group.num_columns))
-        counts = (x.statistics for x in columns if x.path_in_schema in self._names)
+        names = set(self._names)
+        counts = (x.statistics for x in columns if x.path_in_schema in names)
         return any(x is None or not x.has_null_count or x.null_count for x in counts)
 
     def band(self, wanted: Box, part_bytes: int) -> Box:
@@ -165,13 +202,16 @@ class _Parquet:
         return Box(self._starts[group - 1], self._starts[group], left, right)
 
     def parts(self, band: Box, part_bytes: int) -> Iterator[tuple[Box, NDArray[Any]]]:
-        # Each column that is being read holds a page and a dictionary.
-        width = max(self.shape[1], 1) if self._lists else 64
+        # Each column that is being read holds a page and a dictionary, packed and unpacked.
+        pages = min((band.bottom - band.top) * self.dtype.itemsize, _PAGE_BYTES)
+        room = COPIES * max(part_bytes - _BATCH_BYTES, _PAGE_BYTES)
+        at_once = room // (COPIES * pages + _BUFFER_BYTES)
+        width = max(self.shape[1] if self._lists else min(at_once, _MOST_COLUMNS), 1)
         group = [bisect.bisect(self._starts, band.top) - 1]
         with self._open() as file:
             for left in range(band.left, band.right, width):
                 right, top = min(left + width, band.right), band.top
-                rows = max(min(part_bytes, 4 << 20) // ((right - left) * self.dtype.itemsize), 1)
+                rows = max(_BATCH_BYTES // ((right - left) * self.dtype.itemsize), 1)
                 names = self._names if self._lists else self._names[left:right]
                 for batch in file.iter_batches(rows, group, names, use_threads=False):
                     part = self._vectors(batch, top) if self._lists else self._table(batch, names)
@@ -192,7 +232,8 @@ class _Parquet:
         values = column.flatten()
         if values.null_count and self.dtype.kind != "f":
             raise ValueError(f"{self._path} has nulls in lists of integers; cast them to floats")
-        return np.asarray(values.to_numpy(False)).reshape(len(column), -1)
+        # It is copied, since Arrow's pool keeps far more than it holds for long.
+        return np.array(values.to_numpy(False)).reshape(len(column), -1)
 
     def _table(self, batch: Any, names: list[str]) -> NDArray[Any]:
         if (
