@@ -58,12 +58,24 @@ Source source_of(const operands::Operand& operand, const Shape& shape) {
   const operands::Lines lines = operands::lines_of(operand.lines);
   const bool along_k = operand.major == operands::Major::k;
   const int planes = shape.input == Input::hi_lo ? 2 : 1;
-  return {lines.data,
-          lines.pitch,
-          operand.lines.batch > planes ? planes * lines.batch_pitch : 0,
-          lines.batch_pitch,
-          static_cast<int>(along_k ? operand.lines.rows : operand.lines.cols),
-          along_k};
+  const std::int64_t size = size_of(operand.lines.type);
+  const std::int64_t vector_pitch = along_k ? lines.pitch : size;
+  const std::int64_t term_pitch = along_k ? size : lines.pitch;
+  Source source{lines.data,
+                lines.pitch,
+                operand.lines.batch > planes ? planes * lines.batch_pitch : 0,
+                lines.batch_pitch,
+                static_cast<int>(along_k ? operand.lines.rows : operand.lines.cols),
+                along_k,
+                shape.depth() * term_pitch,
+                {}};
+  for (int i = 0; std::int64_t & offset : source.copy_offsets) {
+    offset = vector_of_copy(i, along_k) * vector_pitch +
+             term_of_copy(i, along_k, planes == 2) * term_pitch +
+             (planes == 2 && !along_k ? i % 2 * lines.batch_pitch : 0);
+    ++i;
+  }
+  return source;
 }
 
 }  // namespace

@@ -56,19 +56,21 @@ template <class C, bool a_along_k, bool b_along_k>
 __device__ __forceinline__ void multiply(const Params& params, const tile_plan::Job& job,
                                          SharedAddress storage, typename C::Sums& sums) {
   constexpr int b_offset = C::tile_m * line_bytes;
-  Loader<C::tile_m, a_along_k, C::planes> a(params.a, job, static_cast<int>(job.row), C::depth);
-  Loader<C::tile_n, b_along_k, C::planes> b(params.b, job, static_cast<int>(job.col), C::depth);
+  Loader<C::tile_m, a_along_k, C::planes, C::depth> a(params.a, job, static_cast<int>(job.row));
+  Loader<C::tile_n, b_along_k, C::planes, C::depth> b(params.b, job, static_cast<int>(job.col));
+  auto terms = static_cast<int>(job.length);
   SharedAddress filled = storage;
   const auto following = [&](SharedAddress stage) {
     return stage == storage + (C::stages - 1) * C::stage_bytes ? storage : stage + C::stage_bytes;
   };
   const auto start = [&](int quarter) {
-    a.start(quarter, filled);
-    b.start(quarter, filled + b_offset);
+    a.start(quarter, filled, terms);
+    b.start(quarter, filled + b_offset, terms);
   };
   const auto finish = [&] {
-    a.finish(filled);
-    b.finish(filled + b_offset);
+    a.finish(filled, terms);
+    b.finish(filled + b_offset, terms);
+    terms -= C::depth;
     filled = following(filled);
     commit_copies();
   };
@@ -83,16 +85,17 @@ __device__ __forceinline__ void multiply(const Params& params, const tile_plan::
   const Reader<b_along_k, false> cols(C::warp_col());
   typename C::Warp warp;
 #pragma unroll 1
-  for (auto left = static_cast<int>((job.length - 1) / C::depth); left >= 0; --left) {
+  while (terms > -(C::stages - 1) * C::depth) {
     const SharedAddress stage = following(filled);
     wait_for_copies<C::stages - 2>();
     __syncthreads();
     warp.stage(
         [&](int step, int i, Word(&words)[4]) { rows.read(stage, step, i, words); },
         [&](int step, int j, Word(&words)[4]) { cols.read(stage + b_offset, step, j, words); },
-        sums, start, left);
+        sums, start, static_cast<unsigned>(terms) / C::depth);
     finish();
   }
+  warp.drain(sums);
   wait_for_copies<0>();
   __syncthreads();
 }
@@ -123,17 +126,23 @@ __device__ __forceinline__ void store(const Params& params, const Place& place, 
     }
     __syncwarp();
     const int top = place.row + 16 * slab;
-    with_writer<Sum>(problem, params.path, place.matrix, [&](auto length, auto, const auto& write) {
-      constexpr int runs = C::warp_n / length;
+    const auto rows = static_cast<int>(min(problem.m() - top, std::int64_t{16} * slabs));
+    const auto cols = static_cast<int>(min(problem.n() - place.col, std::int64_t{C::warp_n}));
+    with_writer<Sum>(
+        problem, params.path, place.matrix, [&](auto length, auto batch, const auto& write) {
 #pragma unroll 1
-      for (int run = lane(); run < 16 * slabs * runs; run += 32) {
-        const int row = run / runs;
-        const int col = run % runs * length;
-        if (top + row < problem.m() && place.col + col < problem.n())
-          write(top + row, place.col + col,
-                *reinterpret_cast<const Run<Sum, length>*>(strip + row * pitch + col));
-      }
-    });
+          for (int left = 0; left < cols; left += 32 * length) {
+            for_each_run<length, batch>(
+                rows, min(cols - left, 32 * length), lane(), 32,
+                [&](int row, int col) {
+                  return *reinterpret_cast<const Run<Sum, length>*>(strip + row * pitch + left +
+                                                                    col);
+                },
+                [&](int row, int col, const auto& run) {
+                  write(top + row, place.col + left + col, run);
+                });
+          }
+        });
     __syncwarp();
   }
 }

@@ -6,69 +6,86 @@
 // with hi and lo, the first two are hi and the others lo.
 #pragma once
 
+#include "kernels/common/dependent_launch.cuh"
 #include "kernels/common/warp.cuh"
 #include "kernels/sm80/mma/ptx.cuh"
 
 namespace mm::mma {
 inline namespace MM_FORM {
 
-// A thread copies one unit of every 32nd line.
-template <int extent, bool along_k, bool planes>
+// A thread copies one unit of every 32nd line. `depth` is a stage's k, and `terms` is how much of k
+// is left from the stage that is being filled. Past that, or the last vector, copies give zeros.
+template <int extent, bool along_k, bool planes, int depth>
 class Loader {
  public:
-  static constexpr int count = extent / 32;
-
-  // `depth` is a stage's.
-  __device__ Loader(const Source& source, const tile_plan::Job& job, int first, int depth)
-      : source_(source), size_(line_bytes / depth / (planes ? 2 : 1)) {
-    const auto line = static_cast<int>(threadIdx.x / 8);
-    const auto unit = static_cast<int>(threadIdx.x % 8);
-    own_ = line * line_bytes + (unit ^ line % 8) * 16;
-    from_ = source.data + job.matrix * source.matrix_pitch;
+  __device__ Loader(const Source& source, const tile_plan::Job& job, int first)
+      : source_(source),
+        own_(static_cast<int>((threadIdx.x ^ threadIdx.x / 8 % 8) * 16)),
+        vectors_(source.vectors - first - (along_k ? line() : unit() * 8)),
+        from_(source.data + job.matrix * source.matrix_pitch) {
     if constexpr (along_k) {
-      const int byte = (planes ? unit % 4 : unit) * 16;
-      from_ += (first + line) * source.pitch + job.first_k * size_ + byte +
-               (planes ? unit / 4 * source.plane_pitch : 0);
-      lines_left_ = source.vectors - first - line;
-      entries_left_ = static_cast<int>(job.length) - byte / size_;
+      from_ += (first + line()) * source.pitch + (job.first_k + first_term()) * size +
+               (planes ? unit() / 4 * source.plane_pitch : 0);
     } else {
-      from_ += (job.first_k + line) * source.pitch + first * std::int64_t{2} + unit * 16;
-      lines_left_ = static_cast<int>(job.length) - line;
-      entries_left_ = source.vectors - first - unit * 8;
+      from_ += (job.first_k + line()) * source.pitch + first * std::int64_t{size} + unit() * 16;
     }
   }
 
-  // Begins a quarter of a stage's copies. Past the end of k they give zeros.
-  __device__ __forceinline__ void start(int quarter, SharedAddress tile) {
-    if constexpr (count < 4) {
-      if (quarter < count) copy(quarter, tile);
-    } else {
+  // Begins a quarter of a stage's copies.
+  __device__ __forceinline__ void start(int quarter, SharedAddress tile, int terms) {
 #pragma unroll
-      for (int i = 0; i < count / 4; ++i) copy(quarter * (count / 4) + i, tile);
+    for (int i = quarter * count / 4; i < (quarter + 1) * count / 4; ++i) {
+      if constexpr (form == Form::turing) {
+        copies_.start(i, place(i, tile), from(i), bytes_of(i, terms));
+      } else {
+        copy_unit_if(whole(terms), place(i, tile), from(i));
+      }
     }
   }
 
-  // Ends a stage, and moves on to the next.
-  __device__ __forceinline__ void finish(SharedAddress tile) {
+  // Ends a stage, and moves on to the next. A cp.async that may be short takes several more
+  // instructions, so those are left until here.
+  __device__ __forceinline__ void finish(SharedAddress tile, int terms) {
+    if constexpr (form == Form::turing) {
 #pragma unroll
-    for (int i = 0; i < count; ++i) copies_.finish(i, place(i, tile));
-    constexpr int step = (along_k ? line_bytes : 64) / (planes ? 2 : 1);
-    from_ += along_k ? step : step * source_.pitch;
-    if constexpr (along_k) {
-      entries_left_ -= step / size_;
-    } else {
-      lines_left_ -= step;
+      for (int i = 0; i < count; ++i) copies_.finish(i, place(i, tile));
+    } else if (!whole(terms)) [[unlikely]] {
+      // Or else all that only these need would be kept in registers.
+      Loader here = *this;
+      settle(here.own_);
+      settle(here.vectors_);
+#pragma unroll 1
+      for (int i = 0; i < count; ++i)
+        copies_.start(i, here.place(i, tile), from(i), here.bytes_of(i, terms));
     }
+    from_ += along_k ? depth * size : source_.stage_pitch;
   }
 
  private:
-  __device__ __forceinline__ void copy(int i, SharedAddress tile) {
-    const int line = along_k ? 32 * i : planes ? 0 : (i & 1) * 32;
-    const int byte = along_k ? 0 : (i >> 1) * line_bytes;
-    const char* from = from_ + line * source_.pitch + byte +
-                       (!along_k && planes ? (i & 1) * source_.plane_pitch : 0);
-    const int bytes = max(min(entries_left_ - byte / size_, 16 / size_), 0) * size_;
-    copies_.start(i, place(i, tile), from, line < lines_left_ ? bytes : 0);
+  static constexpr int count = extent / 32;
+  static constexpr int size = line_bytes / depth / (planes ? 2 : 1);  // Of an element.
+  static constexpr int unit_entries = 16 / size;
+
+  __device__ int line() const { return own_ / line_bytes; }
+  __device__ int unit() const { return (own_ / 16 ^ line()) % 8; }
+  __device__ int first_term() const {
+    return along_k ? unit() % (planes ? 4 : 8) * unit_entries : line();
+  }
+
+  __device__ bool whole(int terms) const {
+    return terms >= depth &&
+           vector_of_copy(count - 1, along_k) + (along_k ? 1 : unit_entries) <= vectors_;
+  }
+
+  __device__ const char* from(int i) const {
+    return i == 0 ? from_ : from_ + source_.copy_offsets[i];
+  }
+
+  __device__ __forceinline__ int bytes_of(int i, int terms) const {
+    const int of_k = terms - first_term() - term_of_copy(i, along_k, planes);
+    const int of_vectors = vectors_ - vector_of_copy(i, along_k);
+    const int entries = max(min(along_k ? of_k : of_vectors, unit_entries), 0);
+    return (along_k ? of_vectors : of_k) > 0 ? entries * size : 0;
   }
 
   __device__ SharedAddress place(int i, SharedAddress tile) const {
@@ -76,11 +93,9 @@ class Loader {
   }
 
   const Source& source_;
-  int size_;  // Of an element.
   int own_;
+  int vectors_;  // From this thread's first on.
   const char* from_;
-  int lines_left_;
-  int entries_left_;  // Of a line, from this thread's unit on.
   Copies<count> copies_;
 };
 
@@ -101,7 +116,7 @@ class Reader {
                                        Word (&words)[4]) const {
     const int across = along_k ? step : index;
     const int down = along_k ? index : step;
-    load_matrices<!along_k>(tile + (own_ ^ 32 * across) + 16 * down * line_bytes, words);
+    load_matrices<!along_k>(((tile + own_) ^ 32 * across) + 16 * down * line_bytes, words);
   }
 
  private:

@@ -1,9 +1,14 @@
 // The main loops, each as what a warp does with one stage:
 //
-//   stage(a, b, sums, meanwhile, left)
+//   stage(a, b, sums, meanwhile, clock)
+//   drain(sums)                           after the last
 //
 // a(step, index, words) and b read 16 vectors. meanwhile(quarter) starts a part of a later stage's
-// copies, and `left` stages follow this one. `sums` has a row for each 16 rows of the warp's.
+// copies, and `clock` falls by one with each stage. `sums` has a row for each 16 rows of the
+// warp's.
+//
+// Each holds its last products over to the next stage, so that the tensor cores have work while the
+// first reads after the barrier are in flight. The first stage finds zeros there.
 #pragma once
 
 #include "kernels/common/hi_lo.hpp"
@@ -12,38 +17,49 @@
 namespace mm::mma {
 inline namespace MM_FORM {
 
-// Calls multiply(a, b, sums) for each step and each 16 x 8, while the next ones are being read.
-template <class A, class B, class Sum, int slabs, int count, class Meanwhile, class Multiply>
-__device__ __forceinline__ void for_each_step(const A& a, const B& b, Sum (&sums)[slabs][count],
-                                              const Meanwhile& meanwhile, Multiply multiply) {
-  static_assert(slabs % 2 == 0);
-  Word of_a[2][4];
-  Word of_b[2][count / 8][4];
-  const auto read_b = [&](int step, int buffer) {
+// The operands of two steps: one is multiplied while the next is being read.
+template <int slabs, int count>
+class Steps {
+  static_assert(count / 8 <= slabs);
+
+ public:
+  // Calls multiply(a, b, sums) for each 16 x 8 of the step that was held over, and of all this
+  // stage's but the last.
+  template <class A, class B, class Sum, class Meanwhile, class Multiply>
+  __device__ __forceinline__ void stage(const A& a, const B& b, Sum (&sums)[slabs][count],
+                                        const Meanwhile& meanwhile, Multiply multiply) {
 #pragma unroll
-    for (int j = 0; j < count / 8; ++j) b(step, j, of_b[buffer][j]);
-  };
-  a(0, 0, of_a[0]);
-  read_b(0, 0);
-  // Given a whole stage at once, ptxas moves all loads to its start, and runs out of registers.
-  // Turing's copies wait in registers, which cannot be indexed.
-  constexpr int unrolled = form == Form::turing ? 2 : 1;
-#pragma unroll unrolled
-  for (int first = 0; first < 4; first += 2) {
+    for (int step = 0; step < 4; ++step) {
 #pragma unroll
-    for (int turn = 0; turn < 2 * slabs; ++turn) {
-      const int step = first + turn / slabs;
-      const int i = turn % slabs;
-      const int next = first + (turn + 1) / slabs;
-      if (next < 4) a(next, (turn + 1) % slabs, of_a[(turn + 1) % 2]);
-      if (i == 0) meanwhile(step);
-      if (i == slabs / 2 && step < 3) read_b(step + 1, 1 - turn / slabs);
-#pragma unroll
-      for (int j = 0; j < count / 4; ++j)
-        multiply(of_a[turn % 2], of_b[turn / slabs][j / 2] + j % 2 * 2, sums[i] + 4 * j);
+      for (int i = 0; i < slabs; ++i) {
+        if (i < count / 8) b(step, i, b_[step % 2][i]);
+        a(step, i, a_[step % 2][i]);
+        slab(1 - step % 2, i, sums[i], multiply);
+        if (i == 1) meanwhile(step);
+      }
     }
   }
-}
+
+  template <class Sum, class Multiply>
+  __device__ __forceinline__ void drain(Sum (&sums)[slabs][count], Multiply multiply) const {
+#pragma unroll
+    for (int i = 0; i < slabs; ++i) slab(1, i, sums[i], multiply);
+  }
+
+ private:
+  template <class Sum, class Multiply>
+  __device__ __forceinline__ void slab(int buffer, int i, Sum* sums, Multiply multiply) const {
+#pragma unroll
+    for (int turn = 0; turn < count / 4; ++turn) {
+      // Back and forth, so that one operand always stays in the reuse cache.
+      const int j = i % 2 == 0 ? turn : count / 4 - 1 - turn;
+      multiply(a_[buffer][i], b_[buffer][j / 2] + j % 2 * 2, sums + 4 * j);
+    }
+  }
+
+  Word a_[2][slabs][4] = {};
+  Word b_[2][count / 8][4] = {};
+};
 
 template <Type type, bool promoted = false>
 struct Plain {
@@ -51,24 +67,38 @@ struct Plain {
   static constexpr Input input = type == Type::i8 ? Input::int8 : Input::half;
   static constexpr bool promotes = promoted;
 
+  struct Multiply {
+    __device__ __forceinline__ void operator()(const Word (&x)[4], const Word* y, Sum* four) const {
+      multiply_add<type>(x, y, four);
+    }
+  };
+
   template <int slabs, int count>
   struct Warp {
     template <class A, class B, class Meanwhile>
     __device__ __forceinline__ void stage(const A& a, const B& b, Sum (&sums)[slabs][count],
-                                          const Meanwhile& meanwhile, int) {
-      const auto multiply = [](const Word(&x)[4], const Word* y, Sum* four) {
-        multiply_add<type>(x, y, four);
-      };
+                                          const Meanwhile& meanwhile, unsigned) {
+      sum_into(sums, [&](auto& run) { steps.stage(a, b, run, meanwhile, Multiply{}); });
+    }
+
+    __device__ __forceinline__ void drain(Sum (&sums)[slabs][count]) const {
+      sum_into(sums, [&](auto& run) { steps.drain(run, Multiply{}); });
+    }
+
+    template <class Products>
+    static __device__ __forceinline__ void sum_into(Sum (&sums)[slabs][count], Products products) {
       if constexpr (!promoted) {
-        for_each_step(a, b, sums, meanwhile, multiply);
+        products(sums);
       } else {
         Sum run[slabs][count] = {};
-        for_each_step(a, b, run, meanwhile, multiply);
+        products(run);
 #pragma unroll
         for (int i = 0; i < slabs * count; ++i)
           sums[i / count][i % count] += run[i / count][i % count];
       }
     }
+
+    Steps<slabs, count> steps;
   };
 };
 
@@ -80,21 +110,31 @@ struct Magnitudes {
   static constexpr Input input = Input::magnitudes;
   static constexpr bool promotes = false;
 
+  struct Multiply {
+    __device__ __forceinline__ void operator()(const Word (&x)[4], const Word* y, Sum* four) const {
+#pragma unroll
+      for (const Word bytes : {0x1404U, 0x3424U}) {
+        const auto widened = [&](Word word) { return __byte_perm(word, 0, bytes); };
+        const Word of_b[2] = {widened(y[0]), widened(y[1])};
+        multiply_add<Type::f16>({widened(x[0]), widened(x[1]), widened(x[2]), widened(x[3])}, of_b,
+                                four);
+      }
+    }
+  };
+
   template <int slabs, int count>
   struct Warp {
     template <class A, class B, class Meanwhile>
     __device__ __forceinline__ void stage(const A& a, const B& b, float (&sums)[slabs][count],
-                                          const Meanwhile& meanwhile, int) {
-      for_each_step(a, b, sums, meanwhile, [](const Word(&x)[4], const Word* y, float* four) {
-#pragma unroll
-        for (const Word bytes : {0x1404U, 0x3424U}) {
-          const auto widened = [&](Word word) { return __byte_perm(word, 0, bytes); };
-          const Word of_b[2] = {widened(y[0]), widened(y[1])};
-          multiply_add<Type::f16>({widened(x[0]), widened(x[1]), widened(x[2]), widened(x[3])},
-                                  of_b, four);
-        }
-      });
+                                          const Meanwhile& meanwhile, unsigned) {
+      steps.stage(a, b, sums, meanwhile, Multiply{});
     }
+
+    __device__ __forceinline__ void drain(float (&sums)[slabs][count]) const {
+      steps.drain(sums, Multiply{});
+    }
+
+    Steps<slabs, count> steps;
   };
 };
 
@@ -105,46 +145,73 @@ struct HiLo {
   static constexpr Input input = Input::hi_lo;
   static constexpr bool promotes = true;
 
+  // It goes by squares of 16 x 16, each over the whole stage. The last is held over.
   template <int slabs, int count>
-  struct Warp {
-    static constexpr int run_stages = 4;
+  class Warp {
+    static_assert(slabs % 2 == 0 && count == 16);
 
+   public:
     template <class A, class B, class Meanwhile>
     __device__ __forceinline__ void stage(const A& a, const B& b, float (&sums)[slabs][count],
-                                          const Meanwhile& meanwhile, int left) {
-      Word of_b[4][count / 8][4];
+                                          const Meanwhile& meanwhile, unsigned clock) {
+      const auto read = [](const auto& operand, int index, Word(&words)[4][4]) {
 #pragma unroll
-      for (int i = 0; i < count / 2; ++i) b(i % 4, i / 4, of_b[i % 4][i / 4]);
+        for (int step = 0; step < 4; ++step) operand(step, index, words[step]);
+      };
+      read(a, 0, a_[0]);
+      read(b, 0, b_[0]);
+      square(slabs - 1, 1);
+      read(b, 1, b_[1]);
 #pragma unroll
       for (int i = 0; i < slabs; ++i) {
-        Word of_a[4][4];
-#pragma unroll
-        for (int step = 0; step < 4; ++step) a(step, i, of_a[step]);
+        square(i, 0);
 #pragma unroll
         for (int quarter = 4 * i / slabs; quarter < 4 * (i + 1) / slabs; ++quarter)
           meanwhile(quarter);
-#pragma unroll
-        for (int j = 0; j < count / 4; ++j) {
-          const auto column = [&](int step) { return of_b[step][j / 2] + j % 2 * 2; };
-          float large[4];
-          float small[4] = {};
-          multiply_pair(of_a[0], column(0), of_a[1], column(1), large);
-#pragma unroll
-          for (int step = 0; step < 4; ++step)
-            multiply_add<Type::f16>(of_a[step], column(step ^ 2), small);
-#pragma unroll
-          for (int e = 0; e < 4; ++e) run[i][4 * j + e] += fmaf(small[e], 1 / lo_scale, large[e]);
-        }
-      }
-      if (left % run_stages != 0) return;
-#pragma unroll
-      for (int i = 0; i < slabs * count; ++i) {
-        sums[i / count][i % count] += run[i / count][i % count];
-        run[i / count][i % count] = 0;
+        if (i + 1 == slabs) break;
+        read(a, i + 1, a_[(i + 1) % 2]);
+        square(i, 1);
+        // The branch also keeps ptxas from reading so far ahead that it runs out of registers.
+        if (i + 1 == slabs / 2 && clock % run_stages == 0) promote(sums);
       }
     }
 
-    float run[slabs][count] = {};
+    __device__ __forceinline__ void drain(float (&sums)[slabs][count]) {
+      square(slabs - 1, 1);
+      promote(sums);
+    }
+
+   private:
+    static constexpr int run_stages = 4;
+
+    __device__ __forceinline__ void square(int i, int half) {
+      const Word(&rows)[4][4] = a_[i % 2];
+#pragma unroll
+      for (int j = 0; j < 2; ++j) {
+        const auto column = [&](int step) { return b_[half][step] + 2 * j; };
+        float large[4];
+        float small[4] = {};
+        multiply_pair(rows[0], column(0), rows[1], column(1), large);
+#pragma unroll
+        for (int step = 0; step < 4; ++step)
+          multiply_add<Type::f16>(rows[step], column(step ^ 2), small);
+#pragma unroll
+        for (int e = 0; e < 4; ++e)
+          run_[i][8 * half + 4 * j + e] += fmaf(small[e], 1 / lo_scale, large[e]);
+      }
+    }
+
+    __device__ __forceinline__ void promote(float (&sums)[slabs][count]) {
+#pragma unroll
+      for (int i = 0; i < slabs * count; ++i) {
+        sums[i / count][i % count] += run_[i / count][i % count];
+        run_[i / count][i % count] = 0;
+      }
+    }
+
+    Word a_[2][4][4] = {};
+    Word b_[2][4][4] = {};
+    float run_[slabs][count] = {};
   };
 };
 

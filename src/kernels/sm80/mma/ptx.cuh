@@ -142,6 +142,15 @@ class Copies {
 #endif
 };
 
+// A whole unit, or nothing. It takes far fewer instructions than a copy that may be short.
+__device__ __forceinline__ void copy_unit_if(bool wanted, SharedAddress to, const char* from) {
+  asm volatile(
+      "{ .reg .pred p; setp.ne.b32 p, %2, 0;"
+      " @p cp.async.cg.shared.global.L2::128B [%0], [%1], 16; }" ::"r"(to),
+      "l"(from), "r"(static_cast<int>(wanted))
+      : "memory");
+}
+
 // Closes a group of this thread's copies.
 __device__ __forceinline__ void commit_copies() {
   if constexpr (form != Form::turing) asm volatile("cp.async.commit_group;" ::: "memory");

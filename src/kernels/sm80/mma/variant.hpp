@@ -51,7 +51,17 @@ struct Source {
   std::int64_t plane_pitch;  // From hi to lo.
   int vectors;
   bool along_k;
+  // A kernel would keep these in registers, if it worked them out.
+  std::int64_t stage_pitch;
+  std::int64_t copy_offsets[8];  // Of a thread's copies in a stage, from its first.
 };
+
+// A thread's copy i is so many vectors and terms from its first. With hi and lo, the odd copies of
+// an MN-major operand are in lo's plane instead.
+MM_HOST_DEVICE int vector_of_copy(int i, bool along_k) { return along_k ? 32 * i : i / 2 * 64; }
+MM_HOST_DEVICE int term_of_copy(int i, bool along_k, bool planes) {
+  return along_k || planes ? 0 : i % 2 * 32;
+}
 
 struct Params {
   Source a;
