@@ -119,6 +119,75 @@ TEST(Moduli, RebuildWhatADoubleHoldsAndRoundTheRest) {
   }
 }
 
+// As the GPU forms it, for vectors of numbers with so many parts.
+template <int parts>
+double wide_product(const std::vector<double>& a, const std::vector<double>& b, int count,
+                    int part = 0) {
+  WideSum sum{};
+  for (int i = 0; i < count; ++i) {
+    const Modulus& modulus = moduli<parts>[i];
+    const Radix& radix = radices<parts>[i];
+    const auto byte = [&](const double* number, int plane) {
+      const WideFactor x = WideFactor::of(number[0]);
+      const WideFactor y = WideFactor::of(parts == 2 ? number[parts - 1] : 0);
+      const std::uint32_t real = modulus.shifted(x.low) + radix.high(x.high);
+      const std::uint32_t imag = modulus.turned(y.low) + radix.high_turned(y.high);
+      return modulus.residue_of_sum(plane == 0 ? real + imag : real - imag) - 128;
+    };
+    std::uint32_t planes[2] = {};
+    for (int plane = 0; plane < parts; ++plane) {
+      for (std::size_t p = 0; p < a.size(); p += parts)
+        planes[plane] += byte(&a[p], plane) * byte(&b[p], plane);
+      planes[plane] = modulus.residue_of_sum(planes[plane]);
+    }
+    radix.extend(sum, modulus, part, mixed(part, planes[0], planes[1], modulus.p), i == count - 1);
+  }
+  return sum.rounded();
+}
+
+// One fused multiply-add is the correctly rounded sum of two products, if one of them is exact.
+TEST(WideModuli, RoundSumsOfAnySizeCorrectly) {
+  std::mt19937_64 random(testing::UnitTest::GetInstance()->random_seed());
+  const auto draw = [&](double limit) {
+    return std::trunc(std::uniform_real_distribution(-limit, limit)(random));
+  };
+  for (int count = 1; count <= most_wide_moduli(1); ++count) {
+    for (int step = 0; step < 40; ++step) {
+      const double size = std::ldexp(radices<1>[count - 1].room / 2, -step * count / 6);
+      const double x = draw(std::min(std::pow(size, 0.55), most_wide_reach));
+      const double y = draw(size / std::max(std::abs(x), 1.0));
+      const double z = draw(std::min(size, most_wide_reach));
+      ASSERT_EQ(wide_product<1>({x, z}, {y, 1}, count), std::fma(x, y, z)) << count << " moduli";
+    }
+  }
+}
+
+TEST(WideModuli, RebuildTheEndsOfTheirRoom) {
+  for (int count = 1; count <= most_wide_moduli(1); ++count) {
+    const double room = radices<1>[count - 1].room;
+    const double unit = std::exp2(std::ilogb(room) / 2);
+    for (const double x : {std::trunc(room / unit), -std::trunc(room / unit), -1.0, 0.0})
+      ASSERT_EQ(wide_product<1>({x}, {unit}, count), x * unit) << count << " moduli";
+  }
+}
+
+TEST(WideModuli, TwoProductsGiveAComplexOne) {
+  std::mt19937_64 random(testing::UnitTest::GetInstance()->random_seed());
+  for (int count = 1; count <= most_wide_moduli(2); ++count) {
+    const double limit = std::sqrt(radices<2>[count - 1].room / 2);
+    const double unit = std::exp2(std::max(0, std::ilogb(limit) - 24));
+    const auto draw = [&] {
+      return std::trunc(std::uniform_real_distribution(-limit, limit)(random) / unit) * unit;
+    };
+    for (int trial = 0; trial < 20; ++trial) {
+      const std::vector a{draw(), draw()};
+      const std::vector b{draw(), draw()};
+      ASSERT_EQ(wide_product<2>(a, b, count, 0), a[0] * b[0] - a[1] * b[1]) << count << " moduli";
+      ASSERT_EQ(wide_product<2>(a, b, count, 1), a[0] * b[1] + a[1] * b[0]) << count << " moduli";
+    }
+  }
+}
+
 // A product of a few vectors, by the steps that the GPU takes.
 struct Model {
   static constexpr int vectors = 12;
@@ -128,7 +197,7 @@ struct Model {
     Tally tally;
   };
 
-  Model(std::string_view of_a, std::string_view of_b, std::int64_t k) {
+  Model(std::string_view of_a, std::string_view of_b, std::int64_t k, bool slow_fp64 = false) {
     for (const int side : {0, 1}) {
       const bench::Family& data = bench::family(side == 0 ? of_a : of_b);
       Needs& needs = findings.needs[side];
@@ -147,13 +216,14 @@ struct Model {
         needs.peaks += peak_of(weights_of(tally));
       }
     }
-    findings.propose(k, real_bases.data());
+    findings.propose(k, real_bases.data(), {radices<1>.data(), slow_fp64 ? radices<1>.size() : 0});
     for (Level& level : findings.tried) {
       for_each_entry([&](const Vector& a, const Vector& b) {
         level.segments += findings.wants_guard() && flags(level, a, b) ? 1 : 0;
       });
     }
-    findings.decide({.modulus = 1, .segment = 0.25, .plain = 25});
+    const double slowdown = slow_fp64 ? 16 : 1;
+    findings.decide({.modulus = 1, .segment = 0.25 * slowdown, .plain = 25 * slowdown});
     for_each_entry([&](const Vector& a, const Vector& b) {
       if (findings.count > 0 && !flags(findings.tried[findings.level], a, b)) multiply(a, b);
     });
@@ -180,17 +250,23 @@ struct Model {
     const double scale_a = findings.scale_of(0, a.tally.norm(), weights_of(a.tally));
     const double scale_b = findings.scale_of(1, b.tally.norm(), weights_of(b.tally));
     Wide sum = 0;
+    std::vector<double> scaled[2];
     bench::DoubleDouble exact;
     double plain = 0;
     double size = 0;
     for (std::size_t p = 0; p < a.terms.size(); ++p) {
-      sum += Wide{std::llrint(a.terms[p] * scale_a)} * std::llrint(b.terms[p] * scale_b);
+      const double x = scaled[0].emplace_back(a.terms[p] * scale_a);
+      const double y = scaled[1].emplace_back(b.terms[p] * scale_b);
+      if (!findings.wide) sum += Wide{std::llrint(x)} * std::llrint(y);
       exact.add_product(a.terms[p], b.terms[p]);
       plain = std::fma(a.terms[p], b.terms[p], plain);
       size += std::abs(a.terms[p] * b.terms[p]);
     }
-    const double off =
-        rebuilt(sum, findings.count) * (1 / scale_a * (1 / scale_b)) - exact.high - exact.low;
+    const double found =
+        findings.wide
+            ? wide_product<1>(scaled[0], scaled[1], findings.count) * (1 / scale_a) * (1 / scale_b)
+            : rebuilt(sum, findings.count) * (1 / scale_a * (1 / scale_b));
+    const double off = found - exact.high - exact.low;
     if (off != 0) worst = std::max(worst, std::abs(off) / size);
     error = std::hypot(error, off);
     plain_error = std::hypot(plain_error, plain - exact.high - exact.low);
@@ -212,6 +288,20 @@ TEST(ResidueGuard, EveryFamilyKeepsTheBoundOrIsGivenUp) {
       EXPECT_LE(model.worst, (64 + static_cast<double>(k) / 64) * 0x1p-53) << data.name;
     }
   }
+}
+
+TEST(ResidueGuard, SlowFp64TakesMoreModuliRatherThanFixUp) {
+  int widened = 0;
+  for (const bench::Family& data : bench::families()) {
+    const Model model(data.name, data.name, 128, true);
+    const Findings& findings = model.findings;
+    EXPECT_LE(model.worst, 66 * 0x1p-53) << data.name;
+    if (!findings.wide) continue;
+    ++widened;
+    EXPECT_LT(findings.tried[2].segments, findings.tried[1].segments) << data.name;
+  }
+  EXPECT_GE(widened, 3);
+  EXPECT_EQ(Model("normal", "normal", 1024, true).findings.count, 14);
 }
 
 TEST(ResidueGuard, FourteenModuliErrLessThanAPlainLoop) {

@@ -62,6 +62,25 @@ TEST_P(Residues, SparseVectorsThatFitTheModuliAreEmulated) {
   expect_emulated(spec);
 }
 
+// These have too many bits for 16 moduli, and most of their sums have no terms.
+TEST_P(Residues, WhereFp64IsSlowWiderDataAreEmulated) {
+  const auto& device = context().device();
+  const bool slow = mm::architecture_of(device.capability, device.name).peaks.f64 < 8;
+  Index turn = 0;
+  for (const Types types : {f64, c128}) {
+    for (const int spread : {12, 45}) {
+      const Index parts = types.in == Type::c128 ? 2 : 1;
+      Case spec = Case{.types = types, .shape = {139, 267, 603}, .beta = 0.5}.with_normal_data();
+      spec.fill_a = spec.fill_b = [=, noise = uniform(1)](Index row, Index col, Index matrix) {
+        const double size = std::ldexp(2 + noise(row, col, matrix), (row + col) / 16 % 2 * spread);
+        return row % 16 == col / parts % 16 ? size / 3 : 0;
+      };
+      spec = with_orders(spec, turn++);
+      slow && (parts == 1 || spread == 12) ? expect_emulated(spec) : run(spec);
+    }
+  }
+}
+
 TEST_P(Residues, MixedUnitsAreBalanced) {
   for (Index orders = 0; orders < 4; ++orders) {
     expect_emulated(

@@ -39,6 +39,18 @@ TEST(Cards, AllEmulateLargeF64) {
     EXPECT_EQ(choice(each.described(), Type::f64), "ozaki") << each.key;
 }
 
+TEST(Cards, KeepRoomForMoreModuliWhereFp64IsSlowAndWorkspaceAllows) {
+  const auto has_room = [](std::string_view key, std::size_t limit) {
+    const Chosen own = choose(own_kernels(), large(Type::f64, Type::f64), card(key), limit);
+    EXPECT_STREQ(own.operation->name(), "ozaki");
+    return own.operation->details(own.offer.tactic).find("more moduli") != std::string::npos;
+  };
+  for (const char* key : {"t4", "l4", "rtx4090", "h20"})
+    EXPECT_TRUE(has_room(key, 1U << 30U)) << key;
+  for (const char* key : {"a100", "h100", "b200"}) EXPECT_FALSE(has_room(key, 1U << 30U)) << key;
+  EXPECT_FALSE(has_room("rtx4090", 20'000'000));
+}
+
 TEST(Cards, LeavePlainHalvesToCublasUnlessMeasured) {
   for (const Card& each : cards)
     EXPECT_EQ(choice(each.described(), Type::f16) == "cublas", each.key != "h100") << each.key;

@@ -18,6 +18,7 @@ tests=(
   gemm_test:Indirect.InEveryTypeAndOrder
   accuracy_test:Guard.FixesUpInUnalignedAndStridedMatrices
   accuracy_test:Guard.LargeKIsSplit
+  accuracy_test:Residues.WhereFp64IsSlowWiderDataAreEmulated
   accuracy_test:Tf32.EveryOrderWithAndWithoutBeta
   passes_test:Passes
   ops_test:GramTest.EveryWayToNormalizeOnAnyPlan

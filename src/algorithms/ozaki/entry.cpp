@@ -14,7 +14,14 @@ constexpr int most_strips = 16;
 
 int usual_planes(Type type) { return is_complex(type) ? 2 * usual_moduli(2) : usual_moduli(1); }
 
-// A tactic's `own` is the number of strips.
+struct Own {
+  int strips;
+  bool wide;
+};
+
+// What a wide level is taken to be worth, beside its workspace, where some data would need it.
+constexpr double worth_of_wide = 1.15;
+
 std::int64_t strip_rows(const Problem& problem, int strips) {
   return round_up(ceil_div(problem.m(), strips), Cells::padding);
 }
@@ -33,6 +40,13 @@ Costs costs_of(const Problem& problem, const Gpu& gpu) {
               architecture.mma_share,
           std::max(bytes / gpu.bytes_per_second, adding),
           formed * seconds_at(f64, problem, gpu) / 0.84};
+}
+
+// Whether even twice the usual moduli are far faster than FP64.
+bool has_slow_f64(const Gpu& gpu) {
+  const Architecture& architecture = *gpu.architecture;
+  return architecture.peaks.tensor_8_bit * architecture.mma_share >=
+         128 * architecture.peak(Type::f64, Precision::strict);
 }
 
 Operations first_usable(Operations list, const Gpu& gpu) {
@@ -63,12 +77,12 @@ class Ozaki final : public Operation {
     return within_reach(problem) ? nullptr : "it counts only up to 2^31";
   }
 
-  [[nodiscard]] std::vector<Tactic> tactics(const Problem& problem,
-                                            const Gpu& /*gpu*/) const override {
+  [[nodiscard]] std::vector<Tactic> tactics(const Problem& problem, const Gpu& gpu) const override {
     std::vector<Tactic> list;
     for (int strips = 1; strips <= most_strips; ++strips) {
-      if (ceil_div(problem.m(), strip_rows(problem, strips)) == strips)
-        list.push_back({.own = strips});
+      if (ceil_div(problem.m(), strip_rows(problem, strips)) != strips) continue;
+      if (has_slow_f64(gpu)) list.push_back({.own = Own{strips, true}});
+      list.push_back({.own = Own{strips, false}});
     }
     return list;
   }
@@ -76,8 +90,9 @@ class Ozaki final : public Operation {
   [[nodiscard]] Offer offer(const Problem& problem, const Gpu& gpu,
                             const Tactic& tactic) const override {
     if (problem.batch() > 1 || problem.k() > longest_k) return {"it would take too many panels"};
-    const std::int64_t rows = strip_rows(problem, tactic.as<int>());
-    const Layout layout(problem, rows);
+    const Own& own = tactic.as<Own>();
+    const std::int64_t rows = strip_rows(problem, own.strips);
+    const Layout layout(problem, rows, own.wide);
     // The middle of a triangle stands for all its strips.
     Strip strip = layout.strip(0, std::min(rows, problem.m()), usual_planes(problem.type()));
     strip.needed.diagonal += (problem.m() - strip.a.vectors.rows) / 2;
@@ -105,12 +120,15 @@ class Ozaki final : public Operation {
                           std::max(memory_cycles(bytes, gpu),
                                    instructions / gpu.processors / gpu.architecture->peaks.f64);
     const double share = gpu.architecture->wgmma ? rates.ozaki_product : 1;
-    return {nullptr, passes / gpu.cycles_per_second + share * products, layout.bytes(), tactic};
+    const double risk = has_slow_f64(gpu) && !own.wide ? worth_of_wide : 1;
+    return {nullptr, risk * (passes / gpu.cycles_per_second + share * products), layout.bytes(),
+            tactic};
   }
 
   void launch(const Problem& problem, const Launch& launch) const override {
-    const std::int64_t most_rows = strip_rows(problem, launch.tactic.as<int>());
-    const Layout layout(problem, most_rows, launch.workspace);
+    const Own& own = launch.tactic.as<Own>();
+    const std::int64_t most_rows = strip_rows(problem, own.strips);
+    const Layout layout(problem, most_rows, own.wide, launch.workspace);
     const Strip& whole = layout.whole();
     const auto multiply = [&](Operations kernels, const Strip& strip, int parts) {
       const PlaneCount count{strip.findings, parts};
@@ -125,9 +143,9 @@ class Ozaki final : public Operation {
     launch_decide(whole, costs, launch.stream);
     for (std::int64_t row = 0; row < problem.m(); row += most_rows) {
       const std::int64_t rows = std::min(most_rows, problem.m() - row);
-      const Strip strip = layout.strip(row, rows, most_planes(problem.type()));
-      if (row == 0) launch_split(strip.b, 1, strip.findings, launch.stream);
-      launch_split(strip.a, 0, strip.findings, launch.stream);
+      const Strip strip = layout.strip(row, rows, whole.most_planes());
+      if (row == 0) launch_split(strip, 1, launch.stream);
+      launch_split(strip, 0, launch.stream);
       multiply(kernels_.residues, strip, strip.a.parts());
       launch_rebuild(problem.block(row, 0, rows, problem.n()), strip, launch.stream);
     }
@@ -139,7 +157,9 @@ class Ozaki final : public Operation {
   }
 
   [[nodiscard]] std::string details(const Tactic& tactic) const override {
-    return tactic.as<int>() > 1 ? fmt::format(", in {} strips", tactic.as<int>()) : "";
+    const Own& own = tactic.as<Own>();
+    return (own.strips > 1 ? fmt::format(", in {} strips", own.strips) : "") +
+           (own.wide ? ", with room for more moduli" : "");
   }
 
  private:

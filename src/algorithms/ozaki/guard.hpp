@@ -6,9 +6,10 @@
 #pragma once
 
 #include <bit>
+#include <span>
 
-#include "algorithms/ozaki/moduli.hpp"
 #include "algorithms/ozaki/tally.hpp"
+#include "algorithms/ozaki/wide.hpp"
 
 namespace mm::ozaki {
 
@@ -19,6 +20,7 @@ inline constexpr std::int64_t shortest_k = 128;
 // and then rounding errs less than a plain loop on normal data.
 inline constexpr double least_rounded_reach = 0x1.7p54;
 inline constexpr double most_reach = 0x1.fp62;
+inline constexpr double most_wide_reach = 0x1p124;
 
 // The promised error of a sum of so many real terms, as a share of |A| |B|, less what scaling,
 // rebuilding, alpha and beta may add.
@@ -65,19 +67,21 @@ struct Sample {
   Tally b;
   double size = 0;  // |A| |B|.
 
-  [[nodiscard]] MM_HOST_DEVICE Outlook outlook(std::int64_t terms) const {
+  // `most` is the reach that both operands can have at once, and `most_alone` one of them.
+  [[nodiscard]] MM_HOST_DEVICE Outlook outlook(std::int64_t terms, double most = most_reach,
+                                               double most_alone = most_reach) const {
     // For an operand whose vectors are exact up to this reach.
     const auto exposure = [&](double reach) {
       const double error = (a.exact_reach() > reach ? a.norm() * b.sum : 0) +
                            (b.exact_reach() > reach ? a.sum * b.norm() : 0);
       return error > 0 ? error / size : 1;
     };
-    const auto moves = [](const Tally& by, const Tally& moved) {
-      return by.nonzeros <= 1 && moved.exact_reach() > most_reach;
+    const auto moves = [&](const Tally& by, const Tally& moved) {
+      return by.nonzeros <= 1 && moved.exact_reach() > most_alone;
     };
     // The guard knows only about two thirds of the size.
-    const bool fails = a.in_range() && b.in_range() &&
-                       1.5 * exposure(most_reach) > allowed_error(terms) * most_reach;
+    const bool fails =
+        a.in_range() && b.in_range() && 1.5 * exposure(most) > allowed_error(terms) * most;
     return {
         static_cast<std::uint32_t>(ilogb(fmax(fmin(exposure(least_rounded_reach), 0x1p40), 1.0))),
         fails ? 1U : 0U, moves(a, b) || moves(b, a) ? 1U : 0U, 0};
@@ -103,6 +107,7 @@ inline constexpr int levels = 3;
 
 struct Level {
   int count;  // Of moduli.
+  bool wide;  // Whether it takes the arithmetic of wide.hpp.
   double reach[2];
   bool rounded[2];              // Whether that is less than the exact reach.
   float share[2];               // Of its allowed error, that a unit of each side's weights takes.
@@ -132,6 +137,7 @@ struct Findings {
   Level tried[levels];
   int level;                       // The one that was chosen.
   int count;                       // Of moduli. It is 0 if the emulation gave up.
+  bool wide;                       // As that level.
   std::uint32_t gave_up;           // Nonzero if the FP64 kernel must do the whole problem.
   std::uint32_t out_of_range;      // Nonzero if some vector is.
   std::uint32_t row_has_one_part;  // Nonzero if some row of A has.
@@ -160,8 +166,10 @@ struct Findings {
     return !is_hopeless() && (out_of_range != 0 || tried[0].rounded[0] || tried[0].rounded[1]);
   }
 
-  // Sets the levels, from the fewest moduli that could do, for sums of so many real terms.
-  MM_HOST_DEVICE void propose(std::int64_t terms, const Basis* all_bases) {
+  // Sets the levels, from the fewest moduli that could do, for sums of so many real terms. Given
+  // radices, the last is a wide one, with enough of them to be exact if it can.
+  MM_HOST_DEVICE void propose(std::int64_t terms, const Basis* all_bases,
+                              std::span<const Radix> wide_radices = {}) {
     double exact[2];
     double peak[2];
     for (int side = 0; side < 2; ++side) {
@@ -169,17 +177,28 @@ struct Findings {
       peak[side] = static_cast<double>(needs[side].peaks + 1) / (needs[side].rounded + 1);
     }
     const auto least = [&](int side) { return fmin(exact[side], least_rounded_reach); };
-    const auto capped = [&](int side, double reach) {
-      return fmax(least(side), fmin(reach, fmin(exact[side], most_reach)));
-    };
     // In whole bits, toward none, so that panels of like data agree and equal rows stay equal.
     const double tilt = exp2(trunc(log2(peak[0] / peak[1])));
     int fewest = 1;
     while (least(0) * least(1) > all_bases[fewest - 1].room) ++fewest;
     for (int i = 0; i < levels; ++i) {
       Level& each = tried[i];
-      each.count = fewest + i < most_moduli ? fewest + i : most_moduli;
-      const double room = all_bases[each.count - 1].room;
+      each.wide = i == levels - 1 && !wide_radices.empty();
+      const auto wanted = [&](int side) {
+        return fmin(exact[side], each.wide ? most_wide_reach : most_reach);
+      };
+      const auto capped = [&](int side, double reach) {
+        return fmax(least(side), fmin(reach, wanted(side)));
+      };
+      double room = 0;
+      if (each.wide) {
+        for (each.count = 0; room < wanted(0) * wanted(1) && each.count < std::ssize(wide_radices);)
+          room = wide_radices[each.count++].room;
+      } else {
+        const int next = fewest + (wide_radices.empty() ? i : 2 * i);
+        each.count = next < most_moduli ? next : most_moduli;
+        room = all_bases[each.count - 1].room;
+      }
       each.reach[1] = capped(1, room / capped(0, sqrt(room * tilt)));
       each.reach[0] = capped(0, room / each.reach[1]);
       for (int side = 0; side < 2; ++side) {
@@ -203,8 +222,14 @@ struct Findings {
       least = cost;
       level = i;
       count = tried[i].count;
+      wide = tried[i].wide;
     }
     gave_up = count == 0 ? 1 : 0;
+  }
+
+  // Of the moduli that the passes of one arithmetic have to form.
+  [[nodiscard]] MM_HOST_DEVICE int count_if(bool is_wide) const {
+    return wide == is_wide ? count : 0;
   }
 
   [[nodiscard]] MM_HOST_DEVICE bool has_flags() const {

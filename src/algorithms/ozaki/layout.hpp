@@ -7,13 +7,11 @@
 
 namespace mm::ozaki {
 
-constexpr int most_planes(Type type) { return (is_complex(type) ? 2 : 1) * most_moduli; }
-
 class Layout {
  public:
   static constexpr std::size_t kernel_bytes = 256;  // For the products' own use.
 
-  Layout(const Problem& problem, std::int64_t strip_rows, void* workspace = nullptr);
+  Layout(const Problem& problem, std::int64_t strip_rows, bool wide, void* workspace = nullptr);
 
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
   [[nodiscard]] void* kernel_workspace() const { return kernel_workspace_; }

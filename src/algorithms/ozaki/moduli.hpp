@@ -17,6 +17,9 @@ namespace mm::ozaki {
 // Their product then fills up to 126 bits, and each factor's half of those fits a 64-bit integer.
 inline constexpr int most_moduli = 16;
 
+// With the arithmetic of wide.hpp, for numbers of 1 or 2 parts. Complex ones have no more.
+MM_HOST_DEVICE constexpr int most_wide_moduli(int parts) { return parts == 2 ? 22 : 30; }
+
 // A sum of this many products of bytes is at most 2^30.
 inline constexpr std::int64_t longest_k = 65536;
 
@@ -100,7 +103,7 @@ namespace moduli_detail {
 
 __extension__ using Wide = __int128;
 
-using Moduli = std::array<Modulus, most_moduli>;
+using Moduli = std::array<Modulus, most_wide_moduli(1)>;
 
 constexpr Folding make_folding(std::uint32_t p, std::uint32_t factor, std::uint32_t shift) {
   Folding folding{
@@ -114,7 +117,8 @@ constexpr Folding make_folding(std::uint32_t p, std::uint32_t factor, std::uint3
 // The largest numbers that a byte can be taken modulo, with no factor in common.
 constexpr Moduli choose_moduli(bool complex) {
   Moduli list{};
-  for (std::uint32_t count = 0, p = 256; count < most_moduli; --p) {
+  const auto wanted = static_cast<std::uint32_t>(most_wide_moduli(complex ? 2 : 1));
+  for (std::uint32_t count = 0, p = 256; count < wanted; --p) {
     std::uint32_t root = p - 1;
     while (root > 0 && root * root % p != p - 1) --root;
     bool fits = !complex || (root > 0 && p % 2 == 1);

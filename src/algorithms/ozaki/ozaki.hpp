@@ -83,6 +83,12 @@ struct Strip {
   Flags flags;  // From the strip's first row on.
   Findings* findings;
   Needed needed;
+  bool wide;  // Whether there is room for a wide level.
+
+  [[nodiscard]] MM_HOST_DEVICE int most_count() const {
+    return wide ? most_wide_moduli(a.parts()) : most_moduli;
+  }
+  [[nodiscard]] int most_planes() const { return a.parts() * most_count(); }
 };
 
 // How many planes a product has to form, as the GPU has decided.
@@ -102,7 +108,7 @@ void launch_decide(const Strip& whole, const Costs& costs, CUstream_st* stream);
 void launch_fix_up(const Problem& problem, const Strip& whole, const Launch& launch);
 
 // `which` is 0 for A and 1 for B.
-void launch_split(const Side& side, int which, const Findings* findings, CUstream_st* stream);
+void launch_split(const Strip& strip, int which, CUstream_st* stream);
 void launch_rebuild(const Problem& problem, const Strip& strip, CUstream_st* stream);
 
 }  // namespace mm::ozaki

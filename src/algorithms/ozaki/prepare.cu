@@ -14,6 +14,8 @@ template <int parts>
 __constant__ const auto gpu_moduli = moduli<parts>;
 template <int parts>
 __device__ const auto gpu_bases = bases<parts>[0];
+template <int parts>
+__device__ const auto gpu_radices = radices<parts>;
 
 // A warp takes a group of terms from each of 8 vectors, and a lane every fourth of one vector's.
 // Its loads and its stores then cover whole sectors, whichever way the operand runs.
@@ -138,11 +140,12 @@ __global__ void __launch_bounds__(32 * measuring_warps, 4 - parts)
 }
 
 template <int parts>
-__global__ void propose(Findings* findings, std::int64_t k) {
+__global__ void propose(Findings* findings, std::int64_t k, bool wide) {
   follow_prerequisite();
   // In registers, since each step would otherwise wait for the last to reach memory.
   Findings own = *findings;
-  own.propose(parts * k, gpu_bases<parts>.data());
+  own.propose(parts * k, gpu_bases<parts>.data(),
+              {gpu_radices<parts>.data(), wide ? gpu_radices<parts>.size() : 0});
   *findings = own;
 }
 
@@ -155,7 +158,7 @@ __global__ void decide(Findings* findings, Costs costs) {
 constexpr int splitting_threads = 128;
 constexpr int vectors_to_split = splitting_threads / 64 * warp_vectors;
 
-template <int parts>
+template <int parts, bool wide>
 __device__ __forceinline__ void split_piece(const Side& side, int which, const Findings* findings,
                                             unsigned piece, unsigned across) {
   const Share share{std::int64_t{piece / across} * vectors_to_split +
@@ -168,11 +171,13 @@ __device__ __forceinline__ void split_piece(const Side& side, int which, const F
   const double scale = findings->scale_of(which, norm, side.weights[share.vector]);
   if (share.first_term == 0 && threadIdx.x % 4 == 0)
     side.unscales[share.vector] = isnan(norm) ? norm : 1 / scale;
-  std::int64_t integers[lane_terms][parts];
+  WideFactor integers[lane_terms][parts];
 #pragma unroll
   for (int i = 0; i < lane_terms * parts; ++i) {
     const double factor = i % parts == 1 && side.vectors.conjugate ? -scale : scale;
-    integers[i / parts][i % parts] = __double2ll_rn(terms[i / parts][i % parts] * factor);
+    const double scaled = terms[i / parts][i % parts] * factor;
+    integers[i / parts][i % parts] =
+        wide ? WideFactor::of(scaled) : WideFactor{__double2ll_rn(scaled), 0};
   }
 
   const int count = findings->count;
@@ -185,8 +190,13 @@ __device__ __forceinline__ void split_piece(const Side& side, int which, const F
     for (int word = 0; word < 4 * parts; ++word) {
       words[word % parts][word / parts] =
           0x80808080 ^ pack_word(word / parts * 4, [&](int i) {
-            const std::uint32_t real = modulus.shifted(integers[i][0]);
-            const std::uint32_t imag = parts == 2 ? modulus.turned(integers[i][parts - 1]) : 0;
+            std::uint32_t real = modulus.shifted(integers[i][0].low);
+            std::uint32_t imag = parts == 2 ? modulus.turned(integers[i][parts - 1].low) : 0;
+            if constexpr (wide) {
+              const Radix& radix = gpu_radices<parts>[index];
+              real += radix.high(integers[i][0].high);
+              imag += parts == 2 ? radix.high_turned(integers[i][parts - 1].high) : 0;
+            }
             return word % parts == 0 ? modulus.reduce(real + imag)
                                      : modulus.residue_of_sum(real - imag);
           });
@@ -199,15 +209,15 @@ __device__ __forceinline__ void split_piece(const Side& side, int which, const F
   }
 }
 
-template <int parts>
-__global__ void __launch_bounds__(splitting_threads, 6 / parts)
+template <int parts, bool wide>
+__global__ void __launch_bounds__(splitting_threads, (wide ? 4 : 6) / parts)
     split_vectors(const __grid_constant__ Side side, int which, const Findings* findings,
                   unsigned across, unsigned pieces) {
   follow_prerequisite();
-  if (findings->count == 0) return;
+  if (findings->count_if(wide) == 0) return;
 #pragma unroll 1
   for (unsigned i = 0; i < pieces; ++i)
-    split_piece<parts>(side, which, findings, blockIdx.x * pieces + i, across);
+    split_piece<parts, wide>(side, which, findings, blockIdx.x * pieces + i, across);
 }
 
 }  // namespace
@@ -227,21 +237,25 @@ void launch_measure(const Strip& whole, cudaStream_t stream) {
     launch(measure_vectors<2>, 0, blocks(whole.b));
   }
   launch_dependent(whole.a.parts() == 1 ? propose<1> : propose<2>, 1, 1, 0, stream, whole.findings,
-                   whole.a.vectors.cols);
+                   whole.a.vectors.cols, whole.wide);
 }
 
 void launch_decide(const Strip& whole, const Costs& costs, cudaStream_t stream) {
   launch_dependent(decide, 1, 1, 0, stream, whole.findings, costs);
 }
 
-void launch_split(const Side& side, int which, const Findings* findings, cudaStream_t stream) {
+void launch_split(const Strip& strip, int which, cudaStream_t stream) {
+  const Side& side = which == 0 ? strip.a : strip.b;
   const auto across = static_cast<unsigned>(ceil_div(side.vectors.cols, 2 * group));
   const auto down = static_cast<unsigned>(ceil_div(side.vectors.rows, vectors_to_split));
   // With fewer blocks, the last wave would be a large share of the time.
   const unsigned pieces = std::clamp(down * across / 8192, 1U, unsigned{block_pieces});
-  launch_dependent(side.parts() == 1 ? split_vectors<1> : split_vectors<2>,
-                   ceil_div(down * across, pieces), splitting_threads, 0, stream, side, which,
-                   findings, across, pieces);
+  const auto launch = [&](auto real, auto complex) {
+    launch_dependent(side.parts() == 1 ? real : complex, ceil_div(down * across, pieces),
+                     splitting_threads, 0, stream, side, which, strip.findings, across, pieces);
+  };
+  launch(split_vectors<1, false>, split_vectors<2, false>);
+  if (strip.wide) launch(split_vectors<1, true>, split_vectors<2, true>);
 }
 
 }  // namespace mm::ozaki

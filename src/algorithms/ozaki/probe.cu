@@ -174,7 +174,10 @@ __global__ void __launch_bounds__(32 * probing_warps, 1)
     Sample sample{.size = spot.sizes[row][col]};
     for (const Tally& part : spot.tallies[0][row]) sample.a.add(part);
     for (const Tally& part : spot.tallies[1][col]) sample.b.add(part);
-    const Outlook found = sample.outlook(parts * whole.a.vectors.cols);
+    constexpr double wide_room = radices<parts>.back().room;
+    const Outlook found =
+        sample.outlook(parts * whole.a.vectors.cols, whole.wide ? sqrt(wide_room) : most_reach,
+                       whole.wide ? most_wide_reach : most_reach);
     atomicOr(&spot.failed[0], found.failures << row);
     atomicOr(&spot.failed[1], found.failures << col);
     const auto is_unfit = [](const Tally& tally) { return std::isinf(weights_of(tally).met); };
@@ -203,7 +206,7 @@ void launch_probe(const Strip& whole, const Costs& costs, const Launch& launch) 
     return static_cast<float>(fmax(segments * probed_entries / formed, 0x1p-10));
   };
   // Unfit vectors ask for no more moduli, and a spot sees only a part of each of their segments.
-  const Bounds bounds{affordable(most_moduli),
+  const Bounds bounds{affordable(whole.most_count()),
                       affordable(usual_moduli(whole.a.parts())) * Flags::side / spot_side};
   launch_dependent(propose_balance, 4 * launch.gpu.processors, threads, 0, launch, whole, bounds);
   launch_dependent(whole.a.parts() == 1 ? probe<1> : probe<2>, 2 * spots, 32 * probing_warps, 0,

@@ -9,14 +9,87 @@ namespace {
 
 template <int parts>
 __constant__ const auto gpu_bases = bases<parts>;
-__constant__ const auto complex_moduli = moduli<2>;
+template <int parts>
+__constant__ const auto gpu_moduli = moduli<parts>;
+template <int parts>
+__constant__ const auto gpu_radices = radices<parts>;
 
 constexpr int piece_cells = 2;
+
+// A thread's four entries, from its word of each plane, and what their rows and columns are to be
+// multiplied by.
+struct Words {
+  const std::uint32_t* first;
+  std::int64_t pitch;
+  int count;  // Of moduli.
+  double row_unscales[2];
+  double col_unscales[2];
+
+  template <int parts>
+  __device__ __forceinline__ void rebuild(double (&sums)[4][parts]) const {
+    std::uint32_t words[parts * most_moduli];
+    const std::uint32_t* from = first;
+#pragma unroll
+    for (int plane = 0; plane < parts * most_moduli; ++plane, from += pitch)
+      words[plane] = plane < parts * count ? *from : 0;
+    const auto basis = [&](int part) -> const Basis& { return gpu_bases<parts>[part][count - 1]; };
+    Limbs limbs[4][parts] = {};
+#pragma unroll
+    for (int index = 0; index < most_moduli; ++index) {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        const auto byte = [&](int plane) { return words[parts * index + plane] >> 8 * i & 255U; };
+#pragma unroll
+        for (int part = 0; part < parts; ++part) {
+          basis(part).add(
+              index,
+              parts == 1 ? byte(0) : mixed(part, byte(0), byte(parts - 1), gpu_moduli<2>[index].p),
+              limbs[i][part]);
+        }
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+#pragma unroll
+      for (int part = 0; part < parts; ++part) {
+        sums[i][part] =
+            basis(part).rebuilt(limbs[i][part]) * (row_unscales[i / 2] * col_unscales[i % 2]);
+      }
+    }
+  }
+
+  template <int parts>
+  __device__ __forceinline__ void rebuild_wide(double (&sums)[4][parts]) const {
+#pragma unroll 1
+    for (int i = 0; i < 4 * parts; ++i) {
+      const int part = i % parts;
+      const int entry = i / parts;
+      WideSum sum{};
+#pragma unroll 1
+      for (int index = 0; index < count; ++index) {
+        const Modulus& modulus = gpu_moduli<parts>[index];
+        const auto byte = [&](int plane) {
+          return first[(parts * index + plane) * pitch] >> 8 * entry & 255U;
+        };
+        gpu_radices<parts>[index].extend(
+            sum, modulus, part, parts == 1 ? byte(0) : mixed(part, byte(0), byte(1), modulus.p),
+            index == count - 1);
+      }
+      // The product of the two scales could be too small for a double.
+      const double value = sum.rounded() * (entry < 2 ? row_unscales[0] : row_unscales[1]) *
+                           (entry % 2 == 0 ? col_unscales[0] : col_unscales[1]);
+#pragma unroll
+      for (int j = 0; j < 4 * parts; ++j) {
+        if (j == i) sums[j / parts][j % parts] = value;
+      }
+    }
+  }
+};
 
 // A thread takes one word of a cell from every plane: two neighbours in each of two rows. If
 // `by_pairs`, their doubles are aligned pairs in dst and the addend, and only real alpha and beta
 // apply.
-template <int parts, bool by_pairs>
+template <int parts, bool by_pairs, bool wide>
 __device__ __forceinline__ void rebuild_piece(const Problem& problem, const Strip& strip, int count,
                                               unsigned piece, unsigned across) {
   const auto word = static_cast<int>(threadIdx.x % Cells::words);
@@ -27,41 +100,18 @@ __device__ __forceinline__ void rebuild_piece(const Problem& problem, const Stri
   if (row >= problem.m() || col >= problem.n()) return;
   if (!problem.needed.meets(row, col, 9, 2)) return;
 
-  std::uint32_t words[parts * most_moduli];
-  const std::uint32_t* from = strip.cells.at(cell_row, cell_col, 0) + word;
-#pragma unroll
-  for (int plane = 0; plane < parts * most_moduli; ++plane, from += strip.cells.plane_words()) {
-    words[plane] = plane < parts * count ? *from : 0;
-  }
   const int rows = row + 8 < problem.m() ? 2 : 1;
   const int cols = col + 1 < problem.n() ? 2 : 1;
-  const double row_unscales[2] = {strip.a.unscales[row], strip.a.unscales[row + 8 * (rows - 1)]};
-  const double col_unscales[2] = {strip.b.unscales[col], strip.b.unscales[col + cols - 1]};
-
-  const auto basis = [&](int part) -> const Basis& { return gpu_bases<parts>[part][count - 1]; };
-  Limbs limbs[4][parts] = {};
-#pragma unroll
-  for (int index = 0; index < most_moduli; ++index) {
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      const auto byte = [&](int plane) { return words[parts * index + plane] >> 8 * i & 255U; };
-#pragma unroll
-      for (int part = 0; part < parts; ++part) {
-        basis(part).add(
-            index,
-            parts == 1 ? byte(0) : mixed(part, byte(0), byte(parts - 1), complex_moduli[index].p),
-            limbs[i][part]);
-      }
-    }
-  }
+  const Words words{strip.cells.at(cell_row, cell_col, 0) + word,
+                    strip.cells.plane_words(),
+                    count,
+                    {strip.a.unscales[row], strip.a.unscales[row + 8 * (rows - 1)]},
+                    {strip.b.unscales[col], strip.b.unscales[col + cols - 1]}};
   double sums[4][parts];
-#pragma unroll
-  for (int i = 0; i < 4; ++i) {
-#pragma unroll
-    for (int part = 0; part < parts; ++part) {
-      sums[i][part] =
-          basis(part).rebuilt(limbs[i][part]) * (row_unscales[i / 2] * col_unscales[i % 2]);
-    }
+  if constexpr (wide) {
+    words.rebuild_wide(sums);
+  } else {
+    words.rebuild(sums);
   }
 
   // Bit i is for sum i. A flagged entry is left as it is, since it may be the fix-up's addend.
@@ -119,16 +169,17 @@ __device__ __forceinline__ void rebuild_piece(const Problem& problem, const Stri
   }
 }
 
-template <int parts, bool by_pairs>
+template <int parts, bool by_pairs, bool wide>
 __global__ void __launch_bounds__(piece_cells* Cells::words, 4 / parts)
     rebuild(const __grid_constant__ Problem problem, const __grid_constant__ Strip strip,
             unsigned across) {
   follow_prerequisite();
-  int count = strip.findings->count;
+  int count = strip.findings->count_if(wide);
 #pragma unroll 1
   for (unsigned i = 0; count > 0 && i < block_pieces; ++i) {
     settle(count);  // There are no registers to keep the basis in.
-    rebuild_piece<parts, by_pairs>(problem, strip, count, blockIdx.x * block_pieces + i, across);
+    rebuild_piece<parts, by_pairs, wide>(problem, strip, count, blockIdx.x * block_pieces + i,
+                                         across);
   }
 }
 
@@ -142,10 +193,13 @@ void launch_rebuild(const Problem& problem, const Strip& strip, cudaStream_t str
                         problem.beta.imag == 0 && !problem.addend.conjugate &&
                         divides_into(problem.dst, 2 / parts) &&
                         divides_into(problem.addend, 2 / parts);
-  launch_dependent(parts == 1 ? (by_pairs ? rebuild<1, true> : rebuild<1, false>)
-                              : (by_pairs ? rebuild<2, true> : rebuild<2, false>),
-                   ceil_div(down * across, block_pieces), piece_cells * Cells::words, 0, stream,
-                   problem, strip, across);
+  const auto launch = [&](auto real, auto complex) {
+    launch_dependent(parts == 1 ? real : complex, ceil_div(down * across, block_pieces),
+                     piece_cells * Cells::words, 0, stream, problem, strip, across);
+  };
+  by_pairs ? launch(rebuild<1, true, false>, rebuild<2, true, false>)
+           : launch(rebuild<1, false, false>, rebuild<2, false, false>);
+  if (strip.wide) launch(rebuild<1, false, true>, rebuild<2, false, true>);
 }
 
 }  // namespace mm::ozaki
