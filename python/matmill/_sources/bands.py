@@ -73,6 +73,7 @@ class Chunked(Protocol):
     dtype: np.dtype[Any]
     identity: str  # Empty if a later process could not recognise it.
     concurrent: bool  # Whether two threads can read it at once.
+    pooled: bool  # Whether its parts lie in a pool that grows by far more than is kept in it.
     need: Need
 
     def band(self, wanted: Box, part_bytes: int) -> Box:
@@ -93,8 +94,9 @@ class _Band:
         self.followed = False  # Whether the band below it has been tried.
 
     def load(self, part_bytes: int) -> None:
+        copy = self.matrix.pooled and not self._file
         for place, entries in self.matrix.parts(self.box, part_bytes):
-            entries = entries.astype(self.matrix.dtype, order="C", casting="safe", copy=False)
+            entries = entries.astype(self.matrix.dtype, order="C", casting="safe", copy=copy)
             self._parts.append((place, self._file.tell() if self._file else entries))
             if self._file:
                 self._file.write(entries.reshape(-1).view(np.uint8).data)

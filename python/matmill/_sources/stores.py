@@ -26,7 +26,7 @@ _COLUMN_BYTES = 4000
 # What most writers allow a page or a dictionary. A footer does not give their sizes.
 _PAGE_BYTES = 1 << 20
 _BUFFER_BYTES = 1 << 16
-# Arrow holds several times a batch while it decodes one, and larger ones are no faster.
+# Arrow holds several times a batch of lists while it decodes one, and larger ones are no faster.
 _BATCH_BYTES = 1 << 20
 _MOST_COLUMNS = 64
 # About what Arrow's pool keeps for each thread that has used it.
@@ -103,7 +103,7 @@ def _footer(parquet: Any, path: str, stamp: str) -> Any:
 class _Parquet:
     """One column of lists of numbers, or any columns of numbers. A null is NaN."""
 
-    concurrent = True
+    concurrent = pooled = True
 
     def __init__(self, path: str, member: str | None, quiet: bool) -> None:
         self._arrow = _library("pyarrow", "parquet", path)
@@ -204,14 +204,15 @@ class _Parquet:
     def parts(self, band: Box, part_bytes: int) -> Iterator[tuple[Box, NDArray[Any]]]:
         # Each column that is being read holds a page and a dictionary, packed and unpacked.
         pages = min((band.bottom - band.top) * self.dtype.itemsize, _PAGE_BYTES)
-        room = COPIES * max(part_bytes - _BATCH_BYTES, _PAGE_BYTES)
+        batch_bytes = _BATCH_BYTES if self._lists else max(part_bytes // 2, _BATCH_BYTES)
+        room = COPIES * max(part_bytes - batch_bytes, _PAGE_BYTES)
         at_once = room // (COPIES * pages + _BUFFER_BYTES)
         width = max(self.shape[1] if self._lists else min(at_once, _MOST_COLUMNS), 1)
         group = [bisect.bisect(self._starts, band.top) - 1]
         with self._open() as file:
             for left in range(band.left, band.right, width):
                 right, top = min(left + width, band.right), band.top
-                rows = max(_BATCH_BYTES // ((right - left) * self.dtype.itemsize), 1)
+                rows = max(batch_bytes // ((right - left) * self.dtype.itemsize), 1)
                 names = self._names if self._lists else self._names[left:right]
                 for batch in file.iter_batches(rows, group, names, use_threads=False):
                     part = self._vectors(batch, top) if self._lists else self._table(batch, names)
@@ -232,8 +233,7 @@ class _Parquet:
         values = column.flatten()
         if values.null_count and self.dtype.kind != "f":
             raise ValueError(f"{self._path} has nulls in lists of integers; cast them to floats")
-        # It is copied, since Arrow's pool keeps far more than it holds for long.
-        return np.array(values.to_numpy(False)).reshape(len(column), -1)
+        return np.asarray(values.to_numpy(False)).reshape(len(column), -1)
 
     def _table(self, batch: Any, names: list[str]) -> NDArray[Any]:
         if (
