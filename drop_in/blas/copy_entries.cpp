@@ -24,6 +24,9 @@ struct Copy {
   char* to;
   std::int64_t to_step;
 
+  [[nodiscard]] bool gathers() const { return from_step > to_step; }
+  [[nodiscard]] const char* strided() const { return gathers() ? from : to; }
+
   [[nodiscard]] bool overlaps() const {
     const auto end = [&](const char* start, std::int64_t step) {
       return reinterpret_cast<std::uintptr_t>(start + (count - 1) * step + bytes);
@@ -41,13 +44,15 @@ void copy_slice(const void* job, int slice, int slices) {
     std::memcpy(copy.to + i * copy.to_step, copy.from + i * copy.from_step, bytes);
 }
 
-// Whether the calling thread has been stepping along the rows of a matrix.
+// Whether the calling thread has been stepping along the rows of a matrix, or starts to turn such a
+// matrix back. Its first calls then meet every page of a new one, and take the longest.
 bool continues_a_transposition(const Copy& copy) {
-  static constinit thread_local const char* expected = nullptr;
+  static constinit thread_local Copy last{};
   static constinit thread_local int run = 0;
-  const char* strided = copy.from_step > copy.to_step ? copy.from : copy.to;
-  run = strided == expected ? std::min(run + 1, shortest_run) : 0;
-  expected = strided + copy.bytes;
+  const bool follows = copy.strided() == last.strided() + last.bytes;
+  const bool turns_back = last.gathers() && !copy.gathers() && copy.count == last.count;
+  run = follows ? std::min(run + 1, shortest_run) : turns_back ? run : 0;
+  last = copy;
   return run == shortest_run;
 }
 
