@@ -31,7 +31,7 @@ pip_wheel = $(tools) $1 -m pip wheel . --quiet --no-deps --no-build-isolation --
   $(call pip_options,$2,$3)
 wheel = rm -rf $1/dist && $(call pip_wheel,.deps/python/bin/python,$1,$2)
 
-.PHONY: build demo install package wheel wheels sdist test test-all test-mpi test-wheel sanitize pack report lint format clean
+.PHONY: build demo install package wheel wheels sdist test test-all test-mpi test-wheel test-cuda12 sanitize pack report lint format clean
 .NOTPARALLEL:
 
 build:
@@ -86,6 +86,11 @@ test-wheel:
 	tests/python/installed.sh .deps/python/bin/python build-wheel-cpu/dist/*.whl
 	$(tools) tests/python/installed.sh $(PYTHON) . \
 	  $(call pip_options,build-wheel-cpu/system,MATMILL_CUDA=OFF)
+
+test-cuda12:
+	@scripts/setup.sh cuda12
+	@$(call configure,release,build)
+	.deps/python/bin/python scripts/check_toolkit.py build .deps/cuda12
 
 test-mpi:
 	@scripts/setup.sh mpi

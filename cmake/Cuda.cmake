@@ -50,6 +50,25 @@ if(MATMILL_ONLY_GPU)
   endif()
 endif()
 
+# For tests on Hopper: each source is assembled for it from the PTX that another GPU would run.
+set(MATMILL_PTX_OF "" CACHE STRING "The compute capability whose PTX Hopper is to run, such as 75")
+function(matmill_posed_ptx target)
+  get_target_property(list ${target} CUDA_ARCHITECTURES)
+  if(NOT MATMILL_PTX_OF OR NOT list OR list MATCHES "90a")
+    return()
+  endif()
+  string(REGEX MATCHALL "[0-9]+" versions "${list}")
+  list(GET versions 0 chosen)
+  foreach(version ${versions})
+    if(version LESS_EQUAL MATMILL_PTX_OF)
+      set(chosen ${version})
+    endif()
+  endforeach()
+  set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES OFF)
+  target_compile_options(${target} PRIVATE
+    $<$<COMPILE_LANGUAGE:CUDA>:-gencode=arch=compute_${chosen},code=sm_90>)
+endfunction()
+
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Wno-deprecated-gpu-targets>"
   "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra,-ffp-contract=off>"

@@ -7,6 +7,7 @@
 #   scripts/setup.sh lint     the same as test, and the formatters and linters
 #   scripts/setup.sh all      the same as test, and the large programs
 #   scripts/setup.sh mpi      the same as test, and Open MPI and ScaLAPACK in .deps/mpi
+#   scripts/setup.sh cuda12   the same as test, and CUDA 12's compiler in .deps/cuda12
 #   scripts/setup.sh publish  the same as test, the tools that make distributions, and older Pythons
 #
 # It also writes .deps/toolchain.cmake, which the CMake presets read. CUDA=12.9 in the environment
@@ -52,6 +53,8 @@ r=r-base=4.6
 octave=octave=10
 # For tests alone: what users run must be built with their launcher's MPI.
 mpi=(openmpi=4.1 scalapack=2.2)
+cuda12=(cuda-version=12.9 cuda-nvcc-tools cuda-nvvm-impl cuda-nvcc-dev_linux-64 cuda-cudart-dev_linux-64
+  libcublas-dev)
 
 micromamba_url=https://github.com/mamba-org/micromamba-releases/releases/download/2.9.0-0/micromamba-linux-64
 micromamba_sha256=366cd9cd8be14df1ab8ed50352a82111082a36686b2d389fdb79a92c3fafb3e3
@@ -206,7 +209,7 @@ install_publishers() {
   done
 }
 
-[[ $goal =~ ^(build|test|lint|all|mpi|publish)$ ]] || die "usage: $0 build|test|lint|all|mpi|publish"
+[[ $goal =~ ^(build|test|lint|all|mpi|cuda12|publish)$ ]] || die "usage: $0 build|test|lint|all|mpi|cuda12|publish"
 mkdir -p "$deps"
 
 packages=("${libraries[@]}" "${formats[@]}" "$dlpack" "$patchelf")
@@ -222,6 +225,7 @@ ensure conda-forge "$prefix" "${packages[@]}"
   ensure PyPI "$deps/python" "${bindings[@]}" "${testing[@]}" "${writers[@]}" "$plotting"
 [[ $goal != lint ]] || ensure PyPI "$deps/python" "${linters[@]}"
 [[ $goal != mpi ]] || ensure conda-forge "$deps/mpi" "${mpi[@]}"
+[[ $goal != cuda12 ]] || ensure conda-forge "$deps/cuda12" "${cuda12[@]}"
 [[ $goal != publish ]] || install_publishers
 [[ $goal == build ]] || install_programs
 write_toolchain

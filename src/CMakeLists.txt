@@ -5,12 +5,16 @@ function(matmill_layer layer)
   add_library(matmill_${layer} STATIC ${ARGN})
   target_include_directories(matmill_${layer} PUBLIC
     ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+  if(MATMILL_HAS_CUDA)
+    matmill_posed_ptx(matmill_${layer})
+  endif()
 endfunction()
 
 # Device code for some architectures only. wgmma and setmaxnreg exist only in the sm_90a target.
 function(matmill_device_code target architectures)
   add_library(${target} OBJECT ${ARGN})
   set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES "${architectures}")
+  matmill_posed_ptx(${target})
   target_link_libraries(${target} PRIVATE matmill_core nvidia::cutlass::cutlass)
 endfunction()
 

@@ -15,8 +15,8 @@ export LD_LIBRARY_PATH=$PWD/build/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 export PYTHONPATH=$PWD/build/python MATMILL_BIN=$PWD/build/bin/matmill
 export MATMILL_TEST_HELPERS=$PWD/build/tests/drop_in/blas MATMILL_TEST_PRELOAD=
 (($# > 0)) ||
-  set -- cli stream/distribute drop_in/blas drop_in/cublas stream ops verify multiply kernels gemm \
-    accuracy passes gemm_first_call python
+  set -- drop_in/cublas stream/distribute kernels accuracy python cli drop_in/blas gemm stream ops \
+    verify multiply passes gemm_first_call
 # Without a GPU, all would be skipped.
 "$MATMILL_BIN" multiply normal:8x8:1 normal:8x8:2 -o "$logs/first.npy" --device 0 --quiet
 
@@ -24,7 +24,8 @@ export MATMILL_TEST_HELPERS=$PWD/build/tests/drop_in/blas MATMILL_TEST_PRELOAD=
 list() {
   case $1 in
     drop_in/cublas) printf '%s\n' "$1 pytest" "$1 all_the_memory" ;;
-    cli | */* | python) echo "$1 pytest" ;;
+    */*) echo "$1 pytest" ;;
+    cli | python) (cd tests && printf '%s pytest\n' "$1"/test_*.py) ;;
     *)
       "build/bin/$1_test" --gtest_list_tests --gtest_filter='*/gpu*:*.gpu_*:*_gpu' |
         awk -v program="$1" '/^[^ ].*\.$/ { print program, $1 "*/gpu*:" $1 "gpu_*:" $1 "*_gpu" }'
@@ -34,9 +35,10 @@ list() {
 
 run() {
   local suite=${2%%.*}
-  local log=$logs/${1##*/}-${suite//\//-}.txt
+  local log=$logs/${1//\//-}-${suite//\//-}.txt
   if [[ $2 == pytest ]]; then
-    python3 -B -m pytest -q -rs -p no:cacheprovider -k 'gpu and not all_the_memory' "tests/$1"
+    python3 -B -m pytest -q -rs -p no:cacheprovider -k 'gpu and not all_the_memory' "tests/$1" ||
+      (($? == 5)) # The file has no test for a GPU.
   elif [[ $2 == all_the_memory ]]; then
     python3 -B -m pytest -q -rs -p no:cacheprovider -k "$2" "tests/$1"
   else
@@ -46,12 +48,13 @@ run() {
 export -f run
 export logs
 
-# These watch the GPU's free memory, or take nearly all of it.
-alone=' (Contexts|Workspace)\.|^python|all_the_memory'
+# These watch the GPU's free memory or its streams, or take nearly all of it.
+alone=' (Contexts|Workspace)\.|test_(guest|streams)|all_the_memory'
 for suite; do list "$suite"; done >"$logs/list"
 failed=0
 { grep -vE "$alone" "$logs/list" || true; } | xargs -r -n 2 -P "${JOBS:-1}" bash -c 'run "$@"' - || failed=1
 { grep -E "$alone" "$logs/list" || true; } | xargs -r -n 2 bash -c 'run "$@"' - || failed=1
 echo "$(cat "$logs"/*.txt | grep -c '^\[ *OK \]') C++ tests passed, in $SECONDS s"
-grep -hE '^[0-9]+ (passed|failed)' "$logs"/*.txt || true
+echo "$(cat "$logs"/*.txt | grep -oE '[0-9]+ passed' | awk '{ sum += $1 } END { print sum + 0 }')" \
+  "Python tests passed"
 exit $failed
