@@ -6,6 +6,12 @@
 #include "kernels/operation.hpp"
 #include "runtime/cuda.hpp"
 
+// Before Volta, a kernel that takes a parameter's address gets a copy of it instead.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
+#undef __grid_constant__
+#define __grid_constant__
+#endif
+
 namespace mm {
 
 __device__ inline void launch_dependents() {
