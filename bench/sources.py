@@ -4,7 +4,7 @@
 
 matmill multiplies the matrix by a vector on the CPU, within a budget, and the library only makes a
 dense array of it. The files are in the page cache, the two take turns, and each time is the best of
-some rounds. The peak is what that product adds to a new process's memory.
+some rounds. The peak is what that product adds to a new process's memory, with its result in a file.
 """
 
 import argparse
@@ -131,12 +131,12 @@ CASES = {
 }
 
 
-def multiply(name: str, budget: str) -> None:
+def multiply(name: str, budget: str, out: str | None = None) -> None:
     case = CASES[name]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         vector = np.ones(COLUMNS, np.float32)
-        matmill.matmul(case.lazy(case.path), vector, host_memory=budget, device="cpu")
+        matmill.matmul(case.lazy(case.path), vector, out=out, host_memory=budget, device="cpu")
 
 
 def peak_megabytes(name: str, budget: str) -> float:
@@ -144,7 +144,7 @@ def peak_megabytes(name: str, budget: str) -> float:
         return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 
     before = peak()
-    multiply(name, budget)
+    multiply(name, budget, "c.npy")
     return (peak() - before) * 1024 / 1e6
 
 

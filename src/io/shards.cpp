@@ -142,6 +142,7 @@ class JoinedSource final : public Source {
     }
     info_.integer_bits = std::max(info_.integer_bits, shard.integer_bits);
     info_.file_bytes += shard.file_bytes;
+    info_.line_bytes = std::max(info_.line_bytes, shard.line_bytes);
   }
 
   // Shards whose columns are in different orders would otherwise be joined without a word.

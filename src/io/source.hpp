@@ -56,6 +56,7 @@ struct SourceInfo {
 
   std::optional<int> gpu;       // Set if `memory` is on a GPU.
   std::int64_t file_bytes = 0;  // What reading every entry once takes from `file`.
+  std::int64_t line_bytes = 0;  // What reading any part of a line takes, if it is all or nothing.
 
   // The stored array's. With 1 it is a vector, which opens as a column; with 0, a single number.
   int axes = 2;

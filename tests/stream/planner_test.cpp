@@ -229,6 +229,16 @@ TEST(Planner, ASmallOperandIsKeptAndTheOtherReadOnce) {
   EXPECT_GT(plan.blocks(), 8);  // Otherwise little would overlap.
 }
 
+TEST(Planner, OnTheCpuATallerMatrixTakesNoMoreMemory) {
+  const auto bytes = [](Index rows, Index cols) {
+    const Workload work = sized(rows, cols, 700);
+    return make_plan(work, speeds_of(laptop, work.product.type), 4'000'000'000, no_workspace)
+        .device_bytes();
+  };
+  for (const Index cols : {1, 40})
+    EXPECT_LT(bytes(30'000'000, cols), bytes(300'000, cols) * 3 / 2) << cols;
+}
+
 TEST(Planner, ADeepProductIsOneBlock) {
   EXPECT_EQ(plan_on_hopper(sized(512, 512, 50'000'000), 1'000'000'000).blocks(), 1);
 }

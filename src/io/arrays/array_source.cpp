@@ -88,7 +88,10 @@ class ArraySource : public Source {
  protected:
   [[nodiscard]] const Matrix& matrix() const { return matrix_; }
   [[nodiscard]] const InputFile& input() const { return *matrix_.input; }
-  void set_file_bytes(std::int64_t bytes) { info_.file_bytes = bytes; }
+  void set_file_bytes(std::int64_t all, std::int64_t line = 0) {
+    info_.file_bytes = all;
+    info_.line_bytes = line;
+  }
 
  private:
   // Of the stored numbers, for the calling thread, once they have been prepared.
@@ -174,7 +177,7 @@ class ComputedSource final : public ArraySource {
  public:
   ComputedSource(const File& file, Matrix matrix, SourcePtr entries)
       : ArraySource(file, std::move(matrix)), entries_(std::move(entries)) {
-    set_file_bytes(entries_->info().file_bytes);
+    set_file_bytes(entries_->info().file_bytes, entries_->info().line_bytes);
   }
 
   void prepare(const Poll& poll) const override { entries_->prepare(poll); }

@@ -74,6 +74,11 @@ class SparseSource : public Source {
     info_.type = layout.encoding.type;
   }
 
+  void add_file_bytes(std::int64_t bytes) {
+    info_.file_bytes += bytes;
+    info_.line_bytes = info_.file_bytes / std::max<std::int64_t>(info_.rows, 1);
+  }
+
   SourceInfo info_;
 
  private:
@@ -89,7 +94,7 @@ class CompressedSource final : public SparseSource {
         parts.indices->info().rows != parts.values->info().rows) {
       damaged(info_.name, "the lengths of its parts do not fit its shape");
     }
-    for (const SourcePtr& part : all()) info_.file_bytes += part->info().file_bytes;
+    for (const SourcePtr& part : all()) add_file_bytes(part->info().file_bytes);
   }
 
   void prepare(const Poll& poll) const override {
@@ -183,7 +188,7 @@ class CoordinateSource final : public SparseSource {
         parts_(is_complex(info_.type) ? 2 : 1),
         place_bits_(std::bit_width(static_cast<std::uint64_t>(info_.cols * parts_))),
         list_(std::move(list)) {
-    info_.file_bytes = std::min(most, INT64_MAX / 8 / entry_bytes) * parts_ * entry_bytes;
+    add_file_bytes(std::min(most, INT64_MAX / 8 / entry_bytes) * parts_ * entry_bytes);
   }
 
   void prepare(const Poll& poll) const override {

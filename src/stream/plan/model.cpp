@@ -102,7 +102,9 @@ Speeds speeds_of(const DeviceInfo& device, Type type, Precision precision) {
             .memory_bytes = std::min(processors * 10e9, 50e9),
             .allocation_bytes = 4e9,
             .step_seconds = 2e-4,
-            .fold_side = 8};
+            .fold_side = 8,
+            .step_bytes = 4e6,
+            .doubling_gain = 0.01};
   }
   const Architecture& architecture = architecture_of(device.capability, device.name);
   return {
@@ -175,6 +177,11 @@ Estimate estimate(const Plan& plan, const Speeds& speeds) {
   if (work.addend) {
     const Sweep pass = block_pass(*work.addend, work.product.addend_type());
     load(*work.addend, {pass, pass.seconds, 0}, 1, 0, 1);
+  }
+  if (speeds.step_bytes > 0) {
+    const double more =
+        result.staged_bytes / speeds.step_bytes - real(plan.blocks()) * real(plan.panels());
+    result.compute_seconds += std::max(more, 0.0) * speeds.step_seconds;
   }
 
   const Sweep store = work.reduction

@@ -1,6 +1,7 @@
 #include "stream/plan/planner.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <tuple>
 #include <vector>
 
@@ -20,11 +21,15 @@ constexpr double longest_step_seconds = 0.5;
 // An interruption loses the block that is under way, or a reduction's strip. Charging for a share
 // of that cuts a long job into more blocks, unless they would cost more than they can save, as when
 // k is all that is large.
-double cost_of(const Plan& plan, const Estimate& time) {
+//
+// Memory is charged for too, or a job would take more the longer it is, for next to no gain.
+double cost_of(const Plan& plan, const Speeds& speeds) {
   constexpr double harmless_seconds = 10;
-  if (!plan.work.to_file || plan.blocks() == 0) return time.seconds;
-  const double block_seconds = time.seconds / static_cast<double>(plan.units());
-  return time.seconds + std::max(block_seconds - harmless_seconds, 0.0) / 4;
+  double seconds = estimate(plan, speeds).seconds;
+  if (plan.work.to_file && plan.blocks() > 0)
+    seconds += std::max(seconds / static_cast<double>(plan.units()) - harmless_seconds, 0.0) / 4;
+  const double megabytes = std::max(static_cast<double>(plan.device_bytes()) / 1e6, 1.0);
+  return seconds * std::pow(megabytes, std::log2(1 + speeds.doubling_gain));
 }
 
 // Sizes that cut `length` into nearly equal parts, smallest first. Each makes about 1 / fineness
@@ -65,13 +70,13 @@ std::int64_t likely_workspace(const Plan& plan, const Speeds& speeds) {
 
 Plan fastest_within(const Workload& work, const Speeds& speeds, std::int64_t budget) {
   Plan best = smallest_plan(work);
-  double best_cost = cost_of(best, estimate(best, speeds));
+  double best_cost = cost_of(best, speeds);
   Plan plan{work};
   const auto consider = [&] {
     const Estimate least = estimate_computing(plan, speeds);
     if (least.step_seconds > longest_step_seconds || least.compute_seconds > best_cost) return;
     if (plan.device_bytes() + likely_workspace(plan, speeds) > budget) return;
-    const double cost = cost_of(plan, estimate(plan, speeds));
+    const double cost = cost_of(plan, speeds);
     if (cost >= best_cost) return;
     best = plan;
     best_cost = cost;

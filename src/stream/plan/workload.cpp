@@ -20,6 +20,12 @@ bool has_aligned_lines(const View& matrix, std::int64_t bytes) {
          reinterpret_cast<std::intptr_t>(lines.data) % bytes == 0;
 }
 
+Operand reading(const SourceInfo& source, Operand rates) {
+  constexpr double scanned_bytes_per_second = 2e9;
+  rates.seconds_per_line += static_cast<double>(source.line_bytes) / scanned_bytes_per_second;
+  return ordered(rates, source.column_major, source.rows, source.cols);
+}
+
 }  // namespace
 
 Operand ordered(Operand operand, bool column_major, std::int64_t rows, std::int64_t cols) {
@@ -33,7 +39,7 @@ Operand input_operand(const SourceInfo& source, bool on_gpu) {
                           : source.generator                         ? host_generator
                           : source.memory                            ? in_ram
                                                                      : from_file;
-  return ordered(operand, source.column_major, source.rows, source.cols);
+  return reading(source, operand);
 }
 
 HostDemand Workload::host_demand() const {
@@ -100,7 +106,7 @@ void allow_for_disk(Workload& work, std::int64_t host_budget, std::int64_t cache
   for (const auto& [operand, source] : {std::pair{&work.a, &a}, {&work.b, &b}}) {
     if (!source->file) continue;
     const bool packed = operand->packed;
-    *operand = ordered(from_disk, source->column_major, source->rows, source->cols);
+    *operand = reading(*source, from_disk);
     operand->packed = packed;
   }
   work.cache_bytes = cache_bytes;
