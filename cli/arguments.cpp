@@ -106,4 +106,10 @@ matmill::Normalize parse_normalize(std::string_view flag, std::string_view text)
   return matmill::Normalize::correlation;
 }
 
+matmill::Metric parse_metric(std::string_view flag, std::string_view text) {
+  if (text == "euclidean") return matmill::Metric::euclidean;
+  if (text != "sqeuclidean") refuse(flag, text, "euclidean or sqeuclidean");
+  return matmill::Metric::sqeuclidean;
+}
+
 }  // namespace mm::cli

@@ -22,5 +22,6 @@ std::uint64_t parse_size(std::string_view flag, std::string_view text);
 matmill::Type parse_type(std::string_view flag, std::string_view text);
 matmill::Precision parse_precision(std::string_view flag, std::string_view text);
 matmill::Normalize parse_normalize(std::string_view flag, std::string_view text);
+matmill::Metric parse_metric(std::string_view flag, std::string_view text);
 
 }  // namespace mm::cli

@@ -94,6 +94,8 @@ void add_product_options(CLI::App& app, ProductCommand& command, bool has_b) {
              "Cells that hold VALUE, which may be nan, are missing");
   app.add_flag("--kinship", options.kinship,
                "Give the relationship matrix of the genotypes in gram's A, as PLINK does");
+  add_parsed(app, "--metric", "NAME", options.metric, parse_metric,
+             "euclidean or sqeuclidean: give the distances from A's rows to B's columns");
   add_host_memory(app, options.host_memory);
   add_json(app, command.style);
   add_quiet(app, command.style);
@@ -127,9 +129,9 @@ void add_multiply(CLI::App& parent, const std::string& name, const std::string& 
   add_parsed(app, "--out-type", "T", command.options.out_type, parse_type,
              "The result's type (default: the inputs'; bf16 for fp8, and i32 or i64 for i8)");
   add_parsed(app, "--top-k", "K", command.options.top_k, parse_top_k,
-             "Keep only each row's K largest entries, in a .npz or .csv");
+             "Keep only each row's K largest entries, or least distances, in a .npz or .csv");
   add_parsed(app, "--threshold", "X", command.options.threshold, parse_threshold,
-             "Keep only the entries at or above X, likewise");
+             "Keep only the entries at or above X, or the distances up to X, likewise");
   app.add_flag("--absolute", command.options.absolute, "Make those two select by magnitude");
   app.add_flag("--labels", command.options.labels,
                "Give a .csv or .tsv the labels of A's rows and of B's columns");

@@ -130,9 +130,12 @@ void print_summary(const matmill::Report& report, const ProductCommand& command)
     say("{:<8}{}\n", label, text);
   };
   const std::string part =
-      command.options.threshold  ? fmt::format("{} entries of ", report.selected)
-      : selects(command.options) ? fmt::format("the top {} in each row of ", command.options.top_k)
-                                 : "";
+      command.options.threshold ? fmt::format("{} entries of ", report.selected)
+      : selects(command.options)
+          ? fmt::format("the {} {} in each row of ",
+                        command.options.metric == matmill::Metric::none ? "top" : "nearest",
+                        command.options.top_k)
+          : "";
   line("result",
        fmt::format("{}{} x {} {}{}, from {} inputs with k = {}", part, report.m, report.n,
                    name(report.out_type), path ? " in " + *path : "", name(report.type), report.k));

@@ -67,7 +67,7 @@ class Batch:
     def is_possible(self) -> bool:
         """False also for all that multiply may refuse, so that it alone words those errors."""
         s, c = self.settings, self.c
-        if s.verify or s.has_gaps or c.namespace is None or 0 in self.sizes[1:]:
+        if s.verify or s.has_gaps or s.metric or c.namespace is None or 0 in self.sizes[1:]:
             return False
         if s.rescales and (self.type in COMPLEX or (s.standardize_features and self.b)):
             return False

@@ -44,6 +44,8 @@ def matmul(
         normalize: "center", "cosine" or "correlation", for each row of a and column of b.
         missing: with normalize, each pair uses only the places where neither has this value,
             which may be NaN.
+        metric: "euclidean" or "sqeuclidean", for the distances from a's rows to b's columns in
+            place of their products. The next two options then keep the least.
         top_k: return only each row's largest entries, as (values, indices).
         threshold: return only the entries at or above this, as (rows, cols, values).
         absolute: make those two select by magnitude.

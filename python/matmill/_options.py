@@ -23,6 +23,7 @@ class Options(TypedDict, total=False):
     standardize_features: bool
     kinship: bool
     missing: float | None
+    metric: Literal["euclidean", "sqeuclidean"] | None
     top_k: int | None
     threshold: float | None
     absolute: bool
@@ -46,6 +47,7 @@ DEFAULT_BETA = _Default(0)
 
 _PRECISIONS = ("auto", "strict", "tf32")  # In the order of their codes.
 _NORMALIZE = (None, "center", "cosine", "correlation")  # Likewise.
+_METRICS = (None, "euclidean", "sqeuclidean")  # Likewise.
 
 
 @dataclass(slots=True)
@@ -59,6 +61,7 @@ class Settings:
     standardize_features: bool
     kinship: bool
     missing: float | None
+    metric: int
     top_k: int  # 0 is none, as in the library.
     threshold: float | None
     absolute: bool
@@ -79,7 +82,7 @@ class Settings:
 
     @property
     def rescales(self) -> bool:
-        return bool(self.normalize) or self.standardize_features or self.has_gaps
+        return bool(self.normalize or self.metric) or self.standardize_features or self.has_gaps
 
     @property
     def makes_unit_vectors(self) -> bool:
@@ -105,6 +108,9 @@ def read_options(out_dtype: Any, alpha: complex, beta: complex, options: Options
     normalize, missing = options.get("normalize"), options.get("missing")
     if normalize not in _NORMALIZE:
         raise ValueError(f"normalize is {normalize!r}, but must be one of {_NORMALIZE}")
+    if (metric := options.get("metric")) not in _METRICS:
+        hint = '; for cosines, pass normalize="cosine"' if metric == "cosine" else ""
+        raise ValueError(f"metric is {metric!r}, but must be one of {_METRICS}{hint}")
     top_k, threshold = options.get("top_k"), options.get("threshold")
     if top_k is not None and not 1 <= operator.index(top_k) <= 1024:
         raise ValueError(f"top_k is {top_k}, but must be from 1 to 1024")
@@ -118,6 +124,7 @@ def read_options(out_dtype: Any, alpha: complex, beta: complex, options: Options
         standardize_features=bool(options.get("standardize_features")),
         kinship=bool(options.get("kinship")),
         missing=None if missing is None else float(missing),
+        metric=_METRICS.index(metric),
         top_k=int(top_k or 0),
         threshold=None if threshold is None else float(threshold),
         absolute=bool(options.get("absolute")),

@@ -239,6 +239,7 @@ nb::dict multiply(const Source& a, const std::optional<Source>& b, const std::op
   options.normalize = nb::cast<matmill_normalize>(given.attr("normalize"));
   options.standardize_features = flag("standardize_features");
   options.kinship = flag("kinship");
+  options.metric = nb::cast<matmill_metric>(given.attr("metric"));
   const auto missing = nb::cast<std::optional<double>>(given.attr("missing"));
   options.missing = missing ? &*missing : nullptr;
   options.top_k = nb::cast<std::int64_t>(given.attr("top_k"));

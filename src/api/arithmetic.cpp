@@ -106,6 +106,25 @@ void set_kinship(Job& job) {
   if (job.type != Type::i8 && !job.a->info().holds_integers()) job.missing = NAN;
 }
 
+void set_metric(Job& job, matmill_metric metric) {
+  if (metric < MATMILL_METRIC_NONE || metric > MATMILL_METRIC_SQEUCLIDEAN) {
+    fail(MATMILL_INVALID_ARGUMENT, "metric has code {}, which is no metric", metric);
+  }
+  job.metric = static_cast<Metric>(metric);
+  if (!job.measures_distances()) return;
+  if (job.normalizes() || job.missing) {
+    fail(MATMILL_UNSUPPORTED,
+         "metric takes the vectors as they are; leave out normalize, standardize_features, "
+         "kinship and missing");
+  }
+  if (job.absolute) {
+    fail(MATMILL_INVALID_ARGUMENT, "metric selects the least distances; leave out absolute");
+  }
+  if (is_complex(job.type)) {
+    fail(MATMILL_UNSUPPORTED, "metric needs real entries, but A and B are {}", name(job.type));
+  }
+}
+
 }  // namespace
 
 Type type_or(matmill_type code, Type otherwise, std::string_view name) {
@@ -143,6 +162,7 @@ void set_normalization(Job& job, const matmill_multiply_options& options) {
   job.kinship = options.kinship != 0;
   if (job.kinship) set_kinship(job);
   if (options.missing != nullptr) set_missing(job, *options.missing);
+  set_metric(job, options.metric);
   if (!job.gram && job.measures_features()) {
     fail(MATMILL_INVALID_ARGUMENT, "{} acts on the columns of gram's input, but this is a multiply",
          job.kinship                ? "kinship"
@@ -171,9 +191,8 @@ void set_arithmetic(Job& job, const matmill_multiply_options& options, std::opti
   job.out_type =
       type_or(options.out_type, stored.value_or(usual_output(job, options)), "the output's type");
   if (job.rescales() && is_integer(job.out_type)) {
-    fail(MATMILL_INVALID_ARGUMENT,
-         "the output's type is {}, but normalised entries are fractions; use f32",
-         name(job.out_type));
+    fail(MATMILL_INVALID_ARGUMENT, "the output's type is {}, but {}; use f32", name(job.out_type),
+         job.normalizes() ? "normalised entries are fractions" : "distances are not exact");
   }
   check_result_type(job.product_type(), job.out_type);
   if (job.selects()) {
@@ -193,6 +212,7 @@ void set_arithmetic(Job& job, const matmill_multiply_options& options, std::opti
   } else {
     fail(MATMILL_INVALID_ARGUMENT, "beta is {}, but there is no matrix to add", job.beta.real);
   }
+  if (job.negates() && job.addend) job.beta = -job.beta.real;
 }
 
 }  // namespace mm

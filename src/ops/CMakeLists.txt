@@ -1,5 +1,7 @@
 matmill_layer(ops
   device_list.cpp
+  distance/passes.cpp
+  distance/plugin.cpp
   gram/mirror.cpp
   gram/plugin.cpp
   integers.cpp
@@ -30,8 +32,12 @@ target_link_libraries(matmill_ops PUBLIC matmill_verify)
 # does not matter, since none leaves the file.
 set_source_files_properties(normalize/real_passes.cpp PROPERTIES
   COMPILE_OPTIONS "-fno-trapping-math;-Wno-psabi")
+# Nor does a square root that may set errno.
+set_source_files_properties(distance/passes.cpp PROPERTIES
+  COMPILE_OPTIONS "-fno-trapping-math;-fno-math-errno;-fopenmp-simd")
 if(MATMILL_HAS_CUDA)
   matmill_passes(ops
+    distance/passes.cu
     gram/mirror.cu
     missing/passes.cu
     normalize/passes.cu

@@ -28,6 +28,17 @@ inline bool makes_unit_vectors(Normalize normalize) {
   return normalize == Normalize::cosine || normalize == Normalize::correlation;
 }
 
+enum class Metric : matmill_metric {
+  none = MATMILL_METRIC_NONE,
+  euclidean = MATMILL_METRIC_EUCLIDEAN,
+  sqeuclidean = MATMILL_METRIC_SQEUCLIDEAN,
+};
+
+inline const char* name(Metric metric) {
+  constexpr std::array names{"none", "euclidean", "sqeuclidean"};
+  return names.at(static_cast<std::size_t>(metric));
+}
+
 // What entries become once they are centred or scaled, which 8 or 16 bits could not hold.
 inline Type rescaled_type(Type input) { return size_of(input) < 4 ? Type::f32 : input; }
 
@@ -43,6 +54,8 @@ struct Job : Product {
   bool kinship = false;               // It excludes `normalize` and `standardize_features`.
   std::string left_out{};             // Lines on the variants that `a` lacks for it.
 
+  Metric metric = Metric::none;  // It excludes all those, and complex types.
+
   // A job that selects forms C in the type of its sums, which is then `out_type`, and rounds only
   // the entries that it keeps, to `value_type`.
   std::int64_t top_k = 0;
@@ -54,6 +67,12 @@ struct Job : Product {
   [[nodiscard]] bool selects() const { return top_k > 0 || threshold; }
   [[nodiscard]] Type stored_type() const { return selects() ? value_type : out_type; }
 
+  [[nodiscard]] bool measures_distances() const { return metric != Metric::none; }
+  // The least distances are selected as the largest of their negatives. So C is formed negated,
+  // with `beta` the negative of the caller's, and only the entries that are kept get their signs
+  // back.
+  [[nodiscard]] bool negates() const { return measures_distances() && selects(); }
+
   // Whether each pair of vectors is normalised over the places where both have a value. Then `type`
   // is f64 or c128.
   [[nodiscard]] bool pairwise() const {
@@ -61,14 +80,17 @@ struct Job : Product {
   }
   // Whether an entry depends on which places its two vectors share.
   [[nodiscard]] bool masks() const { return kinship || pairwise(); }
+  // Whether an entry is no sum of products, so that a check must recompute it by itself.
+  [[nodiscard]] bool is_checked_by_pairs() const { return masks() || measures_distances(); }
 
   [[nodiscard]] bool standardizes() const { return standardize_features || kinship; }
   [[nodiscard]] bool measures_features() const {
     return standardizes() || (missing && !pairwise());
   }
-  [[nodiscard]] bool rescales() const {
+  [[nodiscard]] bool normalizes() const {
     return normalize != Normalize::none || measures_features();
   }
+  [[nodiscard]] bool rescales() const { return normalizes() || measures_distances(); }
   // Cosines are then clamped as they are picked, which saves a pass.
   [[nodiscard]] bool clamps_picks() const {
     return selects() && makes_unit_vectors(normalize) && alpha == 1 && !addend;

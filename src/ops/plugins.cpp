@@ -1,5 +1,6 @@
 #include "ops/plugins.hpp"
 
+#include "ops/distance/plugin.hpp"
 #include "ops/gram/plugin.hpp"
 #include "ops/missing/census.hpp"
 #include "ops/missing/kinship.hpp"
@@ -21,7 +22,8 @@ Workload workload_of(const Job& job, const SinkInfo& sink, const DeviceInfo& dev
       job.kinship ? kinship_plugin(job) : nullptr,
       job.pairwise() ? pairwise_plugin(job) : nullptr,
       job.gram ? gram_plugin(job, largest_leaf(device)) : nullptr,
-      job.rescales() && !job.pairwise() ? normalize_plugin(job) : nullptr,
+      job.normalizes() && !job.pairwise() ? normalize_plugin(job) : nullptr,
+      job.measures_distances() ? distance_plugin(job) : nullptr,
       job.selects() ? select_plugin(job, sink, device, verify) : nullptr,
       verify ? verify_plugin(job, sink) : nullptr,
   };

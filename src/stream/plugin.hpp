@@ -59,6 +59,9 @@ class PanelTransform : public PluginStage {
 
   // Further products of the step, normalized, into sums of its own. They follow both panels.
   virtual std::vector<Problem> products(const Step& /*step*/) { return {}; }
+
+  // Comes after all the step's products, while its panels are still in place.
+  virtual void follow(const Step& /*step*/, const View& /*sums*/) {}
 };
 
 class BlockEpilogue : public PluginStage {

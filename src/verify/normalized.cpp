@@ -208,14 +208,14 @@ class Normalized::Rows final : public Source {
 
 Normalized::Normalized(const Job& job) : job_(job) {
   job_.type = job.product_type();
-  if (!job.rescales() || job.masks()) return;
+  if (!job.rescales() || job.is_checked_by_pairs()) return;
   job_.a = a_ = std::make_shared<Rows>(job, job.a);
   if (!job.gram) b_ = std::make_shared<Rows>(job, transposed_source(job.b));
   job_.b = job.gram ? conjugated_source(transposed_source(a_)) : transposed_source(b_);
 }
 
 std::uint64_t Normalized::bytes(const Job& job) {
-  if (job.masks()) return 0;
+  if (job.is_checked_by_pairs()) return 0;
   const std::int64_t vectors =
       job.normalize == Normalize::none ? 0 : job.m() + (job.gram ? 0 : job.n());
   const auto lines = static_cast<std::uint64_t>(vectors + (job.measures_features() ? job.k() : 0));

@@ -27,7 +27,8 @@ constexpr std::int64_t tile_depth = 128;
 std::int64_t thread_bytes(const Job& job) {
   return 8 * (most_samples * tile_depth + 3 * tile_depth * tile_cols +
               2 * most_samples * tile_cols) +
-         std::int64_t{source_scratch_bytes} + (job.masks() ? verify::Pairs::thread_bytes(job) : 0);
+         std::int64_t{source_scratch_bytes} +
+         (job.is_checked_by_pairs() ? verify::Pairs::thread_bytes(job) : 0);
 }
 
 std::uint64_t statistics_bytes(const Job& job) {
@@ -44,8 +45,8 @@ std::int64_t batch_rows(const Job& job) { return std::min(job.m(), most_samples)
 std::int64_t affordable_rows(const Job& job, double work) {
   const double each =
       static_cast<double>(std::max(job.n(), tile_cols)) * static_cast<double>(job.k() + tile_depth);
-  const auto rows =
-      static_cast<std::int64_t>(work / each / (job.masks() ? verify::Pairs::effort(job) : 1));
+  const auto rows = static_cast<std::int64_t>(
+      work / each / (job.is_checked_by_pairs() ? verify::Pairs::effort(job) : 1));
   return std::min(job.m(), std::max(rows - rows % product_rows, most_samples));
 }
 
@@ -73,8 +74,8 @@ class RowCheck::Tile {
       : job_(check.job_), pairs_(check.pairs_), samples_(check.samples_), reader_(reader) {}
 
   void form(std::int64_t col, std::int64_t cols) {
-    if (job_.masks()) form_pairs(col, cols);
-    const std::int64_t k = job_.alpha == 0 || job_.masks() ? 0 : job_.k();
+    if (job_.is_checked_by_pairs()) form_pairs(col, cols);
+    const std::int64_t k = job_.alpha == 0 || job_.is_checked_by_pairs() ? 0 : job_.k();
     for (std::int64_t start = 0; start < k; start += tile_depth) {
       const std::int64_t depth = std::min(tile_depth, k - start);
       read_samples(*job_.a, job_.type, start, depth, a_.data(), tile_depth);
@@ -222,6 +223,8 @@ long double RowCheck::rank(long double value) const {
   return job_.absolute ? std::abs(value) : value;
 }
 
+long double RowCheck::shown(long double value) const { return job_.negates() ? 0 - value : value; }
+
 bool RowCheck::is_candidate(std::int64_t row, std::int64_t col) const {
   return !job_.gram || col > row || (col < row && !job_.threshold);
 }
@@ -235,7 +238,7 @@ void RowCheck::observe(std::int64_t row, std::int64_t col, const Pick& pick) {
   const Entry entry{col, exact_value(pick, job_.out_type)};
   if (col >= 0 && (!is_candidate(row, col) || std::isnan(entry.value) ||
                    (job_.threshold && rank(entry.value) < cutoff_))) {
-    fault(row, "has {} in column {}, which cannot be selected", entry.value, col);
+    fault(row, "has {} in column {}, which cannot be selected", shown(entry.value), col);
   }
   if (!job_.threshold && row == previous_row_ && !outranks(previous_, entry)) {
     fault(row, "has column {} ahead of column {}, which is out of order", previous_.col, col);
@@ -289,8 +292,9 @@ double RowCheck::judge(const Sample& sample, std::span<const Entry> entries, std
         std::isinf(found->value) && std::isfinite(exact) &&
         reach >= verify::largest(job_.out_type) * std::min(1.0, std::abs(job_.alpha.real));
     if (found->value != exact && !overflowed && !(std::abs(found->value - exact) <= allowed)) {
-      fault(sample.row, "has {:.9g} in column {}, but that should be {:.9g}{}", found->value, col,
-            exact, std::isfinite(size) ? "" : "; if its terms overflow f64, scale the inputs down");
+      fault(sample.row, "has {:.9g} in column {}, but that should be {:.9g}{}", shown(found->value),
+            col, shown(exact),
+            std::isfinite(size) ? "" : "; if its terms overflow f64, scale the inputs down");
     }
     if (overflowed) return 0;
   } else if (!std::isnan(exact)) {
@@ -301,7 +305,7 @@ double RowCheck::judge(const Sample& sample, std::span<const Entry> entries, std
                              (least == rank(last.value) && col < last.col)) {
       const bool overflows =
           !integer && std::isfinite(exact) && size > verify::largest(job_.out_type);
-      fault(sample.row, "lacks column {}, whose value is {:.9g}{}", col, exact,
+      fault(sample.row, "lacks column {}, whose value is {:.9g}{}", col, shown(exact),
             overflows ? "; its sum may have overflowed, so use --type f64" : "");
     }
   }

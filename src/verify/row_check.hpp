@@ -50,6 +50,7 @@ class RowCheck {
   class Tile;
 
   [[nodiscard]] long double rank(long double value) const;
+  [[nodiscard]] long double shown(long double value) const;  // As the caller would get it.
   [[nodiscard]] bool is_candidate(std::int64_t row, std::int64_t col) const;
   [[nodiscard]] bool outranks(const Entry& x, const Entry& y) const;
   [[nodiscard]] std::int64_t sampled_row(std::int64_t index) const;

@@ -280,7 +280,7 @@ std::string sampled_warning(std::int64_t checked, std::int64_t rows, double dete
 }
 
 HostDemand verify_memory(const Job& job) {
-  if (job.masks()) return verify::pair_check_memory(job);
+  if (job.is_checked_by_pairs()) return verify::pair_check_memory(job);
   const std::uint64_t least = verify::least_bytes(job);
   // A grid is kept while its threads take half of the allowance, and its probes most of the rest.
   const std::uint64_t used =
@@ -290,7 +290,7 @@ HostDemand verify_memory(const Job& job) {
 
 std::unique_ptr<Verifier> make_verifier(const Job& job, std::uint64_t allowance,
                                         const Accelerator& accelerator) {
-  if (job.masks()) return verify::make_pair_check(job, allowance);
+  if (job.is_checked_by_pairs()) return verify::make_pair_check(job, allowance);
   if (is_integer(job.out_type)) {
     return std::make_unique<verify::ExactProbes>(job, allowance, accelerator);
   }

@@ -21,6 +21,7 @@ tests=(
   accuracy_test:Residues.WhereFp64IsSlowWiderDataAreEmulated
   accuracy_test:Tf32.EveryOrderWithAndWithoutBeta
   passes_test:Passes
+  ops_test:DistanceTest.InAnyTypeOrderAndPlan
   ops_test:GramTest.EveryWayToNormalizeOnAnyPlan
   ops_test:GramTest.HalvingCoversADiagonalBlock
   ops_test:MissingTest

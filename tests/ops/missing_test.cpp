@@ -1,35 +1,17 @@
-// Jobs with missing entries, by small plans made by hand, on each device. The verifier judges them;
-// the command's tests compare both with pandas and PLINK.
-#include <gtest/gtest.h>
-
+// Jobs with missing entries. The command's tests compare them, and their verifier, with pandas and
+// PLINK.
 #include <fstream>
-#include <random>
 
 #include "core/convert.hpp"
 #include "core/pair.hpp"
-#include "ops/plugins.hpp"
-#include "stream/device_test.hpp"
-#include "stream/execute/executor.hpp"
-#include "stream/execute/products.hpp"
+#include "ops/any_plan_test.hpp"
 #include "stream/scratch.hpp"
-#include "verify/verify.hpp"
 
 namespace mm::test {
 namespace {
 
-using Index = std::int64_t;
-
-class MissingTest : public DeviceTest {
+class MissingTest : public AnyPlanTest {
  protected:
-  Index from_1_to(Index most) { return static_cast<Index>(random_() % most) + 1; }
-  bool coin() { return random_() % 2 == 0; }
-
-  View matrix(Type type, Index rows, Index cols) {
-    void* data = storage_.emplace_back(rows * cols * size_of(type)).data();
-    return coin() ? View::row_major(data, type, rows, cols, cols)
-                  : View::row_major(data, type, cols, rows, rows).transposed();
-  }
-
   // Of 0, 1, 2, and -1 for missing.
   SourcePtr drawn(Type type, Index rows, Index cols) {
     std::vector<Pair> values(rows * cols);
@@ -41,34 +23,6 @@ class MissingTest : public DeviceTest {
     convert(view, View::row_major(values.data(), Type::c128, rows, cols, cols));
     return memory_source(view);
   }
-
-  // Returns the bytes that were uploaded.
-  Index check(const Job& job, Index side, Index depth) {
-    const View c = matrix(job.out_type, job.m(), job.n());
-    const SinkPtr sink = memory_sink(c);
-    Plan plan{workload_of(job, sink->info(), device_->info()),
-              side,
-              job.gram ? side : 16 * from_1_to(2),
-              depth,
-              job.gram || coin(),
-              coin() ? 1 : 2};
-    plan.workspace_bytes = workspace_wanted(plan, *device_);
-    const Execution execution = execute(plan, {{3, 1024}, {3, 1024}}, *device_, sink->info(),
-                                        *sink->begin(job.m(), job.n(), job.out_type), Progress());
-    EXPECT_NO_THROW(make_verifier(job, 1 << 23)->finish(nullptr, memory_source(c).get()));
-    return execution.uploaded_bytes;
-  }
-
-  static Job gram_of(const SourcePtr& a, Type out_type) {
-    return {{.a = a,
-             .b = conjugated_source(transposed_source(a)),
-             .type = a->info().type,
-             .out_type = out_type},
-            true};
-  }
-
-  std::vector<std::vector<char>> storage_;
-  std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
 };
 
 TEST_P(MissingTest, PairsOnAnyPlan) {

@@ -42,14 +42,19 @@ struct Example {
 
   [[nodiscard]] List expected() const {
     const Index k = job.k();
-    const auto rank = [&](const Entry& x) { return job.absolute ? std::abs(x.value) : x.value; };
+    const double sign = job.measures_distances() ? -1 : 1;
+    const auto rank = [&](const Entry& x) {
+      return job.absolute ? std::abs(x.value) : sign * x.value;
+    };
+    const auto term = [&](double x, double y) { return sign < 0 ? (x - y) * (x - y) : x * y; };
     List all;
     for (Index i = 0; i < job.m(); ++i) {
       List row;
       for (Index j = job.gram && job.threshold ? i : 0; j < job.n(); ++j) {
         Entry entry{i, j, 0};
-        for (Index l = 0; l < k; ++l) entry.value += a[i * k + l] * b[j * k + l];
-        if ((job.gram && i == j) || (job.threshold && rank(entry) < job.threshold)) continue;
+        for (Index l = 0; l < k; ++l) entry.value += term(a[i * k + l], b[j * k + l]);
+        if ((job.gram && i == j) || (job.threshold && rank(entry) < sign * *job.threshold))
+          continue;
         row.push_back(entry);
       }
       if (job.top_k > 0) {
@@ -128,6 +133,26 @@ TEST_P(SelectTest, EveryCutGivesTheSameEntriesInTheSameOrder) {
   }
 }
 
+TEST_P(SelectTest, EveryCutGivesTheSameNearestNeighbours) {
+  for (const bool gram : {false, true}) {
+    Example product(45, gram ? 45 : 70, 9, gram);
+    Job& job = product.job;
+    job.metric = Metric::sqeuclidean;
+    for (const Index top_k : {0, 1, 7, 100}) {
+      job.top_k = top_k;
+      job.threshold = top_k == 0 ? std::optional(40) : std::nullopt;
+      const List expected = product.expected();
+      EXPECT_GE(expected.size(), 45);
+      for (const Plan& plan : {Plan{unset, 45, 70, 9}, Plan{unset, 8, 13, 9, true, 2},
+                               Plan{unset, 20, 33, 4, true, 1}}) {
+        List got;
+        run(job, *into(got), plan);
+        EXPECT_TRUE(got == expected) << "top " << top_k << " in rows of " << plan.block_rows;
+      }
+    }
+  }
+}
+
 // Strict products ignore filters. Late columns that ascend overflow the lists, and one with a
 // single entry is mended.
 TEST_P(SelectTest, AFilterHidesNoEntry) {
@@ -188,22 +213,25 @@ TEST_P(SelectTest, TheDeviceFillsMatricesInItsOwnMemory) {
                           View::row_major(static_cast<char*>(base) + 1024, Type::i64, 45, 4, 5)};
   };
   const auto [values, indices] = views(memory.get());
-  run(product.job, *top_k_sink(values, indices), {unset, 8, 2, 9, true, 2});
-  const auto queue = device_->make_queue();
-  queue->copy(View::row_major(host.get(), Type::i8, 1, 4096, 4096),
-              View::row_major(memory.get(), Type::i8, 1, 4096, 4096));
-  queue->record()->synchronize();
+  for (const Metric metric : {Metric::none, Metric::sqeuclidean}) {
+    product.job.metric = metric;
+    run(product.job, *top_k_sink(values, indices), {unset, 8, 2, 9, true, 2});
+    const auto queue = device_->make_queue();
+    queue->copy(View::row_major(host.get(), Type::i8, 1, 4096, 4096),
+                View::row_major(memory.get(), Type::i8, 1, 4096, 4096));
+    queue->record()->synchronize();
 
-  List got;
-  for (Index i = 0; i < 45 * 4; ++i) {
-    Entry entry{i / 4, 0, 0};
-    const SinkInfo::TopK held = views(host.get());
-    convert({&entry.col, Type::i64, 1, 1}, held.indices.block(i / 4, i % 4, 1, 1));
-    convert({&entry.value, Type::f64, 1, 1}, held.values.block(i / 4, i % 4, 1, 1));
-    if (i % 4 < 3) got.push_back(entry);
-    EXPECT_EQ(entry.col == -1 && std::isnan(entry.value), i % 4 == 3);
+    List got;
+    for (Index i = 0; i < 45 * 4; ++i) {
+      Entry entry{i / 4, 0, 0};
+      const SinkInfo::TopK held = views(host.get());
+      convert({&entry.col, Type::i64, 1, 1}, held.indices.block(i / 4, i % 4, 1, 1));
+      convert({&entry.value, Type::f64, 1, 1}, held.values.block(i / 4, i % 4, 1, 1));
+      if (i % 4 < 3) got.push_back(entry);
+      EXPECT_EQ(entry.col == -1 && std::isnan(entry.value), i % 4 == 3);
+    }
+    EXPECT_TRUE(got == product.expected());
   }
-  EXPECT_TRUE(got == product.expected());
 }
 
 TEST_P(SelectTest, NearlyEverythingMatchesInsideTheBudgets) {

@@ -116,6 +116,15 @@ enum {
   MATMILL_NORMALIZE_CORRELATION = 3 /* Both, in that order. */
 };
 
+/* What stands for the product of a row of A and a column of B. With a distance, top_k keeps the
+ * least entries, and threshold those at or below it. */
+typedef int64_t matmill_metric;
+enum {
+  MATMILL_METRIC_NONE = 0,
+  MATMILL_METRIC_EUCLIDEAN = 1,  /* The length of their difference. */
+  MATMILL_METRIC_SQEUCLIDEAN = 2 /* Its square. */
+};
+
 typedef struct matmill_multiply_options {
   size_t struct_size;
   const matmill_scalar* alpha; /* Default 1. */
@@ -140,6 +149,7 @@ typedef struct matmill_multiply_options {
   int64_t overwrite; /* Nonzero may replace a container that holds more than an earlier result. */
   int64_t labels;    /* Nonzero gives a .csv or .tsv the labels of A's rows and of B's columns. */
   int64_t kinship;   /* Nonzero makes gram give PLINK's relationship matrix of A's genotypes. */
+  matmill_metric metric;
 } matmill_multiply_options;
 
 /* Its strings are valid until the calling thread's next call that fills a report or a forecast. */

@@ -26,6 +26,14 @@ enum class Normalize : matmill_normalize {
   correlation = MATMILL_NORMALIZE_CORRELATION,  // Both, in that order.
 };
 
+// What stands for the product of a row of A and a column of B. With a distance, top_k keeps the
+// least entries, and threshold those at or below it.
+enum class Metric : matmill_metric {
+  none = MATMILL_METRIC_NONE,
+  euclidean = MATMILL_METRIC_EUCLIDEAN,      // The length of their difference.
+  sqeuclidean = MATMILL_METRIC_SQEUCLIDEAN,  // Its square.
+};
+
 struct MultiplyOptions {
   Scalar alpha = 1;
   std::optional<Scalar> beta = std::nullopt;  // Default 1 with `add`, else 0.
@@ -50,6 +58,7 @@ struct MultiplyOptions {
   bool overwrite = false;  // May replace a container that holds more than an earlier result.
   bool labels = false;     // Gives a .csv or .tsv the labels of A's rows and of B's columns.
   bool kinship = false;    // Makes gram give PLINK's relationship matrix of A's genotypes.
+  Metric metric = Metric::none;
 };
 
 struct ConvertOptions {
@@ -180,6 +189,7 @@ inline matmill_multiply_options to_c(const MultiplyOptions& options) {
   c.overwrite = options.overwrite ? 1 : 0;
   c.labels = options.labels ? 1 : 0;
   c.kinship = options.kinship ? 1 : 0;
+  c.metric = static_cast<matmill_metric>(options.metric);
   return c;
 }
 

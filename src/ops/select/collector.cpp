@@ -176,7 +176,9 @@ void Collector::replay(std::int64_t strip, const Directory& directory, const Tak
                         k > 0 ? pick.index >= -1 && pick.index < n
                               : pick.index > std::exchange(last, pick.index) && last < bottom * n;
                     if (!sound) spool_.damaged();
-                    picks[held] = pick;
+                    picks[held] = job_.negates()
+                                      ? make_pick(pick.index, 0 - picked_value<double>(pick))
+                                      : pick;
                     rows[held] = k > 0 ? top + seen / k : pick.index / n;
                     cols[held] = k > 0 ? pick.index : pick.index % n;
                     if (check != nullptr) check->observe(rows[held], cols[held], pick);

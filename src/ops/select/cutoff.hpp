@@ -11,7 +11,7 @@ namespace mm {
 
 // It is rounded to the sums' type, as NumPy does in `c >= 0.9`, but a positive one never to 0.
 inline Pick threshold_cutoff(const Job& job) {
-  const double threshold = job.threshold.value();
+  const double threshold = job.negates() ? -job.threshold.value() : job.threshold.value();
   if (is_integer(job.out_type)) return make_pick(0, round_to<std::int64_t>(std::ceil(threshold)));
   if (job.out_type == Type::f64) return make_pick(0, threshold);
   const auto rounded = round_to<float>(threshold);

@@ -26,8 +26,9 @@ class Selection final : public Plugin {
         can_filter_(can_filter(job, device)) {}
 
   void identify(std::vector<Fact>& facts) const override {
-    const std::string kept = job_.threshold ? fmt::format("from {} up", *job_.threshold)
-                                            : fmt::format("the top {}", job_.top_k);
+    const std::string kept =
+        job_.threshold ? fmt::format("from {} {}", *job_.threshold, job_.negates() ? "down" : "up")
+                       : fmt::format("the top {}", job_.top_k);
     facts.push_back(
         {"the selection",
          fmt::format("{} by {} of {}{} sums", kept, job_.absolute ? "magnitude" : "value",

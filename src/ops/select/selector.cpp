@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ops/select/cutoff.hpp"
+#include "stream/execute/blend.hpp"
 
 namespace mm {
 namespace {
@@ -87,8 +88,13 @@ void Selector::enqueue(const Window& block, const View& sums) {
                                   memory_.lists.array<Pick>(), room}});
   if (site_.plan.work.c.route != Route::on_device || !ends_strip()) return;
   const auto& [values, indices] = site_.sink.top_k.value();
-  products.convert(values.block(block.row, 0, block.rows, k),
-                   values_of(picks(), sums.type, block.rows, k));
+  const View home = values.block(block.row, 0, block.rows, k);
+  const View picked = values_of(picks(), sums.type, block.rows, k);
+  if (job_.negates()) {
+    mm::enqueue(products, Blend{.dst = home, .sums = picked, .addend = {}, .alpha = -1});
+  } else {
+    products.convert(home, picked);
+  }
   products.convert(indices.block(block.row, 0, block.rows, k), indices_of(picks(), block.rows, k));
 }
 

@@ -173,6 +173,7 @@ class Executor {
     }
     for (const auto& transform : transforms_) {
       for (const Problem& own : transform->products(step)) products_->product(own, request());
+      transform->follow(step, views.sums);
     }
     const std::shared_ptr<Event> previous = std::exchange(latest_, products_->record());
     a_.used_until(latest_);

@@ -1,4 +1,4 @@
-// Checks a whole result of a job that masks, entry by entry. A stored result is checked in full.
+// Checks a whole result entry by entry. A stored result is checked in full.
 // One that is seen once, in pieces, is checked in the rows that there is time and room for.
 #pragma once
 

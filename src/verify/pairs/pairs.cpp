@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/clones.hpp"
+#include "ops/distance/cancellation.hpp"
 #include "ops/missing/outline.hpp"
 #include "verify/probes/complex.hpp"
 
@@ -71,9 +72,13 @@ struct Totals {
       xx[j] += std::abs(of_row * cols.values[j]);
     }
   }
+
+  void add_differences(Number of_row, const Slice<Number, width>& cols) {
+    for (std::int64_t j = 0; j < width; ++j) xx[j] += square(of_row - cols.values[j]);
+  }
 };
 
-enum class Round { means, spreads, genotypes };
+enum class Round { means, spreads, genotypes, differences };
 
 template <class Number>
 void add_places(Round round, std::span<Totals<Number>> totals,
@@ -85,6 +90,7 @@ void add_places(Round round, std::span<Totals<Number>> totals,
       if (round == Round::means) own.add_to_means(a[l].values[i], b[l]);
       if (round == Round::spreads) own.add_about_means(a[l].values[i], b[l]);
       if (round == Round::genotypes) own.add_genotypes(a[l].values[i], b[l]);
+      if (round == Round::differences) own.add_differences(a[l].values[i], b[l]);
     }
     totals[i] = own;
   }
@@ -110,8 +116,8 @@ class Pairs::Tile {
         cols_(cols),
         reader_(reader),
         totals_(rows.size()) {
-    if (job_.kinship) {
-      add(Round::genotypes);
+    if (!job_.pairwise()) {
+      add(job_.kinship ? Round::genotypes : Round::differences);
       return;
     }
     find_origins();
@@ -127,6 +133,7 @@ class Pairs::Tile {
 
   [[nodiscard]] PairEntry at(std::int64_t i, std::int64_t j) const {
     const Totals<Number>& sums = totals_[i];
+    if (job_.measures_distances()) return distance(sums.xx[j]);
     const double count = sums.count[j];
     const Complex xy = sums.xy[j];
     const PairEntry none{{NAN, NAN}, 0};
@@ -160,6 +167,14 @@ class Pairs::Tile {
   }
 
  private:
+  // A root halves the relative error. The last term is for what underflows.
+  [[nodiscard]] PairEntry distance(double square) const {
+    const bool root = job_.metric == Metric::euclidean;
+    const double value = root ? std::sqrt(square) : square;
+    return {job_.negates() ? -value : value, value * (most_cancellation / (root ? 2 : 1)) +
+                                                 (job_.type == Type::f64 ? 0x1p-480 : 0x1p-125)};
+  }
+
   // Calls take(vector, place, entry) for the entries that are not missing in up to `depth` places.
   // The columns' vectors are numbered from most_rows on.
   template <class Take>
@@ -204,6 +219,7 @@ class Pairs::Tile {
   }
 
   [[nodiscard]] Number prepared(std::int64_t vector, std::int64_t place, Complex x) const {
+    if (job_.measures_distances()) return as<Number>(x);
     if (job_.kinship) {
       const double p = frequencies_[place];
       return p > 0 && p < 1 ? (x.real() - 2 * p) / std::sqrt(2 * p * (1 - p)) : 0;

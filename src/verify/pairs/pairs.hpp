@@ -1,6 +1,6 @@
-// Recomputes entries of a job that masks, on the host in f64. Such an entry is no sum of products,
-// so probes cannot check it. Each pair is centred on the means of the places that it shares, which
-// is not how a device does it.
+// Recomputes entries that are no sums of products, and that probes therefore cannot check, on the
+// host in f64. Each pair is centred on the means of the places that it shares, and a distance is
+// summed from differences, which is not how a device does either.
 #pragma once
 
 #include <complex>
@@ -28,7 +28,7 @@ class Pairs {
   static std::int64_t thread_bytes(const Job& job);
 
   // The time of one term, in multiply-adds.
-  static double effort(const Job& job) { return job.kinship ? 2 : 8; }
+  static double effort(const Job& job) { return job.pairwise() ? 8 : 2; }
 
   // Comes first.
   void take_statistics(const Readers& readers, Stage stage);

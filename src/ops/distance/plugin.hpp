@@ -1,0 +1,11 @@
+// Makes a job's entries Euclidean distances, or their squares. docs/distances.md has the method.
+#pragma once
+
+#include "ops/job.hpp"
+#include "stream/plugin.hpp"
+
+namespace mm {
+
+PluginPtr distance_plugin(const Job& job);
+
+}  // namespace mm
