@@ -115,7 +115,7 @@ CASES = {
     "Matrix Market coordinates": Case(
         "a.mtx",
         lambda x, matrix: mtx.mmwrite(x, thinned(matrix).tocsc()),
-        lambda x: mtx.mmread(x).toarray(),
+        lambda x: mtx.mmread(x, spmatrix=False).toarray(),
     ),
     "`.fvecs`, beside NumPy": Case(
         "a.fvecs",

@@ -33,6 +33,14 @@ Buffers Allocator::matrices(int count, Type type, std::int64_t rows, std::int64_
   return take(count, column_major ? lines.transposed() : lines, rows * line_bytes);
 }
 
+Buffers Allocator::tight_matrices(int count, Type type, std::int64_t rows, std::int64_t cols,
+                                  bool column_major) {
+  Buffers buffers = matrices(count, type, rows, cols, column_major);
+  const std::int64_t length = column_major ? rows : cols;
+  if (length > 1) (column_major ? buffers.shape.col_stride : buffers.shape.row_stride) = length;
+  return buffers;
+}
+
 Buffers Allocator::arrays(int count, std::int64_t bytes) {
   return take(count, View::row_major(allocation_, Type::i8, 1, bytes, bytes), bytes);
 }

@@ -38,6 +38,9 @@ class Allocator {
   // With lines that are padded for the fastest kernels.
   Buffers matrices(int count, Type type, std::int64_t rows, std::int64_t cols,
                    bool column_major = false);
+  // The same bytes, but with no gaps between lines of more than one entry.
+  Buffers tight_matrices(int count, Type type, std::int64_t rows, std::int64_t cols,
+                         bool column_major);
   Buffers arrays(int count, std::int64_t bytes);
 
   // Asks for staging slots that suit downloads of this size.

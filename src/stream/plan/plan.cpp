@@ -73,9 +73,10 @@ bool Plan::product_writes_result() const {
 }
 
 Buffers Plan::panel_buffers(Allocator& memory, Factor factor, int count, Type type) const {
+  const auto take = work.tight_panels ? &Allocator::tight_matrices : &Allocator::matrices;
   return factor == Factor::a
-             ? memory.matrices(count, type, block_rows, depth, work.a.column_major)
-             : memory.matrices(reads_b() ? count : 0, type, depth, block_cols, work.b.column_major);
+             ? (memory.*take)(count, type, block_rows, depth, work.a.column_major)
+             : (memory.*take)(reads_b() ? count : 0, type, depth, block_cols, work.b.column_major);
 }
 
 Layout Plan::layout(Allocator& memory) const {

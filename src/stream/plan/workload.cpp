@@ -83,6 +83,7 @@ Workload make_workload(const Product& product, std::vector<PluginPtr> plugins, c
   if (work.reduction) work.c.column_major = false;
   if (product.addend) work.addend = input_operand(product.addend->info(), on_gpu);
   work.to_file = sink.file;
+  work.tight_panels = !on_gpu;
   work.folds = on_gpu ? architecture_of(device.capability, device.name).wgmma &&
                             work.product_type() != Type::c64
                       : !is_complex(work.product_type());

@@ -59,6 +59,7 @@ struct Workload {
   bool to_file = false;          // Finished blocks then outlast an interruption.
   std::int64_t cache_bytes = 0;  // RAM for operands that are read from disk.
   bool folds = false;            // Whether a product skips a triangle that is not needed.
+  bool tight_panels = false;  // Their lines are not padded, so that sources can fill them directly.
 
   // The traits.
   Blocks formed = Blocks::all;

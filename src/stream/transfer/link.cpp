@@ -28,9 +28,16 @@ Transfer Link::upload(const Source& source, const Window& window, const View& bu
   return pump_.send(pieces_of(buffer, window),
                     [=, this, &source](const View& slot, const Window& piece) {
                       const auto lent = loan();
+                      const View home = part_of(buffer, window, piece);
+                      if (in_ram_ && home.row_stride == slot.row_stride &&
+                          home.col_stride == slot.col_stride) {
+                        passed.get();
+                        source.read(home, piece.row, piece.col);
+                        return std::shared_ptr<Event>();
+                      }
                       source.read(slot, piece.row, piece.col);
                       passed.get();
-                      return copy(part_of(buffer, window, piece), slot);
+                      return copy(home, slot);
                     });
 }
 
@@ -47,7 +54,7 @@ Transfer Link::download(const View& buffer, const Window& window, Writer& writer
 }
 
 Pieces Link::pieces_of(const View& buffer, const Window& window) const {
-  // Lines are padded, so just one of a buffer's strides is 1.
+  // Only lines of one entry could make both strides 1, and those are padded.
   return lines_of(window, buffer.type, buffer.col_stride != 1, pump_.slot_bytes());
 }
 
