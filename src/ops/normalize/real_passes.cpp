@@ -2,7 +2,6 @@
 // is that of moments.hpp, with each choice turned into a factor.
 #include "ops/normalize/real_passes.hpp"
 
-#include <cstring>
 #include <span>
 #include <utility>
 
@@ -142,13 +141,11 @@ class Tile {
 };
 
 // In an order that no processor changes. Both functions take numbers, and vectors of them.
-template <class Join, class Term>
-double fold(Run run, Join join, Term term) {
+template <class Real, class Join, class Term>
+double fold(std::span<Real> run, Join join, Term term) {
   using Four [[gnu::vector_size(4 * sizeof(double))]] = double;
   const auto four_at = [&](std::size_t first) {
-    Four entries;
-    std::memcpy(&entries, &run[first], sizeof entries);
-    return term(entries);
+    return term(Four{run[first], run[first + 1], run[first + 2], run[first + 3]});
   };
   Four even{};
   Four odd{};
@@ -187,9 +184,35 @@ Moments moments_of(Run run, Goal goal) {
   return {std::ssize(run), range, to_pair(pivot), to_pair(mean), spread};
 }
 
+// Vectors of f32 that are whole and contiguous, as embeddings are, need no tile.
+bool is_plain(const Reading& reading) {
+  return reading.panel.type == Type::f32 && reading.panel.col_stride == 1 &&
+         reading.panel.runs_along_rows() && reading.features == nullptr && !reading.has_missing;
+}
+
+std::span<float> plain_row(const View& matrix, std::int64_t row) {
+  return {static_cast<float*>(matrix.address(row, 0)), static_cast<std::size_t>(matrix.cols)};
+}
+
+// False, with nothing recorded, if one of the rows is zero or is not finite.
+bool measure_plain_lengths(const Measure& measure, std::int64_t top) {
+  const View& panel = measure.reading.panel;
+  const std::int64_t rows = std::min(tile_lines, panel.rows - top);
+  std::array<double, tile_lines> squares{};
+  for (std::int64_t i = 0; i < rows; ++i) {
+    squares[i] = fold(plain_row(panel, top + i), std::plus(), square);
+    if (squares[i] == 0 || !std::isfinite(squares[i])) return false;
+  }
+  for (std::int64_t i = 0; i < rows; ++i)
+    measure.record(top + i, {panel.cols, 0, {}, {}, squares[i]});
+  return true;
+}
+
 // The rows from `top` on, which are lines.
 MM_CLONED void measure_lines(const Measure& measure, std::int64_t top) {
   const Reading& reading = measure.reading;
+  if (measure.goal == Goal::cosine && is_plain(reading) && measure_plain_lengths(measure, top))
+    return;
   const Missing is_missing(reading);
   Tile tile(reading);
   std::array<Moments, tile_lines> found{};
@@ -264,9 +287,24 @@ MM_CLONED void measure_places(const Measure& measure, std::int64_t left) {
   for (std::int64_t j = 0; j < width; ++j) measure.record(left + j, found[j]);
 }
 
+void rescale_plain_row(const Rescale& rescale, std::int64_t row) {
+  const Moments moments = rescale.reading.vectors[row];
+  const std::span<const float> from = plain_row(rescale.reading.panel, row);
+  const std::span<float> to = plain_row(rescale.dst, row);
+  Distances<1> distance{};
+  distance.set(0, moments.pivot.real, static_cast<int>(moments.range));
+  for (std::size_t j = 0; j < to.size(); ++j) {
+    to[j] = static_cast<float>((distance(double{from[j]}, 0) - moments.mean.real) * moments.spread);
+  }
+}
+
 // The lines from `top` to `bottom`.
 MM_CLONED void rescale_lines(const Rescale& rescale, std::int64_t top, std::int64_t bottom,
                              std::int64_t length) {
+  if (is_plain(rescale.reading) && rescale.dst.col_stride == 1) {
+    for (std::int64_t row = top; row < bottom; ++row) rescale_plain_row(rescale, row);
+    return;
+  }
   Tile tile(rescale.reading);
   for (std::int64_t left = 0; left < length; left += tile_width) {
     for (std::int64_t line = top; line < bottom; line += tile_lines) {

@@ -103,7 +103,7 @@ Speeds speeds_of(const DeviceInfo& device, Type type, Precision precision) {
             .allocation_bytes = 4e9,
             .step_seconds = 2e-4,
             .fold_side = 8,
-            .step_bytes = 4e6,
+            .step_bytes = processors * 2e6,
             .doubling_gain = 0.01};
   }
   const Architecture& architecture = architecture_of(device.capability, device.name);
@@ -179,8 +179,9 @@ Estimate estimate(const Plan& plan, const Speeds& speeds) {
     load(*work.addend, {pass, pass.seconds, 0}, 1, 0, 1);
   }
   if (speeds.step_bytes > 0) {
-    const double more =
-        result.staged_bytes / speeds.step_bytes - real(plan.blocks()) * real(plan.panels());
+    // About half of what transforms move is in the cache already.
+    const double bytes = std::max(result.staged_bytes, cost_of(plan, speeds).panel_bytes / 2);
+    const double more = bytes / speeds.step_bytes - real(plan.blocks()) * real(plan.panels());
     result.compute_seconds += std::max(more, 0.0) * speeds.step_seconds;
   }
 

@@ -15,7 +15,7 @@ struct Speeds {
   bool prepares = false;    // Products first rewrite both panels, into workspace of the same size.
   bool turns = false;       // They rewrite those panels that are not K-major.
   double fold_side = 512;   // For a triangle, they also form squares of this side along its edge.
-  // If not 0, what the cache holds. A step that loads n times this loses n times `step_seconds`.
+  // If not 0, what the caches hold. A step that loads n times this loses n times `step_seconds`.
   double step_bytes = 0;
   double doubling_gain = 0;  // The share of time that a plan must save to take twice the memory.
 };

@@ -25,20 +25,19 @@ View part_of(const View& buffer, const Window& window, const Window& piece) {
 Transfer Link::upload(const Source& source, const Window& window, const View& buffer,
                       std::shared_ptr<Event> gate) {
   const auto passed = passing_of(std::move(gate));
-  return pump_.send(pieces_of(buffer, window),
-                    [=, this, &source](const View& slot, const Window& piece) {
-                      const auto lent = loan();
-                      const View home = part_of(buffer, window, piece);
-                      if (in_ram_ && home.row_stride == slot.row_stride &&
-                          home.col_stride == slot.col_stride) {
-                        passed.get();
-                        source.read(home, piece.row, piece.col);
-                        return std::shared_ptr<Event>();
-                      }
-                      source.read(slot, piece.row, piece.col);
-                      passed.get();
-                      return copy(home, slot);
-                    });
+  return pump_.send(
+      pieces_of(buffer, window), [=, this, &source](const View& slot, const Window& piece) {
+        const auto lent = loan();
+        const View home = part_of(buffer, window, piece);
+        if (in_ram_ && home.row_stride == slot.row_stride && home.col_stride == slot.col_stride) {
+          passed.get();
+          source.read(home, piece.row, piece.col);
+          return std::shared_ptr<Event>();
+        }
+        source.read(slot, piece.row, piece.col);
+        passed.get();
+        return copy(home, slot);
+      });
 }
 
 Transfer Link::download(const View& buffer, const Window& window, Writer& writer,

@@ -19,7 +19,10 @@ class Link {
  public:
   // With `direct`, files are read or written past the page cache.
   Link(Device& device, void* staging, const Slots& slots, bool direct)
-      : direct_(direct), in_ram_(device.info().gpu < 0), queue_(device.make_queue()), pump_(staging, slots) {}
+      : direct_(direct),
+        in_ram_(device.info().gpu < 0),
+        queue_(device.make_queue()),
+        pump_(staging, slots) {}
 
   Transfer upload(const Source& source, const Window& window, const View& buffer,
                   std::shared_ptr<Event> gate);
@@ -34,7 +37,8 @@ class Link {
   std::optional<DirectBuffers::Loan> loan();
 
   bool direct_;
-  bool in_ram_;  // Then a piece that lies in its buffer as it would in a slot is read straight there.
+  bool in_ram_;  // Then a piece that lies in its buffer as it would in a slot is read straight
+                 // there.
   DirectBuffers buffers_;
   std::mutex mutex_;  // For the queue.
   std::unique_ptr<Queue> queue_;
