@@ -6,6 +6,7 @@ The two sides take turns, and each figure is the median of their rounds, after o
 """
 
 import argparse
+import functools
 import json
 import statistics
 import time
@@ -16,6 +17,7 @@ import numpy as np
 import torch
 
 import matmill
+import matmill.torch
 
 Call = Callable[[], Any]
 Row = dict[str, Any]
@@ -93,6 +95,27 @@ def small_tensors(size: int, name: str, device: str, seconds: float, as_json: bo
         show(row, text, as_json)
 
 
+def small_linear(size: int, name: str, device: str, seconds: float, as_json: bool) -> None:
+    x, weight, bias = (
+        torch.randn(shape, dtype=getattr(torch, name), device=device, requires_grad=True)
+        for shape in ((size, size), (size, size), (size,))
+    )
+    ours, theirs = (
+        functools.partial(linear, x, weight, bias)
+        for linear in (matmill.torch.linear, torch.nn.functional.linear)
+    )
+    for gradients in True, False:
+        with torch.set_grad_enabled(gradients):
+            row: Row = {"job": "linear", "type": name, "size": size, "gradients": gradients}
+            repeats = max(round(seconds / seconds_per_call(theirs, 100, device)), 1)
+            row |= compare(ours, theirs, 5, repeats, device)
+        text = (
+            f"{name} linear of {size}{', with gradients on' if gradients else ''}: "
+            f"matmill {1e6 * row['seconds']:.2f} us, PyTorch {1e6 * row['torch_seconds']:.2f} us"
+        )
+        show(row, text, as_json)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
@@ -103,7 +126,8 @@ def main() -> None:
     arguments = parser.parse_args()
     for size in arguments.small:
         for name in ("float32", "bfloat16"):
-            small_tensors(size, name, arguments.device, arguments.seconds, arguments.json)
+            for job in small_tensors, small_linear:
+                job(size, name, arguments.device, arguments.seconds, arguments.json)
     if arguments.size:
         large_arrays(arguments.size, arguments.device, arguments.json)
 

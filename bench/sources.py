@@ -4,7 +4,7 @@
 
 matmill multiplies the matrix by a vector on the CPU, within a budget, and the library only makes a
 dense array of it. The files are in the page cache, the two take turns, and each time is the best of
-some rounds. The peak is what that product adds to a new process's memory, with its result in a file.
+some rounds. The peak is what it adds to a new process's memory, with its result in a file.
 """
 
 import argparse

@@ -3,7 +3,7 @@
     python k_means.py points.npy 100 -o clusters.npz --host-memory 1GB
 
 The result has the arrays `centres` and `labels`. Each round reads the file twice, in blocks, so it
-may be larger than memory. Only the centres and some numbers for each point are held. It needs SciPy.
+may be larger than memory. Only the centres and a few numbers a point are held. It needs SciPy.
 """
 
 import argparse
@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array  # type: ignore[import-untyped]
 
 import matmill
 

@@ -2,7 +2,7 @@
 
     check_toolkit.py BUILD TOOLKIT [--whole]
 
-It takes the oldest GPU of each source, and stops after the compilers' front ends unless told not to.
+It takes the oldest GPU of each source. Without --whole, it stops after the compilers' front ends.
 """
 
 import argparse

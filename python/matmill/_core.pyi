@@ -54,10 +54,15 @@ def describe_capsule(
 def know_torch(
     torch: ModuleType, most_host_work: float, warn_of_overflow: Callable[[int, str], None], /
 ) -> None:
-    """Turns quick_matmul on, if this PyTorch has DLPack's C exchange interface."""
+    """Turns the next two on, if this PyTorch has DLPack's C exchange interface."""
 
 def quick_matmul(a: object, b: object, out: object, alpha: object, beta: object, /) -> Any:
     """The product of two like matrices or batches of PyTorch's, or None for any other call."""
+
+def quick_product(
+    a: object, b: object, transposes: bool, bias: object, activation: int, attach: object, /
+) -> Any:
+    """What the operator would give for a matrix `b` or its transpose, or None."""
 
 class Source:
     @staticmethod

@@ -8,6 +8,7 @@ torch.library.custom_op would drop tangents, and torch.compile refuses a Functio
 import functools
 import math
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -21,12 +22,12 @@ from matmill._layout import Batches, Layout
 from matmill._torch_array import allocate_workspace
 from matmill._types import DTYPE_NAMES
 
-_SMOOTH = {
+SMOOTH = {
     "gelu": torch.nn.functional.gelu,
     "gelu_tanh": functools.partial(torch.nn.functional.gelu, approximate="tanh"),
     "silu": torch.nn.functional.silu,
 }
-ACTIVATIONS = (None, "relu", *_SMOOTH)  # In the order of their codes.
+ACTIVATIONS = (None, "relu", *SMOOTH)  # In the order of their codes.
 DTYPES = {type: getattr(torch, name) for type, name in DTYPE_NAMES.items()}
 TYPES = {dtype: type for type, dtype in DTYPES.items()}
 
@@ -144,7 +145,7 @@ class _Gemm(_SingleLevelFunction):  # type: ignore[misc, unused-ignore]
     def backward(ctx: Any, *grads: Any) -> tuple[Tensor | None, ...]:
         if grads[0] is None:
             return (None,) * len(ctx.needs_input_grad)
-        return None, None, *_gradients(ctx.saved_tensors, ctx.needs_input_grad[2:], grads[0])
+        return None, None, *gradients(ctx.saved_tensors, ctx.needs_input_grad[2:], grads[0])
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> Tensor | None:
@@ -155,7 +156,9 @@ class _Gemm(_SingleLevelFunction):  # type: ignore[misc, unused-ignore]
             return _tangent(saved, tangents[2:], ctx.dtype).expand(ctx.shape).contiguous()
 
 
-def _gradients(saved: Any, wanted: tuple[bool, ...], grad: Tensor) -> tuple[Tensor | None, ...]:
+def gradients(
+    saved: Any, wanted: tuple[bool, ...], grad: Tensor, product: Callable[..., Tensor] = product
+) -> tuple[Tensor | None, ...]:
     a, b, bias, scale_a, scale_b, output = saved
     wants_a, wants_b, _, wants_bias, _, wants_scale_a, wants_scale_b = wanted
     grad_a = grad_b = grad_bias = grad_scale_a = grad_scale_b = None
@@ -212,7 +215,7 @@ def _autograd(keys: Any, *arguments: Any) -> Tensor:
         return _below_autograd(keys, *arguments)
     a, b, out_dtype, bias, activation, *scales = arguments
     # A smooth activation's derivative needs its argument, which the fused kernel never stores.
-    smooth = _SMOOTH.get(activation)
+    smooth = SMOOTH.get(activation)
     arguments = a, b, out_dtype, bias, None if smooth else activation, *scales
     with enable_single_level_autograd_function():
         result: Tensor = _Gemm.apply(keys, (backward, forward), *arguments)

@@ -109,7 +109,7 @@ def read_options(out_dtype: Any, alpha: complex, beta: complex, options: Options
     if normalize not in _NORMALIZE:
         raise ValueError(f"normalize is {normalize!r}, but must be one of {_NORMALIZE}")
     if (metric := options.get("metric")) not in _METRICS:
-        hint = '; for cosines, pass normalize="cosine"' if metric == "cosine" else ""
+        hint = '; for cosines, pass normalize="cosine"' if str(metric) == "cosine" else ""
         raise ValueError(f"metric is {metric!r}, but must be one of {_METRICS}{hint}")
     top_k, threshold = options.get("top_k"), options.get("threshold")
     if top_k is not None and not 1 <= operator.index(top_k) <= 1024:

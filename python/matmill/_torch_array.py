@@ -18,7 +18,7 @@ _USE_OPERATOR = "use matmill.torch.matmul"
 
 
 @functools.cache
-def _torch() -> Any:
+def known_torch() -> Any:
     torch = sys.modules["torch"]
     _core.know_torch(torch, MOST_HOST_WORK, warn_of_overflow)
     return torch
@@ -26,7 +26,7 @@ def _torch() -> Any:
 
 def _tracer() -> str | None:
     """What is recording or faking this thread's operations, and would not see a product."""
-    torch = _torch()
+    torch = known_torch()
     if torch.jit.is_tracing():
         return "torch.jit.trace"
     modes, keys = torch.utils._python_dispatch, torch._C._TorchDispatchModeKey
@@ -39,7 +39,7 @@ def _tracer() -> str | None:
 
 def _obstacle(value: Any) -> str | None:
     """Why the bytes at a tensor's address are not all there is to it, and what to do."""
-    torch = _torch()
+    torch = known_torch()
     if type(value).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
         name = type(value).__name__
         return f"is a {name}, which has its own __torch_dispatch__; {_USE_OPERATOR}, or unwrap it"
@@ -79,7 +79,7 @@ def check_tensor(value: Any, name: str = "a tensor") -> None:
 
 
 def allocate_workspace(device: Any, size: int) -> tuple[object, int] | None:
-    torch = _torch()
+    torch = known_torch()
     try:
         workspace = torch.empty(size, dtype=torch.uint8, device=device)
     except torch.cuda.OutOfMemoryError:
@@ -97,7 +97,7 @@ class TorchArray(Array):
         gpu = value.get_device() if value.is_cuda else None
         super().__init__(value, tuple(value.shape), value.dtype, gpu)
         self.readable &= not value.is_neg()
-        self.namespace = _torch()
+        self.namespace = known_torch()
 
     def layout(self) -> Layout:
         value, size = self.value, self.itemsize
@@ -112,22 +112,24 @@ class TorchArray(Array):
         return float(self.value.double().abs().max())
 
     def dtype(self, type: str) -> Any:
-        return getattr(_torch(), DTYPE_NAMES[type])
+        return getattr(known_torch(), DTYPE_NAMES[type])
 
     def cast(self, type: str) -> Array:
         if self.gpu is not None:
             refuse_64_bit_integers(self.value.dtype)
         elif str(self.value.dtype).endswith("int64") and type in ("f64", "c128", "i64"):
-            return TorchArray(_torch().from_numpy(NumpyArray(self.value).cast(type).value))
+            return TorchArray(known_torch().from_numpy(NumpyArray(self.value).cast(type).value))
         return TorchArray(self.value.resolve_neg().resolve_conj().to(self.dtype(type)))
 
     def empty(self, shape: Shape, type: str) -> Array:
-        return TorchArray(_torch().empty(shape, dtype=self.dtype(type), device=self.value.device))
+        return TorchArray(
+            known_torch().empty(shape, dtype=self.dtype(type), device=self.value.device)
+        )
 
     def adopt(self, array: NDArray[Any]) -> Any:
         # from_numpy does not know ml_dtypes.
-        bits = _torch().from_numpy(array.view(f"i{min(array.itemsize, 8)}"))
-        return bits.view(getattr(_torch(), array.dtype.name)).to(self.value.device)
+        bits = known_torch().from_numpy(array.view(f"i{min(array.itemsize, 8)}"))
+        return bits.view(getattr(known_torch(), array.dtype.name)).to(self.value.device)
 
     def in_numpy(self) -> Array | None:
         if self.gpu is not None or self.type in ("bf16", "e4m3", "e5m2"):
@@ -136,17 +138,17 @@ class TorchArray(Array):
 
     def assign(self, result: Array) -> None:
         super().assign(result)
-        _torch().autograd.graph.increment_version(self.value)
+        known_torch().autograd.graph.increment_version(self.value)
 
     def allocator(self) -> Allocate | None:
         return functools.partial(allocate_workspace, self.value.device)
 
     def stream(self) -> int:
-        return int(_torch().cuda.current_stream(self.gpu).cuda_stream)
+        return int(known_torch().cuda.current_stream(self.gpu).cuda_stream)
 
     @contextlib.contextmanager
     def using(self, stream: int) -> Iterator[None]:
-        cuda = _torch().cuda
+        cuda = known_torch().cuda
         # Given 0, ExternalStream would make a new stream.
         chosen = cuda.ExternalStream(stream, self.gpu) if stream else cuda.default_stream(self.gpu)
         if stream != self.stream():

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from matmill._core import gemm_writes, longest_i32_sum, result_type
+from matmill._eager import eager_product
 from matmill._operator import ACTIVATIONS, DTYPES, TYPES, product
 
 __all__ = ["linear", "matmul"]
@@ -24,6 +25,8 @@ _USUAL, _USUAL_IF_LONG = (
 def matmul(input: Tensor, other: Tensor, *, out_dtype: torch.dtype | None = None) -> Tensor:
     """Returns input @ other, with the shapes of torch.matmul."""
     input, other = _autocast(input), _autocast(other)
+    if out_dtype is None and (result := eager_product(input, other, False, None, None)) is not None:
+        return result
     if input.ndim == 0 or other.ndim == 0:
         raise ValueError("a scalar is no matrix")
     out_dtype = _result_dtype(input, other, out_dtype, fractions=False)
@@ -50,6 +53,9 @@ def linear(
     The scales are for int8 and fp8 inputs. Each is one number, or one for each row of its matrix.
     """
     input, weight = _autocast(input), _autocast(weight)
+    plain = scale_a is None and scale_b is None and out_dtype is None
+    if plain and (result := eager_product(input, weight, True, bias, activation)) is not None:
+        return result
     if activation not in ACTIVATIONS:
         raise ValueError(f"activation is {activation!r}, but must be one of {ACTIVATIONS}")
     if input.ndim == 0 or weight.ndim != 2:

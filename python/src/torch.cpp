@@ -1,5 +1,6 @@
 // Multiplies plain PyTorch tensors with no Python code on the way.
 #include <algorithm>
+#include <array>
 #include <span>
 #include <utility>
 
@@ -20,6 +21,9 @@ struct Torch {
   nb::handle byte_type, out_of_memory;
   // What shows that PyTorch wants to see each operation: a function, and two modules' globals.
   nb::handle is_tracing, forward_ad, python_dispatch;
+  // The same for operators that have derivatives: in a profile, a mode or torch.func's transforms.
+  std::array<nb::handle, 3> wants_operators;
+  nb::handle saving_hooks;  // Gives those that autograd's saved tensors go through, or None.
   // What torch.compile's code allocates with, on the current GPU, in under half the time. Since
   // they are private, they may be None.
   nb::handle empty_on_cpu, empty_on_gpu, current_gpu;
@@ -60,6 +64,10 @@ void know_torch(const nb::module_& module, double most_host_work,
            keep(module.attr("_C").attr("_is_tracing")),
            keep(module.attr("autograd").attr("forward_ad").attr("__dict__")),
            keep(module.attr("utils").attr("_python_dispatch").attr("__dict__")),
+           {find({"_C", "_autograd", "_profiler_enabled"}),
+            find({"_C", "_is_torch_function_mode_enabled"}),
+            find({"_C", "_are_functorch_transforms_active"})},
+           find({"_C", "_autograd", "_top_saved_tensors_default_hooks"}),
            find({"_C", "_dynamo", "guards", "_empty_strided_cpu"}),
            find({"_C", "_dynamo", "guards", "_empty_strided_cuda"}),
            find({"_C", "_cuda_getDevice"}),
@@ -82,6 +90,12 @@ bool is_watched() {
   return level == nullptr || PyLong_AsLong(level) >= 0 ||
          PyDict_GetItem(torch.python_dispatch.ptr(), torch.in_mode.ptr()) != Py_False ||
          is_true(torch.is_tracing());
+}
+
+bool wants_operators() {
+  return is_watched() || std::ranges::any_of(torch.wants_operators, [](nb::handle asks) {
+           return asks.is_none() || is_true(asks());
+         });
 }
 
 // A tensor as alpha or beta may carry a gradient.
@@ -109,6 +123,7 @@ struct Tensor {
   matmill_view view;
   int axes;
   std::optional<int> gpu;
+  const std::int64_t* shape;
 
   [[nodiscard]] bool shares_type_and_device(const Tensor& other) const {
     return view.type == other.view.type && gpu == other.gpu;
@@ -119,7 +134,8 @@ struct Tensor {
   }
 };
 
-// Nothing, unless it is a dense matrix or batch that is not empty.
+// Nothing, unless it is dense and not empty, and one stride steps through its matrices. A vector is
+// a row.
 std::optional<Tensor> borrow(nb::handle value) {
   DLTensor tensor;
   if (!is_torch(value)) return std::nullopt;
@@ -128,28 +144,36 @@ std::optional<Tensor> borrow(nb::handle value) {
     return std::nullopt;
   }
   const bool on_gpu = tensor.device.device_type == kDLCUDA;
-  if ((tensor.ndim != 2 && tensor.ndim != 3) || tensor.strides == nullptr ||
+  if (tensor.ndim == 0 || tensor.strides == nullptr ||
       (!on_gpu && tensor.device.device_type != kDLCPU) ||
       std::ranges::count(std::span(tensor.shape, tensor.ndim), 0) > 0) {
     return std::nullopt;
   }
-  const int row = tensor.ndim - 2;
-  return Tensor{{.struct_size = sizeof(matmill_view),
-                 .data = first_entry(tensor),
-                 .type = type_of(tensor.dtype),
-                 .conjugate = 0,
-                 .rows = tensor.shape[row],
-                 .cols = tensor.shape[row + 1],
-                 .row_stride = tensor.strides[row],
-                 .col_stride = tensor.strides[row + 1],
-                 .batch = row > 0 ? tensor.shape[0] : 1,
-                 .batch_stride = tensor.strides[0]},
-                tensor.ndim,
-                on_gpu ? std::optional(tensor.device.device_id) : std::nullopt};
+  const int col = tensor.ndim - 1;
+  const int row = col - 1;
+  matmill_view view{.struct_size = sizeof(matmill_view),
+                    .data = first_entry(tensor),
+                    .type = type_of(tensor.dtype),
+                    .conjugate = 0,
+                    .rows = row >= 0 ? tensor.shape[row] : 1,
+                    .cols = tensor.shape[col],
+                    .row_stride = row >= 0 ? tensor.strides[row] : tensor.shape[col],
+                    .col_stride = tensor.strides[col],
+                    .batch = 1,
+                    .batch_stride = 0};
+  for (int axis = row - 1; axis >= 0; --axis) {
+    if (view.batch == 1) view.batch_stride = tensor.strides[axis];
+    if (tensor.shape[axis] > 1 && tensor.strides[axis] != view.batch * view.batch_stride) {
+      return std::nullopt;
+    }
+    view.batch *= tensor.shape[axis];
+  }
+  return Tensor{view, tensor.ndim, on_gpu ? std::optional(tensor.device.device_id) : std::nullopt,
+                tensor.shape};
 }
 
 // The same for a caller's tensor, of a type that is its own product's. DLPack does not show a
-// pending negation or conjugation, nor that a gradient is wanted.
+// pending negation or conjugation.
 std::optional<Tensor> borrow_plain(nb::handle value) {
   const std::optional<Tensor> tensor = borrow(value);
   if (!tensor) return std::nullopt;
@@ -158,11 +182,21 @@ std::optional<Tensor> borrow_plain(nb::handle value) {
       type == MATMILL_F64 || type == MATMILL_F32 || type == MATMILL_F16 || type == MATMILL_BF16;
   const bool complex = type == MATMILL_C64 || type == MATMILL_C128;
   if (!(real || (complex && !is_true(torch.is_conj(value)))) || is_true(torch.is_neg(value)) ||
-      (is_true(value.attr(torch.requires_grad)) && is_true(torch.is_grad_enabled())) ||
       !has_memory(value, tensor->view)) {
     return std::nullopt;
   }
   return tensor;
+}
+
+bool wants_gradient(nb::handle value) {
+  return is_true(value.attr(torch.requires_grad)) && is_true(torch.is_grad_enabled());
+}
+
+// Likewise, of a matrix or a batch that needs no gradient.
+std::optional<Tensor> borrow_matrices(nb::handle value) {
+  const std::optional<Tensor> tensor = borrow_plain(value);
+  const bool suits = tensor && (tensor->axes == 2 || tensor->axes == 3) && !wants_gradient(value);
+  return suits ? tensor : std::nullopt;
 }
 
 // DLPack's own allocator would wrap the memory as foreign, so that record_stream ignored it.
@@ -175,11 +209,18 @@ nb::object allocate_beside(nb::handle a, std::optional<int> gpu, const nb::tuple
   return torch.new_empty_strided(a, shape, strides, nb::arg("dtype") = dtype);
 }
 
+// In A's shape, but with n columns.
 nb::object allocate_result(nb::handle a, const Tensor& left, std::int64_t n) {
-  const std::int64_t m = left.view.rows;
-  const bool batched = left.axes == 3;
-  const nb::tuple shape = batched ? nb::make_tuple(left.view.batch, m, n) : nb::make_tuple(m, n);
-  const nb::tuple strides = batched ? nb::make_tuple(m * n, n, 1) : nb::make_tuple(n, 1);
+  const auto shape = nb::steal<nb::tuple>(PyTuple_New(left.axes));
+  const auto strides = nb::steal<nb::tuple>(PyTuple_New(left.axes));
+  if (!shape.is_valid() || !strides.is_valid()) throw nb::python_error();
+  std::int64_t stride = 1;
+  for (int axis = left.axes - 1; axis >= 0; --axis) {
+    const std::int64_t length = axis == left.axes - 1 ? n : left.shape[axis];
+    PyTuple_SetItem(shape.ptr(), axis, nb::int_(length).release().ptr());
+    PyTuple_SetItem(strides.ptr(), axis, nb::int_(stride).release().ptr());
+    stride *= length;
+  }
   return allocate_beside(a, left.gpu, shape, strides, a.attr(torch.dtype));
 }
 
@@ -195,12 +236,28 @@ std::pair<nb::object, void*> allocate_workspace(nb::handle a, int gpu, std::size
   }
 }
 
-// Makes one tall product of a batch that shares its B, if the strides allow it.
-void fold(matmill_view& a, matmill_view& c) {
-  for (const matmill_view* view : {&a, &c}) {
-    if (view->batch_stride != view->rows * view->row_stride) return;
+// Makes one tall matrix of a batch, if its strides allow it.
+bool fold(matmill_view& view) {
+  if (view.batch == 1) return true;
+  if (view.rows == 1) view.row_stride = view.batch_stride;
+  if (view.batch_stride != view.rows * view.row_stride) return false;
+  view.rows *= std::exchange(view.batch, 1);
+  return true;
+}
+
+// Gives a product the stream and the allocator of the GPU that holds `a`.
+void follow_pytorch(Gemm& product, nb::handle a) {
+  if (!product.gpu) return;
+  if (torch.exchange->current_work_stream(kDLCUDA, *product.gpu, &product.stream) != 0) {
+    throw nb::python_error();
   }
-  for (matmill_view* view : {&a, &c}) view->rows *= std::exchange(view->batch, 1);
+  product.allocate = [a, gpu = *product.gpu](std::size_t bytes) {
+    return allocate_workspace(a, gpu, bytes);
+  };
+}
+
+double entries_of(const matmill_view& a, std::int64_t n) {
+  return static_cast<double>(a.batch) * static_cast<double>(a.rows) * static_cast<double>(n);
 }
 
 // None leaves the call to the general path, which also words the errors.
@@ -209,8 +266,8 @@ nb::object quick_matmul(nb::handle a, nb::handle b, nb::handle out, nb::handle g
   if (!is_torch(a)) return nb::none();
   const Call call;  // PyTorch's methods release the GIL too.
   if (is_watched()) return nb::none();
-  std::optional<Tensor> left = borrow_plain(a);
-  const std::optional<Tensor> right = left ? borrow_plain(b) : std::nullopt;
+  std::optional<Tensor> left = borrow_matrices(a);
+  const std::optional<Tensor> right = left ? borrow_matrices(b) : std::nullopt;
   Number number_alpha;
   Number number_beta;
   if (!right ||
@@ -221,13 +278,13 @@ nb::object quick_matmul(nb::handle a, nb::handle b, nb::handle out, nb::handle g
   }
   const std::int64_t m = left->view.rows;
   const std::int64_t n = right->view.cols;
-  const double entries = static_cast<double>(left->view.batch) * m * n;
+  const double entries = entries_of(left->view, n);
   if (entries > 0x1p62 || (!left->gpu && entries * left->view.cols > torch.most_host_work)) {
     return nb::none();
   }
 
   nb::object c = out.is_none() ? allocate_result(a, *left, n) : nb::borrow(out);
-  std::optional<Tensor> result = out.is_none() ? borrow(c) : borrow_plain(c);
+  std::optional<Tensor> result = out.is_none() ? borrow(c) : borrow_matrices(c);
   if (!result || !result->is_like(*left) || result->view.rows != m || result->view.cols != n) {
     return nb::none();
   }
@@ -236,21 +293,60 @@ nb::object quick_matmul(nb::handle a, nb::handle b, nb::handle out, nb::handle g
     return nb::none();
   }
 
-  if (left->axes > right->axes) fold(left->view, result->view);
+  if (matmill_view tall_a = left->view, tall_c = result->view;
+      left->axes > right->axes && fold(tall_a) && fold(tall_c)) {
+    left->view = tall_a;
+    result->view = tall_c;
+  }
 
   Gemm product{left->gpu, left->view, right->view, result->view, number_alpha, number_beta};
-  if (left->gpu) {
-    if (torch.exchange->current_work_stream(kDLCUDA, *left->gpu, &product.stream) != 0) {
-      throw nb::python_error();
-    }
-    product.allocate = [a, gpu = *left->gpu](std::size_t bytes) {
-      return allocate_workspace(a, gpu, bytes);
-    };
-  }
+  follow_pytorch(product, a);
   const std::int64_t overflowed = run_gemm(product);
   if (!out.is_none()) torch.increment_version(out);
   if (overflowed > 0) torch.warn_of_overflow(overflowed, matmill_type_name(product.c.type));
   return c;
+}
+
+// The operator's product with one matrix, or its transpose, outside PyTorch's dispatcher. If a
+// gradient is wanted, it returns what `attach` makes of the arguments and of a result that has no
+// smooth activation yet. None leaves the call to the operator.
+nb::object quick_product(nb::handle a, nb::handle b, bool transposes, nb::handle bias,
+                         matmill_activation activation, nb::handle attach) {
+  if (!is_torch(a)) return nb::none();
+  const Call call;
+  if (wants_operators()) return nb::none();
+  std::optional<Tensor> left = borrow_plain(a);
+  std::optional<Tensor> right = left ? borrow_plain(b) : std::nullopt;
+  if (!right || right->axes != 2 || !right->shares_type_and_device(*left)) return nb::none();
+  if (transposes) {
+    std::swap(right->view.rows, right->view.cols);
+    std::swap(right->view.row_stride, right->view.col_stride);
+  }
+  const std::int64_t n = right->view.cols;
+  const std::optional<Tensor> row = borrow_plain(bias);
+  const bool adds =
+      row && row->axes == 1 && row->view.cols == n && row->shares_type_and_device(*left);
+  if (left->view.cols != right->view.rows || entries_of(left->view, n) > 0x1p62 ||
+      !(adds || bias.is_none()) || !fold(left->view)) {
+    return nb::none();
+  }
+  const bool tracked = wants_gradient(a) || wants_gradient(b) || (adds && wants_gradient(bias));
+  // A checkpoint must save the same tensors in both its runs, though only one may be watched.
+  if (tracked && (torch.saving_hooks.is_none() || !torch.saving_hooks(true).is_none())) {
+    return nb::none();
+  }
+  nb::object c = allocate_result(a, *left, n);
+  std::optional<Tensor> result = borrow(c);
+  if (!result || !fold(result->view)) return nb::none();
+
+  auto options = sized<matmill_gemm_options>();
+  if (adds) options.bias = &row->view;
+  if (!tracked || activation == MATMILL_ACTIVATION_RELU) options.activation = activation;
+  Gemm product{left->gpu, left->view, right->view, result->view, 1, 0};
+  product.counts_overflows = false;
+  follow_pytorch(product, a);
+  run_gemm(product, options);
+  return tracked ? attach(a, b, transposes, bias, activation, c) : c;
 }
 
 }  // namespace
@@ -260,6 +356,8 @@ void bind_torch(nb::module_& module) {
   module.def("know_torch", know_torch);
   module.def("quick_matmul", quick_matmul, arg().none(), arg().none(), arg().none(), arg().none(),
              arg().none());
+  module.def("quick_product", quick_product, arg().none(), arg().none(), arg(), arg().none(), arg(),
+             arg());
 }
 
 }  // namespace mm::python

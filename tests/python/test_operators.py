@@ -1,5 +1,6 @@
 """matmill.torch: values, gradients, torch.compile and CUDA graphs."""
 
+import functools
 import importlib
 
 import pytest
@@ -97,6 +98,73 @@ def test_autocast(normal, torch_device):
     assert_same_gradients(result, expected, (bias,))
 
 
+def through_the_operator(function, *arguments, **options):
+    with torch.autograd.profiler.profile() as profile:
+        result = function(*arguments, **options)
+    assert "matmill::gemm" in [event.name for event in profile.function_events]
+    return result
+
+
+@pytest.mark.parametrize("activation", [None, "relu", "silu"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize(
+    ("view", "passes_by"),
+    [
+        (lambda x: x, True),
+        (lambda x: x[0, 0, 0], True),
+        (lambda x: x[:, :, -1:], True),
+        (lambda x: x[:, None, 1, 2], True),
+        (lambda x: x[0, 0].mT, True),
+        (lambda x: x[0, 0, :1].expand(4, -1), True),
+        (lambda x: x[:, :2], False),
+        (lambda x: x.mT, False),
+        (lambda x: x[:0], False),
+    ],
+)
+def test_the_short_cut_gives_what_the_operator_does(normal, activation, dtype, view, passes_by):
+    inputs = [normal(*shape, dtype=dtype) for shape in [(2, 3, 6, 6), (7, 6), (14,)]]
+    x, weight, bias = view(inputs[0]), inputs[1], inputs[2][::2]
+    result = matmill.torch.linear(x, weight, bias, activation=activation)
+    expected = through_the_operator(matmill.torch.linear, x, weight, bias, activation=activation)
+    if not activation:
+        assert ("Formed" in result.grad_fn.name()) == passes_by
+    assert result.stride() == expected.stride()
+    assert_same_gradients(result, expected, inputs)
+
+
+@pytest.mark.parametrize("wanted", range(3))
+def test_any_one_input_of_linear_may_want_derivatives(normal, wanted):
+    inputs = [x.detach() for x in (normal(2, 2, 3), normal(4, 3), normal(4))]
+    inputs[wanted].requires_grad_()
+    for activation in None, "relu", "gelu":
+        linear = functools.partial(matmill.torch.linear, activation=activation)
+        assert torch.autograd.gradcheck(linear, inputs)
+        assert torch.autograd.gradgradcheck(linear, inputs)
+
+
+def test_autograd_sees_changes_in_place(normal):
+    x, weight = normal(3, 4) * 1, normal(5, 4)
+    assert_same_gradients(
+        matmill.torch.linear(x, weight).mul_(2), 2 * F.linear(x, weight), [weight]
+    )
+    result = matmill.torch.linear(x, weight)
+    x += 1
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        result.sum().backward()
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_checkpointing(normal, reentrant):
+    checkpoint = importlib.import_module("torch.utils.checkpoint").checkpoint
+    inputs = normal(2, 5, 6), normal(7, 6), normal(7)
+    linear = functools.partial(matmill.torch.linear, activation="relu")
+    expected = torch.autograd.grad(F.linear(*inputs).relu().sum(), inputs)
+    result = checkpoint(linear, *inputs, use_reentrant=reentrant)
+    # Only the second run of the forward pass is watched.
+    through_the_operator(result.sum().backward)
+    torch.testing.assert_close(tuple(x.grad for x in inputs), expected)
+
+
 def test_the_operator_keeps_pytorchs_rules(normal):
     operator = torch.ops.matmill.gemm.default
     fused = normal(4, 3), normal(5, 3).mT.detach(), torch.float64, normal(1, 5), "relu", None, None
@@ -154,7 +222,8 @@ def test_workspace_is_pytorchs_and_may_be_refused(ones, monkeypatch):
     result = matmill.torch.matmul(ones, ones)
     assert torch.cuda.max_memory_allocated() > torch.cuda.memory_allocated() + ones.nbytes // 2
     monkeypatch.setattr("matmill._operator.allocate_workspace", lambda device, size: None)
-    assert torch.equal(matmill.torch.matmul(ones, ones), result) and (result == 2048).all()
+    refused = through_the_operator(matmill.torch.matmul, ones, ones)
+    assert torch.equal(refused, result) and (result == 2048).all()
 
 
 def test_a_graph_replays_forward_and_backward(ones):
