@@ -42,6 +42,9 @@ nanobind_add_module(matmill_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_
 target_compile_options(matmill_python PRIVATE ${our_options})
 target_link_libraries(matmill_python PRIVATE matmill dlpack::dlpack)
 matmill_exports(matmill_python exports.map)
+# With a RUNPATH, the interpreter's own RPATH would be passed over. In conda that would load the
+# system's libstdc++, which can be too old for whatever is imported next.
+target_link_options(matmill_python PRIVATE LINKER:--disable-new-dtags)
 set_target_properties(matmill_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/lib;$ORIGIN/lib/matmill")
 

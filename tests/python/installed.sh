@@ -30,6 +30,17 @@ python "$root/tests/python/neighbours.py" "matmill,$others"
 LD_PRELOAD=$(echo env/lib/python*/site-packages/h5py.libs/libhdf5-*) \
   matmill multiply a.npy b.h5 -o c.h5 --verify
 
+# An interpreter that has a C++ library of its own keeps it, even if matmill is imported first.
+python - <<'END'
+import sys
+from pathlib import Path
+
+import matmill
+
+own = Path(sys.base_prefix, "lib/libstdc++.so.6")
+assert not own.exists() or str(own.resolve()) in Path("/proc/self/maps").read_text()
+END
+
 python - "$root" "$(realpath "$root/.deps")" <<'END'
 import sys
 from pathlib import Path
