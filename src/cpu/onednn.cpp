@@ -107,7 +107,8 @@ struct Library {
   Handle engine = nullptr;
 };
 
-// The loader does not look in a conda environment, whose Python lies in its bin.
+// The loader does not look in a conda environment, whose Python lies in its bin. That one's copy
+// comes first, since packages there that are imported later would be given whichever is loaded.
 void* open_library() {
   const auto open = [](const std::string& path) {
     return dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -115,12 +116,12 @@ void* open_library() {
   if (const char* given = secure_getenv("MATMILL_ONEDNN"); given != nullptr && *given != '\0') {
     return std::string_view(given) == "off" ? nullptr : open(given);
   }
-  if (void* handle = open("libdnnl.so.3")) return handle;
   std::error_code error;
   const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", error);
-  return error || program.parent_path().filename() != "bin"
-             ? nullptr
-             : open(program.parent_path() / "../lib/libdnnl.so.3");
+  void* own = error || program.parent_path().filename() != "bin"
+                  ? nullptr
+                  : open(program.parent_path() / "../lib/libdnnl.so.3");
+  return own != nullptr ? own : open("libdnnl.so.3");
 }
 
 // Never closed. OpenMP may bind the thread that loads it to one core, so that is not the caller's.

@@ -13,3 +13,5 @@ matmill_pytest(python.frameworks "frameworks and not gpu" "")
 
 set_property(TEST python python.gpu python.frameworks APPEND PROPERTY
   ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+# JAX needs the oneDNN of its own environment.
+set_property(TEST python.frameworks APPEND PROPERTY ENVIRONMENT MATMILL_ONEDNN=)
