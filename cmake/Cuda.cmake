@@ -65,8 +65,9 @@ function(matmill_posed_ptx target)
     endif()
   endforeach()
   set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES OFF)
+  # No user runs this machine code, so its spills do not matter.
   target_compile_options(${target} PRIVATE
-    $<$<COMPILE_LANGUAGE:CUDA>:-gencode=arch=compute_${chosen},code=sm_90>)
+    "$<$<COMPILE_LANGUAGE:CUDA>:-gencode=arch=compute_${chosen},code=sm_90;-Xptxas=--disable-warnings>")
 endfunction()
 
 add_compile_options(
