@@ -7,6 +7,7 @@ matmill_layer(ops
   integers.cpp
   missing/census.cpp
   missing/kinship.cpp
+  missing/masked.cpp
   missing/pairwise.cpp
   missing/passes.cpp
   missing/undefined.cpp

@@ -20,7 +20,7 @@ Workload workload_of(const Job& job, const SinkInfo& sink, const DeviceInfo& dev
       overflow_plugin(job),
       census_plugin(job),
       job.kinship ? kinship_plugin(job) : nullptr,
-      job.pairwise() ? pairwise_plugin(job) : nullptr,
+      job.pairwise() ? pairwise_plugin(job, device) : nullptr,
       job.gram ? gram_plugin(job, largest_leaf(device)) : nullptr,
       job.normalizes() && !job.pairwise() ? normalize_plugin(job) : nullptr,
       job.measures_distances() ? distance_plugin(job) : nullptr,

@@ -59,6 +59,14 @@ def test_gram_matrices_and_products_on_any_plan(matmill, device, goal, dtype, si
     np.testing.assert_allclose(c, one_by_one(a[:70], a, goal), **tolerance)
 
 
+@pytest.mark.parametrize("share", [0.01, 0.5, 0.9])
+def test_many_long_vectors_with_any_share_missing(matmill, device, share):
+    a = with_gaps(350, 4200, share)
+    np.save("a.npy", a)
+    c = result(matmill, f"gram a.npy --missing nan --normalize correlation --device {device}")
+    np.testing.assert_allclose(c[::87], one_by_one(a[::87], a, "correlation"), rtol=0, atol=1e-14)
+
+
 def test_variants_that_agree_where_both_are_called_have_1(matmill, device):
     random = np.random.default_rng(1)
     a = np.tile(random.integers(0, 3, 500, np.int8), (2, 1))

@@ -4,11 +4,13 @@
 
 #include <utility>
 
+#include "ops/missing/masked.hpp"
 #include "ops/missing/undefined.hpp"
 #include "ops/normalize/normalizer.hpp"
 #include "ops/normalize/zero_norm.hpp"
 #include "stream/execute/prepass.hpp"
 #include "stream/execute/products.hpp"
+#include "stream/plan/model.hpp"
 
 namespace mm {
 namespace {
@@ -36,6 +38,11 @@ std::vector<Term> terms_of(const Job& job) {
     terms.push_back({Sum::yy, Expand::masks, Expand::squares});
   }
   return terms;
+}
+
+// Whether masked.hpp takes the place of the products with masks.
+bool uses_bits(const Job& job, const DeviceInfo& device) {
+  return device.gpu < 0 && !is_complex(job.type);
 }
 
 // Origins and marks are for each row of A, and then each column of B unless it has A's.
@@ -71,7 +78,11 @@ Memory buffers_of(const Job& job, std::span<const Term> terms, const Plan& plan,
 class Expanding final : public PanelTransform {
  public:
   Expanding(const Job& job, const Site& site, const Memory& memory)
-      : job_(job), plan_(site.plan), products_(site.products), memory_(memory) {}
+      : job_(job),
+        plan_(site.plan),
+        products_(site.products),
+        memory_(memory),
+        by_bits_(uses_bits(job, site.device.info())) {}
 
   void prepare(Prepass& prepass) override {
     prepass.over(Factor::a, [&](const View& panel, const Window& at) { trace(panel, at, 0); });
@@ -97,13 +108,19 @@ class Expanding final : public PanelTransform {
         expand.dst.at(part) =
             of_a ? memory_.a.fitted(window, part) : memory_.b.fitted(window, part).transposed();
       }
-      enqueue(products_, expand);
+      if (by_bits_) {
+        on_cpu([=] { expand_to_bits(expand); });
+      } else {
+        enqueue(products_, expand);
+      }
     }
+    if (by_bits_ && (!of_a || step.diagonal)) sum_by_bits(step);
     return of_a ? memory_.a.fitted(window) : part_of_b(Expand::values, step);
   }
 
   std::vector<Problem> products(const Step& step) override {
     std::vector<Problem> all;
+    if (by_bits_) return all;
     for (const Term& term : terms_of(job_)) {
       if (step.diagonal && is_mirrored(term)) continue;
       const View sums = memory_.sums.at(term.sum).fitted(step.c);
@@ -127,6 +144,25 @@ class Expanding final : public PanelTransform {
   }
 
  private:
+  void on_cpu(std::function<void()> work) { products_.run({std::move(work), nullptr, {}}); }
+
+  // It comes before the step's product, after which OpenBLAS's threads spin for a while.
+  void sum_by_bits(const Step& step) {
+    std::array<View, Sum::sum_kinds> sums;
+    for (const Term& term : terms_of(job_)) {
+      if (step.diagonal && is_mirrored(term)) continue;
+      sums.at(term.sum) = memory_.sums.at(term.sum).fitted(step.c);
+    }
+    on_cpu([sums, step, a = memory_.a.fitted(step.a),
+            b = part_of_b(Expand::values, step).transposed(),
+            a_masks = BitMasks::in(memory_.a.fitted(step.a, Expand::masks)),
+            b_masks = BitMasks::in(part_of_b(Expand::masks, step).transposed())] {
+      count_shared(sums[Sum::count], a_masks, b_masks, step.first, step.diagonal);
+      sum_over_masks(sums[Sum::x], sums[Sum::xx], a, b_masks, step.first);
+      sum_over_masks(sums[Sum::y].transposed(), sums[Sum::yy].transposed(), b, a_masks, step.first);
+    });
+  }
+
   [[nodiscard]] View part_of_b(Expand::Part part, const Step& step) const {
     if (step.diagonal) return memory_.a.fitted(step.a, part).adjoint();
     const View stored = memory_.b.fitted(step.b, part);
@@ -150,6 +186,7 @@ class Expanding final : public PanelTransform {
   const Plan& plan_;
   Queue& products_;
   Memory memory_;
+  bool by_bits_;
   Window holds_a_{};
   Window holds_b_{};
   bool traced_ = false;
@@ -185,7 +222,8 @@ class Finishing final : public PairEpilogue {
 
 class Pairwise final : public Plugin {
  public:
-  explicit Pairwise(Job job) : job_(std::move(job)) {}
+  Pairwise(Job job, const DeviceInfo& device)
+      : job_(std::move(job)), by_bits_(uses_bits(job_, device)) {}
 
   void identify(std::vector<Fact>& facts) const override {
     facts.push_back({"normalize", fmt::format("pairwise {}", name(job_.normalize))});
@@ -205,8 +243,24 @@ class Pairwise final : public Plugin {
     return {int{active_}, int{active_ && !job_.gram}};
   }
 
-  void add_cost(const Plan& /*plan*/, const Speeds& /*speeds*/, Cost& cost) const override {
-    cost.products += static_cast<double>(terms_.size());
+  void add_cost(const Plan& plan, const Speeds& speeds, Cost& cost) const override {
+    if (!by_bits_) {
+      cost.products += static_cast<double>(terms_.size());
+      return;
+    }
+    double products = 0;
+    for (const Term& term : terms_) {
+      products += term.sum == Sum::count
+                      ? counting_cost
+                      : summing_cost(is_mirrored(term) ? plan.block_rows : plan.block_cols);
+    }
+    cost.products += products;
+    // OpenBLAS's threads spin after each product, and take cores from the next step's sums.
+    constexpr double spin_seconds = 0.05;
+    const double seconds =
+        products * 2 * cost.entries * static_cast<double>(job_.k()) / speeds.flops;
+    const double steps = static_cast<double>(plan.blocks()) * static_cast<double>(plan.panels());
+    cost.block_seconds += std::min(seconds / steps / 2, spin_seconds) * (steps - 1);
   }
 
   // On the diagonal, two of the products are whole, and their factors are not the same.
@@ -233,12 +287,15 @@ class Pairwise final : public Plugin {
 
  private:
   Job job_;
+  bool by_bits_;
   std::vector<Term> terms_ = terms_of(job_);
   bool active_ = job_.multiplies();
 };
 
 }  // namespace
 
-PluginPtr pairwise_plugin(const Job& job) { return std::make_shared<Pairwise>(job); }
+PluginPtr pairwise_plugin(const Job& job, const DeviceInfo& device) {
+  return std::make_shared<Pairwise>(job, device);
+}
 
 }  // namespace mm

@@ -9,6 +9,6 @@
 
 namespace mm {
 
-PluginPtr pairwise_plugin(const Job& job);
+PluginPtr pairwise_plugin(const Job& job, const DeviceInfo& device);
 
 }  // namespace mm
