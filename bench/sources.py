@@ -68,6 +68,14 @@ def read_lists(path: str) -> Any:
     return parquet.read_table(path)[0].combine_chunks().flatten().to_numpy().reshape(-1, COLUMNS)
 
 
+def columns_case(group_rows: int | None) -> Case:
+    return Case(
+        "a.parquet",
+        lambda x, matrix: pandas.DataFrame(matrix).to_parquet(x, row_group_size=group_rows),
+        lambda x: pandas.read_parquet(x).to_numpy(),
+    )
+
+
 def save_fvecs(path: str, matrix: Any) -> None:
     np.insert(matrix.view(np.int32), 0, COLUMNS, axis=1).tofile(path)
 
@@ -97,11 +105,9 @@ CASES = {
         "a.zarr", save_zarr, lambda x: dask.from_zarr(x).compute(), lambda x: dask.from_zarr(x)
     ),
     "Parquet, lists": Case("a.parquet", save_lists, read_lists),
-    "Parquet, columns": Case(
-        "a.parquet",
-        lambda x, matrix: pandas.DataFrame(matrix).to_parquet(x, row_group_size=5000),
-        lambda x: pandas.read_parquet(x).to_numpy(),
-    ),
+    "Parquet, columns, in row groups of 1000": columns_case(1000),
+    "Parquet, columns, in row groups of 5000": columns_case(5000),
+    "Parquet, columns, in the default row groups": columns_case(None),
     "sparse `.npz`": Case(
         "a.npz",
         lambda x, matrix: sparse.save_npz(x, thinned(matrix)),
@@ -133,6 +139,7 @@ CASES = {
 
 def multiply(name: str, budget: str, out: str | None = None) -> None:
     case = CASES[name]
+    os.utime(case.path)  # So that nothing is remembered of it from the last round.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         vector = np.ones(COLUMNS, np.float32)

@@ -302,20 +302,22 @@ def test_contiguous_datasets_of_a_read_only_file(userblock):
 
 @pytest.mark.parametrize("store", ["a.zarr", "a.parquet"])
 def test_what_a_budget_cannot_hold_is_refused_with_one_that_can(store):
+    a, b = A, B
     if store == "a.zarr":
         pytest.importorskip("zarr").create_array(store, data=A, chunks=(20_000, 400))
         cause = "a 20000 x 400 chunk of the 1500 x 400 array"
     else:
         pytest.importorskip("pyarrow")
-        pytest.importorskip("pandas").DataFrame(A).to_parquet(store, row_group_size=20)
-        cause = "footer of .* 75 row groups of 400 columns"
+        a, b = A.reshape(-1, 8000), np.tile(B, (20, 1))
+        pytest.importorskip("pandas").DataFrame(a).to_parquet(store)
+        cause = "footer of .* 8000 columns"
     with pytest.raises(ValueError, match=cause) as refusal:
-        matmill.matmul(store, B, host_memory="64MB", dry_run=True)
+        matmill.matmul(store, b, host_memory="64MB", dry_run=True)
     enough = int(re.search(r"needs (\d+)MB", str(refusal.value))[1])
     with pytest.raises(ValueError, match=f"needs {enough}MB"):
-        matmill.matmul(store, B, host_memory=f"{enough - 1}MB")
-    found = matmill.matmul(store, B, host_memory=f"{enough}MB", device="cpu")
-    np.testing.assert_array_equal(found, A @ B)
+        matmill.matmul(store, b, host_memory=f"{enough - 1}MB")
+    found = matmill.matmul(store, b, host_memory=f"{enough}MB", device="cpu")
+    np.testing.assert_array_equal(found, a @ b)
     assert f"needs {enough}MB" in command(f"gram {store} -o c.npy --host-memory 64MB", status=2)
 
 

@@ -4,8 +4,8 @@ import ctypes
 import queue
 import threading
 import weakref
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
 from typing import TypeAlias
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -54,19 +54,27 @@ class Loaders:
     def __init__(self) -> None:
         self._idle: list[_Tasks] = []
 
-    def run(self, call: Callable[[], None]) -> None:
+    def _take(self) -> _Tasks:
         try:
-            tasks = self._idle.pop()
+            return self._idle.pop()
         except IndexError:
-            tasks = queue.SimpleQueue()
+            tasks: _Tasks = queue.SimpleQueue()
             threading.Thread(target=_work, args=[tasks], name="matmill", daemon=True).start()
             weakref.finalize(self, tasks.put, None)
-        done: Future[None] = Future()
-        tasks.put((call, done))
+            return tasks
+
+    def run(self, calls: Sequence[Callable[[], None]]) -> None:
+        """All at once. It raises an error only when all have ended."""
+        threads = [self._take() for _ in calls]
+        futures: list[Future[None]] = [Future() for _ in calls]
+        for tasks, call, done in zip(threads, calls, futures, strict=True):
+            tasks.put((call, done))
         try:
-            done.result()
+            wait(futures)
         finally:
-            self._idle.append(tasks)
+            self._idle += threads
+        for done in futures:
+            done.result()
 
 
 class Slack:

@@ -6,9 +6,8 @@ the library allows it, a thread that would wait for a band unpacks the next one 
 """
 
 import contextlib
+import functools
 import math
-import os
-import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -20,6 +19,8 @@ from matmill import _core
 from matmill._array import array_at, copy_exactly
 from matmill._layout import Shape
 from matmill._sources.allocators import Loaders, Slack
+from matmill._sources.spills import Box as Box
+from matmill._sources.spills import ColumnSpill, Spill, Strips
 from matmill._types import integer_bound, numpy_dtype, stored_type
 
 # Of a job's host budget, for each operand that is read this way.
@@ -40,8 +41,6 @@ _TOLERATED_BYTES = 40_000_000
 # A part that is being unpacked is held packed, unpacked, in the library's result and in its copy.
 COPIES = 4
 _MOST_PART_BYTES = 32 << 20
-# What is read back from a temporary file at a time.
-_STRIP_BYTES = 1 << 20
 
 
 class Need(NamedTuple):
@@ -52,20 +51,6 @@ class Need(NamedTuple):
     cause: str  # Of the larger, with its cure.
 
 
-class Box(NamedTuple):
-    top: int
-    bottom: int
-    left: int
-    right: int
-
-    def within(self, other: "Box") -> tuple[slice, slice]:
-        """As an index into the other's entries."""
-        return (
-            slice(self.top - other.top, self.bottom - other.top),
-            slice(self.left - other.left, self.right - other.left),
-        )
-
-
 class Chunked(Protocol):
     """A matrix, or a vector as one column."""
 
@@ -74,6 +59,7 @@ class Chunked(Protocol):
     identity: str  # Empty if a later process could not recognise it.
     concurrent: bool  # Whether two threads can read it at once.
     pooled: bool  # Whether its parts lie in a pool that grows by far more than is kept in it.
+    by_columns: bool  # Whether its parts are a few columns wide, and can start at any column.
     need: Need
 
     def band(self, wanted: Box, part_bytes: int) -> Box:
@@ -84,25 +70,32 @@ class Chunked(Protocol):
 
 
 class _Band:
-    def __init__(self, matrix: Chunked, box: Box, room: int) -> None:
+    def __init__(self, matrix: Chunked, box: Box, room: int, strips: Strips) -> None:
         self.matrix = matrix
         self.box = box
         self.bytes = (box.bottom - box.top) * (box.right - box.left) * matrix.dtype.itemsize
-        self._file = tempfile.TemporaryFile() if self.bytes > room else None  # noqa: SIM115
-        self._parts: list[tuple[Box, NDArray[Any] | int]] = []
+        self._spill: Spill | None = None
+        if self.bytes > room:
+            dtype = matrix.dtype
+            self._spill = ColumnSpill(dtype, box, strips) if matrix.by_columns else Spill(dtype)
+        self._parts: list[tuple[Box, NDArray[Any]]] = []
+        self.shares = [box]  # One for each thread that loads it.
         self.loaded = False
         self.followed = False  # Whether the band below it has been tried.
 
-    def load(self, part_bytes: int) -> None:
-        copy = self.matrix.pooled and not self._file
-        for place, entries in self.matrix.parts(self.box, part_bytes):
-            entries = entries.astype(self.matrix.dtype, order="C", casting="safe", copy=copy)
-            self._parts.append((place, self._file.tell() if self._file else entries))
-            if self._file:
-                self._file.write(entries.reshape(-1).view(np.uint8).data)
-        if self._file:
-            self._file.flush()
-        self.loaded = True
+    def halve(self) -> None:
+        """If it is large enough to repay a second thread."""
+        middle = (self.box.left + self.box.right) // 2
+        if self.matrix.by_columns and self._spill and middle > self.box.left:
+            self.shares = [self.box._replace(right=middle), self.box._replace(left=middle)]
+
+    def load(self, share: Box, part_bytes: int) -> None:
+        dtype, copy = self.matrix.dtype, self.matrix.pooled
+        for place, entries in self.matrix.parts(share, part_bytes):
+            if self._spill:
+                self._spill.store(place, entries)
+            else:
+                self._parts.append((place, entries.astype(dtype, "C", "safe", copy=copy)))
 
     def has(self, matrix: Chunked, wanted: Box) -> bool:
         """Of its first row."""
@@ -110,35 +103,13 @@ class _Band:
         holds = top <= wanted.top < bottom and left <= wanted.left < wanted.right <= right
         return self.matrix is matrix and holds
 
-    def __del__(self) -> None:
-        if self._file:
-            self._file.close()
-
     def copy(self, wanted: Box, to: NDArray[Any]) -> None:
         """What it has of those entries."""
+        if self._spill:
+            self._spill.copy(wanted, to)
         for place, entries in self._parts:
-            top, bottom = max(place.top, wanted.top), min(place.bottom, wanted.bottom)
-            common = Box(top, bottom, max(place.left, wanted.left), min(place.right, wanted.right))
-            if top >= bottom or common.left >= common.right:
-                continue
-            if isinstance(entries, int):
-                self._read(entries, place, common, to[common.within(wanted)])
-            else:
+            if common := place.common(wanted):
                 copy_exactly(to[common.within(wanted)], entries[common.within(place)])
-
-    def _read(self, offset: int, place: Box, wanted: Box, to: NDArray[Any]) -> None:
-        """From the part that lies at that offset in the file."""
-        assert self._file
-        width, dtype = place.right - place.left, self.matrix.dtype
-        direct = to.flags.c_contiguous and to.dtype == dtype and to.shape[1] == width
-        height = max(_STRIP_BYTES // (width * dtype.itemsize), 1)
-        for top in range(0, len(to), height):
-            strip = to[top : top + height]
-            rows = strip if direct else np.empty((len(strip), width), dtype)
-            start = offset + (wanted.top + top - place.top) * width * dtype.itemsize
-            os.preadv(self._file.fileno(), [rows.reshape(-1).view(np.uint8).data], start)
-            if not direct:
-                copy_exactly(strip, rows[:, wanted.within(place)[1]])
 
 
 class Bands:
@@ -151,7 +122,8 @@ class Bands:
         self._largest_part = self._part_bytes = min(self._room // 5, _MOST_PART_BYTES)
         self._most_loading = 2
         self._held: list[_Band] = []
-        self._loading = 0
+        self._strips = Strips(min(self._room // 3, _MOST_PART_BYTES))
+        self._loading = 0  # Threads.
         self._loaders = Loaders()
         self._slack = Slack(_USUAL_SLACK_BYTES)
         self._changed = threading.Condition()
@@ -229,19 +201,28 @@ class Bands:
                 self._held.remove(old)
         if before := self._find(matrix, wanted._replace(top=wanted.top - 1)):
             before.followed = True
-        self._held.append(_Band(matrix, matrix.band(wanted, self._room // 5), self._room // 3))
-        self._loading += 1
-        return self._held[-1]
+        band = _Band(matrix, matrix.band(wanted, self._room // 5), self._room // 3, self._strips)
+        # A second thread has no band to read ahead at the start, or at the end.
+        if self._loading + 2 <= self._most_loading and (
+            not before or band.box.bottom == matrix.shape[0]
+        ):
+            band.halve()
+        self._held.append(band)
+        self._loading += len(band.shares)
+        return band
 
     def _load(self, band: _Band) -> _Band:
         try:
             self._slack.check()
-            self._loaders.run(lambda: band.load(self._part_bytes))
+            self._loaders.run(
+                [functools.partial(band.load, x, self._part_bytes) for x in band.shares]
+            )
+            band.loaded = True
         finally:
             with self._changed:
                 if not band.loaded:
                     self._held.remove(band)
-                self._loading -= 1
+                self._loading -= len(band.shares)
                 self._changed.notify_all()
         return band
 

@@ -149,7 +149,7 @@ def _need(value: Any, chunk: tuple[int, int], itemsize: int) -> Need:
 class Sliced:
     """Such an array as a bands.Chunked."""
 
-    pooled = False
+    pooled = by_columns = False
 
     def __init__(self, value: Any) -> None:
         self.shape = tuple(map(int, value.shape))

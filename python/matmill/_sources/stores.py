@@ -1,6 +1,7 @@
 """Zarr stores and Parquet files, through the libraries that own those formats."""
 
 import bisect
+import contextlib
 import functools
 import importlib
 import itertools
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 
 from matmill._array import copy_exactly
 from matmill._sources.bands import COPIES, Box, Chunked, Need
+from matmill._sources.footers import Footer, Section
 from matmill._sources.lazy import Sliced, files_identity
 from matmill._warnings import warn
 
@@ -23,6 +25,8 @@ _ZARR_MARKS = (b"zarr.json", b".zarray", b".zgroup")
 # Of a parsed footer: for each column of each row group, and for each column of an open file.
 _COLUMN_CHUNK_BYTES = 900
 _COLUMN_BYTES = 4000
+# Those that are kept, and one that is being parsed.
+_PARSED_SECTIONS = 3
 # What most writers allow a page or a dictionary. A footer does not give their sizes.
 _PAGE_BYTES = 1 << 20
 _BUFFER_BYTES = 1 << 16
@@ -95,9 +99,18 @@ _parsing = threading.Lock()
 
 
 @functools.lru_cache(maxsize=2)
-def _footer(parquet: Any, path: str, stamp: str) -> Any:
-    """That of a wide table takes longer to parse than one of its row groups."""
-    return parquet.read_metadata(path)
+def _footer(path: str, stamp: str) -> Footer:
+    """A call opens its operands more than once."""
+    return Footer(path)
+
+
+@functools.lru_cache(maxsize=_PARSED_SECTIONS - 1)
+def _parsed(arrow: Any, parquet: Any, footer: Footer, section: Section) -> Any:
+    metadata = parquet.read_metadata(arrow.BufferReader(footer.file_with(section)))
+    rows = [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
+    if rows != [footer.starts[i + 1] - footer.starts[i] for i in section.groups]:
+        raise ValueError(f"the footer of {footer.path} is damaged: it contradicts itself")
+    return metadata
 
 
 class _Parquet:
@@ -107,48 +120,80 @@ class _Parquet:
 
     def __init__(self, path: str, member: str | None, quiet: bool) -> None:
         self._arrow = _library("pyarrow", "parquet", path)
+        self._parquet = _library("pyarrow.parquet", "parquet", path)
+        # Arrow's own pool keeps tens of MB for each thread, which Slack cannot limit.
+        self._pool = self._arrow.system_memory_pool()
         self._path = path
         self._stamp = files_identity("", [path])
-        with self._open() as file:
-            groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
-            self._starts = [0, *itertools.accumulate(group.num_rows for group in groups)]
+        with _parsing:
+            self._footer = _footer(os.path.abspath(path), self._stamp)
+        self._starts = self._footer.starts
+        # The first that has any rows.
+        first = (
+            self._footer.section_of(self._group_of(0))
+            if self._starts[-1]
+            else self._footer.sections[0]
+        )
+        with self._open(first) as file:
             fields = self._choose(file.schema_arrow, member, quiet)
             self._names = [field.name for field in fields]
+            self._leaves: dict[str, list[int]] = {}
+            for leaf, (name, *_) in enumerate(file.column_paths):
+                self._leaves.setdefault(name, []).append(leaf)
             self._lists = self._is_list(fields[0].type)
+            self.by_columns = not self._lists
             types = [field.type.value_type if self._lists else field.type for field in fields]
             self.dtype = np.result_type(
                 *(self._arrow.array([], x).to_numpy(False) for x in {*types})
             )
             cols = self._length(file) if self._lists else len(fields)
-            if self.dtype.kind != "f" and not self._lists and self._has_nulls(groups):
+            if self.dtype.kind != "f" and not self._lists and self._has_nulls():
                 self.dtype = np.dtype(np.float64)
-            self.need = self._need(file.metadata, cols)
+            self._one_float_type = (
+                self.dtype.kind == "f"
+                and self.dtype.itemsize > 2
+                and {*types} == {self._arrow.from_numpy_dtype(self.dtype)}
+            )
+            self.need = self._need(file.metadata.num_columns, cols)
         self.shape: tuple[int, ...] = (self._starts[-1], cols)
         self.identity = files_identity(",".join(self._names), [path])
 
-    def _need(self, footer: Any, cols: int) -> Need:
-        groups, columns = footer.num_row_groups, footer.num_columns
-        standing = columns * (groups * _COLUMN_CHUNK_BYTES + _COLUMN_BYTES)
-        standing += 2 * footer.serialized_size
+    def _need(self, columns: int, cols: int) -> Need:
+        parsed = sorted(
+            columns * len(x.groups) * _COLUMN_CHUNK_BYTES + 2 * self._footer.size_with(x)
+            for x in self._footer.sections
+        )
+        standing = columns * _COLUMN_BYTES + sum(parsed[-_PARSED_SECTIONS:])
         row = cols * self.dtype.itemsize
         unpacking = COPIES * (max(row, _BATCH_BYTES) + _PAGE_BYTES) + _POOL_BYTES
         cause = (
             f"pyarrow takes {unpacking / 1e6:.0f} MB to unpack rows of {self._path}"
             if unpacking > standing
             else f"pyarrow holds {standing / 1e6:.0f} MB for the footer of {self._path}, which has "
-            f"{groups} row groups of {columns} columns; or write it with larger row groups, as "
-            "several files, or as one column of lists"
+            f"{columns} columns; or write it as one column of lists"
         )
         return Need(standing, unpacking, cause)
 
-    def _open(self) -> Any:
-        """Shards are many, so each is open only while it is read."""
-        parquet = _library("pyarrow.parquet", "parquet", self._path)
+    def _group_of(self, row: int) -> int:
+        return bisect.bisect(self._starts, row) - 1
+
+    def _check_unchanged(self) -> None:
+        if files_identity("", [self._path]) != self._stamp:
+            raise ValueError(f"{self._path} has changed since it was opened; open it again")
+
+    def _metadata(self, section: Section) -> Any:
+        self._check_unchanged()
         with _parsing:
-            footer = _footer(parquet, os.path.abspath(self._path), self._stamp)
-        return parquet.ParquetFile(
-            self._path, metadata=footer, buffer_size=_BUFFER_BYTES, pre_buffer=False
-        )
+            return _parsed(self._arrow, self._parquet, self._footer, section)
+
+    @contextlib.contextmanager
+    def _open(self, section: Section) -> Iterator[Any]:
+        """With only that section's row groups. Shards are many, so each is open only while it is
+        read."""
+        metadata = self._metadata(section)
+        with contextlib.closing(self._parquet.ParquetReader(memory_pool=self._pool)) as file:
+            file.open(self._path, metadata=metadata, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+            yield file
 
     def _is_number(self, type: Any) -> bool:
         is_a = self._arrow.types
@@ -184,22 +229,33 @@ class _Parquet:
             warn(f"{note}; {path}:NAME chooses", UserWarning)
         return fields
 
+    def _batches(self, file: Any, rows: int, groups: range, names: list[str]) -> Any:
+        leaves = [leaf for name in names for leaf in self._leaves[name]]
+        return file.iter_batches(rows, list(groups), leaves, use_threads=False)
+
     def _length(self, file: Any) -> int:
-        for batch in file.iter_batches(1, columns=self._names):
+        for batch in self._batches(file, 1, range(file.num_row_groups), self._names):
             return len(batch.column(0).flatten())
         return 0
 
-    def _has_nulls(self, groups: list[Any]) -> bool:
+    def _has_nulls(self) -> bool:
         """True also if the file does not say."""
+        sections = map(self._metadata, self._footer.sections)
+        groups = (x.row_group(i) for x in sections for i in range(x.num_row_groups))
         columns = (group.column(i) for group in groups for i in range(group.num_columns))
         names = set(self._names)
         counts = (x.statistics for x in columns if x.path_in_schema in names)
         return any(x is None or not x.has_null_count or x.null_count for x in counts)
 
     def band(self, wanted: Box, part_bytes: int) -> Box:
-        group = bisect.bisect(self._starts, wanted.top)
+        """One row group, or several small ones of one section."""
         left, right = (0, self.shape[1]) if self._lists else wanted[2:]
-        return Box(self._starts[group - 1], self._starts[group], left, right)
+        group = self._group_of(wanted.top)
+        groups = self._footer.section_of(group).groups
+        tallest = max(self._starts[i + 1] - self._starts[i] for i in groups)
+        count = max(part_bytes // max(tallest * (right - left) * self.dtype.itemsize, 1), 1)
+        first = group - (group - groups.start) % count
+        return Box(self._starts[first], self._starts[min(first + count, groups.stop)], left, right)
 
     def parts(self, band: Box, part_bytes: int) -> Iterator[tuple[Box, NDArray[Any]]]:
         # Each column that is being read holds a page and a dictionary, packed and unpacked.
@@ -208,18 +264,22 @@ class _Parquet:
         room = COPIES * max(part_bytes - batch_bytes, _PAGE_BYTES)
         at_once = room // (COPIES * pages + _BUFFER_BYTES)
         width = max(self.shape[1] if self._lists else min(at_once, _MOST_COLUMNS), 1)
-        group = [bisect.bisect(self._starts, band.top) - 1]
-        with self._open() as file:
+        section = self._footer.section_of(self._group_of(band.top))
+        first, last = (
+            self._group_of(x) - section.groups.start for x in (band.top, band.bottom - 1)
+        )
+        with self._open(section) as file:
             for left in range(band.left, band.right, width):
                 right, top = min(left + width, band.right), band.top
                 rows = max(batch_bytes // ((right - left) * self.dtype.itemsize), 1)
                 names = self._names if self._lists else self._names[left:right]
-                for batch in file.iter_batches(rows, group, names, use_threads=False):
+                for batch in self._batches(file, rows, range(first, last + 1), names):
                     part = self._vectors(batch, top) if self._lists else self._table(batch, names)
                     yield Box(top, top + len(batch), left, right), part
                     top += len(batch)
-        if files_identity("", [self._path]) != self._stamp:
-            raise ValueError(f"{self._path} has changed since it was opened; open it again")
+                if top != band.bottom:
+                    raise ValueError(f"{self._path} is damaged: a row group lacks some of its rows")
+        self._check_unchanged()
 
     def _vectors(self, batch: Any, top: int) -> NDArray[Any]:
         column = batch.column(0)
@@ -236,14 +296,10 @@ class _Parquet:
         return np.asarray(values.to_numpy(False)).reshape(len(column), -1)
 
     def _table(self, batch: Any, names: list[str]) -> NDArray[Any]:
-        if (
-            self.dtype.kind == "f"
-            and set(batch.schema.types) == {self._arrow.from_numpy_dtype(self.dtype)}
-            and self.dtype.itemsize > 2
-        ):
-            return np.asarray(
-                batch.select(names).to_tensor(null_to_nan=True, row_major=False).to_numpy()
-            )
+        if self._one_float_type:
+            batch = batch if batch.schema.names == names else batch.select(names)
+            tensor = batch.to_tensor(null_to_nan=True, row_major=False, memory_pool=self._pool)
+            return np.asarray(tensor.to_numpy())
         entries = np.empty((len(names), len(batch)), self.dtype)
         for line, name in zip(entries, names, strict=True):
             column = batch.column(name)
