@@ -1,6 +1,8 @@
 """Keeps what other libraries have freed from piling up in their threads' heaps."""
 
+import contextlib
 import ctypes
+import mmap
 import queue
 import threading
 import weakref
@@ -23,6 +25,11 @@ _mallinfo.restype = _Mallinfo  # type: ignore[union-attr]
 def _free_bytes() -> int:
     """In all of glibc's heaps, modulo 2^32. With another C library it is 0."""
     return int(_mallinfo().fordblks)
+
+
+def _resident_bytes() -> int:
+    with open("/proc/self/statm", "rb") as file:
+        return int(file.read().split()[1]) * mmap.PAGESIZE
 
 
 def _keep_freed_memory() -> None:
@@ -90,7 +97,22 @@ class Slack:
         self.allowed = allowed
         self._at_first: int | None = None
         self._relax: Callable[[], object] | None = None
+        self._least_resident: int | None = None  # Since the last trim.
         self._lock = threading.Lock()
+
+    def trim(self) -> None:
+        """For the middle of a long read, where aligned blocks leave holes that are used in turn.
+
+        A hole counts as free even when its pages have gone, so this waits for the process to grow.
+        """
+        if not hasattr(_libc, "malloc_trim"):
+            return
+        with self._lock, contextlib.suppress(OSError):
+            resident = _resident_bytes()
+            self._least_resident = min(self._least_resident or resident, resident)
+            if resident - self._least_resident > self.allowed:
+                _libc.malloc_trim(0)
+                self._least_resident = _resident_bytes()
 
     def check(self) -> None:
         with self._lock:

@@ -89,11 +89,12 @@ class _Band:
         if self.matrix.by_columns and self._spill and middle > self.box.left:
             self.shares = [self.box._replace(right=middle), self.box._replace(left=middle)]
 
-    def load(self, share: Box, part_bytes: int) -> None:
+    def load(self, share: Box, part_bytes: int, slack: Slack) -> None:
         dtype, copy = self.matrix.dtype, self.matrix.pooled
         for place, entries in self.matrix.parts(share, part_bytes):
             if self._spill:
                 self._spill.store(place, entries)
+                slack.trim()
             else:
                 self._parts.append((place, entries.astype(dtype, "C", "safe", copy=copy)))
 
@@ -215,7 +216,10 @@ class Bands:
         try:
             self._slack.check()
             self._loaders.run(
-                [functools.partial(band.load, x, self._part_bytes) for x in band.shares]
+                [
+                    functools.partial(band.load, x, self._part_bytes, self._slack)
+                    for x in band.shares
+                ]
             )
             band.loaded = True
         finally:
