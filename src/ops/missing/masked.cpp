@@ -96,7 +96,7 @@ struct alignas(64) Lanes {
 // A task's tables and totals stay in L2.
 constexpr std::int64_t most_masks = 2048;
 // Totals move to the result this often, so that a long sum loses no more digits than gemm's.
-constexpr std::int64_t run_words = 32;
+constexpr std::int64_t run_words = 16;
 
 struct Target {
   View sums;
