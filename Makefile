@@ -31,7 +31,7 @@ pip_wheel = $(tools) $1 -m pip wheel . --quiet --no-deps --no-build-isolation --
   $(call pip_options,$2,$3)
 wheel = rm -rf $1/dist && $(call pip_wheel,.deps/python/bin/python,$1,$2)
 
-.PHONY: build demo install package wheel wheels sdist test test-all test-mpi test-wheel test-cuda12 sanitize pack report lint format clean
+.PHONY: build demo install package wheel wheels sdist test test-all test-mpi test-wheel test-cuda12 sanitized sanitize pack report lint format clean
 .NOTPARALLEL:
 
 build:
@@ -112,10 +112,12 @@ test:
 	@$(tools) cmake --build --preset release
 	@$(tools) ctest --preset release --parallel $(jobs)
 
-sanitize:
+sanitized:
 	@scripts/setup.sh test
 	@$(call configure,sanitize,build-sanitize)
 	@$(tools) cmake --build --preset sanitize
+
+sanitize: sanitized
 	@$(tools) ctest --preset sanitize --parallel $(jobs)
 
 pack:

@@ -5,16 +5,8 @@ add_library(matmill_families STATIC data/dense.cpp data/families.cpp data/worklo
 target_include_directories(matmill_families PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(matmill_families PUBLIC matmill_core)
 
-add_executable(matmill-accuracy programs/accuracy.cpp)
-target_link_libraries(matmill-accuracy PRIVATE matmill_bench)
-
-add_executable(matmill-operands data/operands.cpp)
-target_link_libraries(matmill-operands PRIVATE matmill_bench CLI11::CLI11)
-
 add_executable(matmill-scaling programs/scaling.cpp)
 target_link_libraries(matmill-scaling PRIVATE matmill_ops)
-
-add_subdirectory(streaming)
 
 add_library(matmill_bench STATIC
   gemm/case.cpp
@@ -40,6 +32,21 @@ if(MATMILL_HAS_CUDA)
   target_sources(matmill_bench PRIVATE rigs/gpu_rig.cpp rigs/gpu_sample.cu)
   target_compile_definitions(matmill_bench PRIVATE MATMILL_HAS_CUDA)
   target_link_libraries(matmill_bench PRIVATE matmill_cuda)
+endif()
+
+# No user runs the rest, so it is not worth a second build.
+if(MATMILL_SANITIZE)
+  return()
+endif()
+
+add_subdirectory(streaming)
+
+add_executable(matmill-operands data/operands.cpp)
+target_link_libraries(matmill-operands PRIVATE matmill_bench CLI11::CLI11)
+
+add_executable(matmill-accuracy programs/accuracy.cpp)
+target_link_libraries(matmill-accuracy PRIVATE matmill_bench)
+if(MATMILL_HAS_CUDA)
   target_compile_definitions(matmill-accuracy PRIVATE MATMILL_HAS_CUDA)
   target_link_libraries(matmill-accuracy PRIVATE matmill_cuda)
 endif()

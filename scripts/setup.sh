@@ -210,6 +210,10 @@ install_publishers() {
 }
 
 [[ $goal =~ ^(build|test|lint|all|mpi|cuda12|publish)$ ]] || die "usage: $0 build|test|lint|all|mpi|cuda12|publish"
+# Two goals may be made at once.
+mkdir -p "$deps"
+exec {lock}<"$deps"
+flock "$lock"
 mkdir -p "$deps"
 
 packages=("${libraries[@]}" "${formats[@]}" "$dlpack" "$patchelf")

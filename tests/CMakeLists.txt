@@ -36,12 +36,14 @@ exec "$0" -B -m pytest -q -rs -p no:cacheprovider -k "$1"
 ]])
 
 # The tests of the current directory that `pytest -k selection` picks, as one entry for CTest.
+# These take longest, so they have a cost, and start first.
 function(matmill_pytest name selection label)
   add_test(NAME ${name} COMMAND sh -c "${run_pytest}" "${MATMILL_PYTHON}" "${selection}"
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT MATMILL_BIN=$<TARGET_FILE:matmill_cli>
     LABELS "${label}"
+    COST 100
     SKIP_RETURN_CODE 77
     SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped, [0-9]+ deselected")
 endfunction()
@@ -60,7 +62,9 @@ add_subdirectory(ops)
 add_subdirectory(api)
 add_subdirectory(cli)
 add_subdirectory(bench)
-add_subdirectory(report)
+if(NOT MATMILL_SANITIZE)
+  add_subdirectory(report)
+endif()
 add_subdirectory(drop_in)
 add_subdirectory(mpi)
 add_subdirectory(abi)

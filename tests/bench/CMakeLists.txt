@@ -1,6 +1,10 @@
 matmill_test(bench_test SOURCES bench_test.cpp workloads_test.cpp LIBRARIES matmill_bench)
 target_compile_definitions(bench_test PRIVATE SUITE="${PROJECT_SOURCE_DIR}/bench/shapes.csv")
 
+if(MATMILL_SANITIZE)
+  return()
+endif()
+
 # Each job checks its own result.
 add_test(NAME streaming_bench COMMAND sh -c [[
 files=$(mktemp -d -p .) && trap 'rm -r "$files"' EXIT &&

@@ -1,4 +1,5 @@
 matmill_pytest(cli "not gpu" "")
+set_tests_properties(cli PROPERTIES COST 200)
 matmill_pytest(cli.gpu "gpu" gpu)
 
 find_package(nlohmann_json 3.9 REQUIRED)
