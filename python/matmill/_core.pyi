@@ -2,6 +2,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from matmill._array import Allocate
 from matmill._job import Target
 from matmill._layout import View
 from matmill._options import Settings
@@ -54,10 +55,13 @@ def describe_capsule(
 def know_torch(
     torch: ModuleType, most_host_work: float, warn_of_overflow: Callable[[int, str], None], /
 ) -> None:
-    """Turns the next two on, if this PyTorch has DLPack's C exchange interface."""
+    """Turns the next three on, if this PyTorch has DLPack's C exchange interface."""
 
 def quick_matmul(a: object, b: object, out: object, alpha: object, beta: object, /) -> Any:
     """The product of two like matrices or batches of PyTorch's, or None for any other call."""
+
+def quick_job(a: object, b: object, top_k: int, normalize: int, metric: int, /) -> Any:
+    """What gram, if `b` is None, or matmul gives for like matrices on a GPU, or None."""
 
 def quick_product(
     a: object, b: object, transposes: bool, bias: object, activation: int, attach: object, /
@@ -100,6 +104,11 @@ def multiply(
     target: Target,
     settings: Settings,
     progress: Callable[[float], object] | None,
+    stream: int | None,
+    allocate: Allocate | None,
     /,
 ) -> dict[str, Any]:
-    """Returns the report, or the forecast of a dry run. Without `b`, it is a Gram matrix."""
+    """Returns the report, or the forecast of a dry run.
+
+    Without `b`, it is a Gram matrix. With a stream, it is only enqueued.
+    """

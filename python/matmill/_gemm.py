@@ -32,9 +32,7 @@ def run(
         batches = Batches(layouts, True, sys.maxsize)
     overflowed = 0
     with _job.ordered([c, a, b], settings.stream) as stream:
-        # A library's allocator serves only its current stream.
-        owners = (x for x in (c, a, b) if x.gpu is not None and x.follows_stream)
-        allocate = next((x.allocator() for x in owners if x.stream() == stream), None)
+        allocate = _job.allocator([c, a, b], stream)
         for done, (left, right, result) in enumerate(batches):
             if show:
                 show(done / len(batches))

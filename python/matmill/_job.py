@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from matmill import _core, _cuda
-from matmill._array import Array, NumpyArray
+from matmill._array import Allocate, Array, NumpyArray
 from matmill._frameworks import to_array
 from matmill._layout import Layout, Shape, View
 from matmill._matrix import Matrix, Stored, held, names_files, open_with_seed
@@ -19,6 +19,8 @@ Operand: TypeAlias = Array | Stored
 Show: TypeAlias = Callable[[float], object]
 # A matrix, a path, top_k's values and indices, or what takes the bytes of rows, columns and values.
 Target: TypeAlias = View | bytes | list[View] | Callable[[bytes, bytes, bytes], None]
+# The stream and the allocator of a job that is not waited for.
+Enqueued: TypeAlias = tuple[int, Allocate | None]
 
 _NUMPY = NumpyArray(0.0)
 # No memory has this address.
@@ -93,6 +95,12 @@ def ordered(arrays: Sequence[Array], stream: int | None) -> Iterator[int]:
             _cuda.synchronize(gpu, chosen)
 
 
+def allocator(arrays: Sequence[Array], stream: int) -> Allocate | None:
+    """A library's allocator serves only its current stream."""
+    owners = (x for x in arrays if x.gpu is not None and x.follows_stream)
+    return next((x.allocator() for x in owners if x.stream() == stream), None)
+
+
 def wait_for(operands: Sequence[Operand]) -> None:
     """A streamed job has streams of its own, which follow no others."""
     for operand in operands:
@@ -133,12 +141,15 @@ def multiply(
     target: Target,
     settings: Settings,
     show: Show | None,
+    enqueued: Enqueued | None,
 ) -> dict[str, Any]:
     """`inputs` are A, B and any addend. A Gram matrix makes no use of B."""
     a, b, *add = inputs
     addend = add[0] if add else None
     try:
-        report = _core.multiply(a, None if gram else b, addend, target, settings, show)
+        report = _core.multiply(
+            a, None if gram else b, addend, target, settings, show, *enqueued or (None, None)
+        )
     except (ValueError, NotImplementedError, OSError) as error:
         if len(error.args) == 1 and isinstance(error.args[0], str):
             error.args = (with_keywords(error.args[0]),)

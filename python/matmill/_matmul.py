@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from matmill import _core
-from matmill._core import quick_matmul
-from matmill._options import DEFAULT_BETA, Options
+from matmill._core import quick_job, quick_matmul
+from matmill._options import DEFAULT_BETA, Options, quick_codes
 from matmill._product import Product
 from matmill._shutdown import Call
 
@@ -77,13 +77,17 @@ def gram(
 ) -> Any:
     """Returns alpha * a @ a.mT.conj() + beta * out, in half the work of matmul.
 
-    The product is exactly symmetric, or Hermitian. For one matrix the call blocks, even on a GPU.
+    The product is exactly symmetric, or Hermitian.
     It takes matmul's options, but for those about b, and also:
 
         standardize_features: give each column of a mean 0 and variance 1.
         kinship: give the relationship matrix of PLINK and GCTA, from counts of 0, 1 and 2.
         missing: alone or with standardize_features, such entries get their column's mean.
     """
+    if not options and out is out_dtype is None and _is_unscaled(alpha, beta):
+        result = quick_job(a, None, 0, 0, 0)
+        if result is not None:
+            return result
     if about_b := options.keys() & {"transpose_b", "conjugate_b"}:
         raise TypeError(f"{min(about_b)!r} is no option of gram; see help(matmill.gram)")
     return _general([a], out, out_dtype, alpha, beta, options)
@@ -97,9 +101,20 @@ def trim() -> None:
     _core.trim()
 
 
-def _run(*arguments: Any) -> Any:
+def _is_unscaled(alpha: complex, beta: complex) -> bool:
+    return type(alpha) is int and alpha == 1 and beta is DEFAULT_BETA
+
+
+def _compute(
+    factors: list[Any], out: Any, out_dtype: Any, alpha: complex, beta: complex, options: Options
+) -> Any:
+    plain = out is out_dtype is None and _is_unscaled(alpha, beta) and factors[-1] is not None
+    if plain and (codes := quick_codes(options)) and any(codes):
+        result = quick_job(factors[0], factors[1] if factors[1:] else None, *codes)
+        if result is not None:
+            return result
     with Call():
-        return Product(*arguments).run()
+        return Product(factors, out, out_dtype, alpha, beta, options).run()
 
 
 _run_uncompiled: Callable[..., Any] | None = None
@@ -109,5 +124,5 @@ def _general(*arguments: Any) -> Any:
     """torch.compile must end its graph here, since it cannot follow work on addresses."""
     global _run_uncompiled
     if _run_uncompiled is None and hasattr(sys.modules.get("torch._dynamo"), "disable"):
-        _run_uncompiled = sys.modules["torch"].compiler.disable(_run)
-    return (_run_uncompiled or _run)(*arguments)
+        _run_uncompiled = sys.modules["torch"].compiler.disable(_compute)
+    return (_run_uncompiled or _compute)(*arguments)

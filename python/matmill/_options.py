@@ -48,6 +48,8 @@ DEFAULT_BETA = _Default(0)
 _PRECISIONS = ("auto", "strict", "tf32")  # In the order of their codes.
 _NORMALIZE = (None, "center", "cosine", "correlation")  # Likewise.
 _METRICS = (None, "euclidean", "sqeuclidean")  # Likewise.
+_MOST_TOP_K = 4096
+_QUICK = {"top_k", "normalize", "metric"}
 
 
 @dataclass(slots=True)
@@ -89,6 +91,12 @@ class Settings:
         return _NORMALIZE[self.normalize] in ("cosine", "correlation")
 
     @property
+    def must_wait(self) -> bool:
+        """Whether the call blocks, even for arrays that are all on one GPU."""
+        reports = self.verify or self.dry_run or self.progress or self.has_gaps
+        return bool(reports or self.gpu_memory or self.host_memory) or self.threshold is not None
+
+    @property
     def selects(self) -> bool:
         return bool(self.top_k) or self.threshold is not None or self.absolute
 
@@ -112,8 +120,8 @@ def read_options(out_dtype: Any, alpha: complex, beta: complex, options: Options
         hint = '; for cosines, pass normalize="cosine"' if str(metric) == "cosine" else ""
         raise ValueError(f"metric is {metric!r}, but must be one of {_METRICS}{hint}")
     top_k, threshold = options.get("top_k"), options.get("threshold")
-    if top_k is not None and not 1 <= operator.index(top_k) <= 1024:
-        raise ValueError(f"top_k is {top_k}, but must be from 1 to 1024")
+    if top_k is not None and not 1 <= operator.index(top_k) <= _MOST_TOP_K:
+        raise ValueError(f"top_k is {top_k}, but must be from 1 to {_MOST_TOP_K}")
     return Settings(
         alpha=complex(alpha),
         beta=complex(beta),
@@ -139,6 +147,16 @@ def read_options(out_dtype: Any, alpha: complex, beta: complex, options: Options
         progress=options.get("progress"),
         stream=_stream(options.get("stream")),
     )
+
+
+def quick_codes(options: Options) -> tuple[int, int, int] | None:
+    """top_k, normalize and metric as the library takes them, if they are all that is set."""
+    top_k = options.get("top_k")
+    normalize, metric = options.get("normalize"), options.get("metric")
+    if options.keys() <= _QUICK and normalize in _NORMALIZE and metric in _METRICS:
+        if top_k is None or (type(top_k) is int and 1 <= top_k <= _MOST_TOP_K):
+            return top_k or 0, _NORMALIZE.index(normalize), _METRICS.index(metric)
+    return None
 
 
 def encoded_path(path: str | bytes | os.PathLike[Any]) -> bytes:

@@ -1,6 +1,8 @@
 """One call of matmul or gram: its checks, and its route through gemm, multiply or both."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 from typing import Any
 
 from matmill import (
@@ -305,6 +307,23 @@ class Product:
         as_integers = self._has_integer_factors() and self.settings.type in (None, "i8")
         return [x.streamable(as_integers) for x in (self.a, self.b, self.add) if x]
 
+    @contextlib.contextmanager
+    def _in_order(
+        self, results: list[Array], operands: list[_job.Operand]
+    ) -> Iterator[_job.Enqueued | None]:
+        """Gives a job's stream and allocator if it can be enqueued, and else waits for its arrays."""
+        s, gpu = self.settings, self.a.gpu
+        arrays = [x for x in (*results, *operands) if isinstance(x, Array) and x.gpu == gpu]
+        together = gpu is not None and results and len(arrays) == len(results) + len(operands)
+        # Only the host can see whether a product of integers stays exact.
+        judged = self._has_integer_factors() and not s.rescales
+        if together and s.device in ("auto", str(gpu)) and not (s.must_wait or judged):
+            with _job.ordered(arrays, s.stream) as stream:
+                yield stream, _job.allocator(arrays, stream)
+        else:
+            _job.wait_for([*results, *operands])
+            yield None
+
     def _stream(self, c: Array) -> dict[str, Any]:
         operands = self._streamable()
         a, b, *add = operands
@@ -312,23 +331,29 @@ class Product:
         batches = Batches(layouts, not (self.gram or isinstance(a, Stored)), 1)
         if self.settings.dry_run and len(batches) != 1:
             raise ValueError(f"a dry run plans one product, but these shapes make {len(batches)}")
-        _job.wait_for([c, *operands])
         report: dict[str, Any] = {}
-        with _job.showing(self.settings.progress) as show:
+        with (
+            self._in_order([c], operands) as enqueued,
+            _job.showing(self.settings.progress) as show,
+        ):
             for done, (view_a, view_b, view_c, *view_add) in enumerate(batches):
                 sources = _job.sources(operands, [view_a, view_b, *view_add])
                 part = _job.part_of(show, done, len(batches))
-                report = self._multiply(sources, view_c, part)
+                report = self._multiply(sources, view_c, part, enqueued)
         return report
 
     def _multiply(
-        self, sources: list[_core.Source], target: _job.Target, show: _job.Show | None
+        self,
+        sources: list[_core.Source],
+        target: _job.Target,
+        show: _job.Show | None,
+        enqueued: _job.Enqueued | None,
     ) -> dict[str, Any]:
         s = self.settings
         if s.makes_unit_vectors or (isinstance(target, bytes) and (s.selects or s.labels)):
             for side, axis in enumerate(self._labels_of_job()[: 1 if self.gram else 2]):
                 sources[side] = _labels.labelled(sources[side], side, axis)
-        report = _job.multiply(sources, self.gram, target, self.settings, show)
+        report = _job.multiply(sources, self.gram, target, self.settings, show, enqueued)
         warnings = report.get("warnings", "").splitlines()
         if self.batch:  # One warning counts for all its matrices.
             self.overflowed += report.get("overflowed", 0)
@@ -336,20 +361,22 @@ class Product:
         self.warnings += warnings
         return report
 
-    def _into(self, target: _job.Target) -> dict[str, Any]:
+    def _into(self, target: _job.Target, results: list[Array]) -> dict[str, Any]:
         """Runs the one product of a call whose result is no array of a @ b's shape."""
         operands = self._streamable()
         layouts = self._layouts(*operands)
         if self._swaps_factors():
             operands[:2], layouts[:2] = operands[1::-1], layouts[1::-1]
             layouts = [layout.transposed() for layout in layouts]
-        _job.wait_for(operands)
-        with _job.showing(self.settings.progress) as show:
+        with (
+            self._in_order(results, operands) as enqueued,
+            _job.showing(self.settings.progress) as show,
+        ):
             sources = _job.sources(operands, [layout.view() for layout in layouts])
-            return self._multiply(sources, target, show)
+            return self._multiply(sources, target, show, enqueued)
 
     def _into_file(self, path: bytes) -> Matrix | dict[str, Any]:
-        report = self._into(path)
+        report = self._into(path, [])
         if self.settings.dry_run:
             return report
         return written(path, self.shape, report["out_type"], self.m, self.n, self.settings.labels)
@@ -357,7 +384,7 @@ class Product:
     def _select(self, type: str, model: Array) -> Any:
         settings = self.settings
         if self.path is not None:
-            report, result = self._into(self.path), None
+            report, result = self._into(self.path, []), None
         elif settings.top_k:
             shape = (*self.shape[:-1], settings.top_k)
             type = settings.out_type or _select.value_type(self._out_type(type))

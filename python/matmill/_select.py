@@ -12,7 +12,7 @@ from matmill._options import Settings
 from matmill._types import INTEGER, numpy_dtype
 
 Report: TypeAlias = dict[str, Any]
-Run: TypeAlias = Callable[[_job.Target], Report]
+Run: TypeAlias = Callable[[_job.Target, list[Array]], Report]  # The arrays are the target's.
 
 
 def value_type(usual_output: str) -> str:
@@ -41,11 +41,10 @@ def top_k(
         # Values and indices start at one place, and alternate so as not to overlap.
         place = _job.Planned(given[0] if given else home, (), "i64")
         starts = zip((place.layout().address + 8 * i for i in (0, 1)), types, strict=True)
-        return run([View(*start, False, rows, cols, 16 * cols, 16) for start in starts]), ()
+        return run([View(*start, False, rows, cols, 16 * cols, 16) for start in starts], []), ()
     arrays = [x.as_output() for x in given] or [home.empty(shape, type), home.empty(shape, "i64")]
-    _job.wait_for(arrays)
     layouts = (x.layout() if len(shape) == 2 else x.layout().with_axis(-2) for x in arrays)
-    report = run([layout.view() for layout in layouts])
+    report = run([layout.view() for layout in layouts], arrays)
     if not given:
         return report, tuple(x.value if home is model else model.adopt(x.value) for x in arrays)
     for array, result in zip(given, arrays, strict=True):
@@ -61,6 +60,6 @@ def matches(run: Run, model: Array) -> tuple[Report, tuple[Any, ...]]:
         for whole, part in zip(held, parts, strict=True):
             whole.extend(part)
 
-    report = run(take)
+    report = run(take, [])
     pairs = zip(held, ("i64", "i64", report["out_type"]), strict=True)
     return report, tuple(model.adopt(np.frombuffer(x, numpy_dtype(type))) for x, type in pairs)

@@ -1,28 +1,11 @@
 // matmill_gemm, with workspace from the context's pool or from the caller's allocator.
 #include "gemm.hpp"
 
-#include <nanobind/stl/pair.h>
-
 #include "calls.hpp"
 #include "overflow.hpp"
 
 namespace mm::python {
 namespace {
-
-// Its memory is reused only by later work on the product's stream, so it need not outlive the call.
-struct Workspace {
-  const Allocate& allocate;
-  Callback callback{};
-  nb::object owner{};
-
-  static void* provide(std::size_t bytes, void* user) {
-    auto& workspace = *static_cast<Workspace*>(user);
-    void* address = nullptr;
-    if (workspace.callback.error) return nullptr;
-    workspace.callback.run([&] { std::tie(workspace.owner, address) = workspace.allocate(bytes); });
-    return address;
-  }
-};
 
 using OptionalView = std::optional<nb::tuple>;
 
@@ -35,14 +18,7 @@ std::int64_t gemm(std::optional<int> gpu, const nb::tuple& a, const nb::tuple& b
   Gemm product{gpu, to_view(a), to_view(b), to_view(c), alpha, beta};
   product.stream = PyLong_AsVoidPtr(stream.ptr());
   product.counts_overflows = count_overflows;
-  if (allocate) {
-    product.allocate = [&](std::size_t bytes) {
-      const nb::object found = Callback{*allocate, nullptr}.call(bytes);
-      if (found.is_none()) return std::pair<nb::object, void*>();
-      const auto [owner, address] = nb::cast<std::pair<nb::object, nb::int_>>(found);
-      return std::pair(owner, PyLong_AsVoidPtr(address.ptr()));
-    };
-  }
+  if (allocate) product.allocate = allocator_of(*allocate);
   matmill_view bias{};
   matmill_view scale_a{};
   matmill_view scale_b{};
@@ -64,10 +40,7 @@ std::int64_t run_gemm(const Gemm& product, matmill_gemm_options options) {
   options.beta = &beta;
   options.stream = static_cast<CUstream_st*>(product.stream);
   Workspace workspace{product.allocate};
-  if (product.gpu && product.allocate) {
-    options.allocate = Workspace::provide;
-    options.allocate_user = &workspace;
-  }
+  if (product.gpu) workspace.attach_to(options);
   matmill_context* context = context_for(product.gpu);
   std::optional<OverflowCount> overflows;
   if (!product.gpu && product.counts_overflows) overflows.emplace(product.c, alpha, beta);

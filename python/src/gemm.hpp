@@ -1,14 +1,9 @@
 // matmill_gemm, as both the general path and the short cut call it.
 #pragma once
 
-#include <functional>
-
-#include "module.hpp"
+#include "workspace.hpp"
 
 namespace mm::python {
-
-// Gives the owner and the address of that many bytes on the product's stream, or a null address.
-using Allocate = std::function<std::pair<nb::object, void*>(std::size_t bytes)>;
 
 struct Gemm {
   std::optional<int> gpu;

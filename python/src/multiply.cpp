@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "calls.hpp"
+#include "workspace.hpp"
 
 namespace mm::python {
 namespace {
@@ -214,9 +214,12 @@ nb::dict foresee(const Source& a, const std::optional<Source>& b, const Sink& c,
   return fields;
 }
 
-// `given` is a matmill._options.Settings. Without `b`, it is a Gram matrix.
+// `given` is a matmill._options.Settings. Without `b`, it is a Gram matrix. With a stream,
+// it is only enqueued.
 nb::dict multiply(const Source& a, const std::optional<Source>& b, const std::optional<Source>& add,
-                  nb::handle target, nb::handle given, const nb::object& progress) {
+                  nb::handle target, nb::handle given, const nb::object& progress,
+                  const std::optional<nb::int_>& stream,
+                  const std::optional<nb::callable>& allocate) {
   const auto type = [&](const char* name) {
     return type_named(nb::cast<std::optional<std::string_view>>(given.attr(name)));
   };
@@ -254,13 +257,22 @@ nb::dict multiply(const Source& a, const std::optional<Source>& b, const std::op
   if (flag("dry_run") != 0) return foresee(a, b, c, options);
 
   Watch watch{{progress, nullptr}};
-  watch.attach_to(options);
+  const Allocate allocator = allocate ? allocator_of(*allocate) : nullptr;
+  Workspace workspace{allocator};
+  if (stream) {
+    options.enqueue = 1;
+    options.stream = static_cast<CUstream_st*>(PyLong_AsVoidPtr(stream->ptr()));
+    workspace.attach_to(options);
+  } else {
+    watch.attach_to(options);
+  }
   auto report = sized<matmill_report>();
   const matmill_status status = released([&] {
     return b ? matmill_multiply(a.handle.get(), b->handle.get(), c.get(), &options, &report)
              : matmill_gram(a.handle.get(), c.get(), &options, &report);
   });
   watch.rethrow();
+  workspace.callback.rethrow();
   output.rethrow();
   for (const Source* source : {&a, b ? &*b : &a, add ? &*add : &a}) source->rethrow();
   check(status);
@@ -304,7 +316,8 @@ void bind_multiply(nb::module_& module) {
       .def("labels", labels)
       .def("with_labels", with_labels)
       .def("copy_to", copy);
-  module.def("multiply", multiply, arg(), arg().none(), arg().none(), arg(), arg(), arg().none());
+  module.def("multiply", multiply, arg(), arg().none(), arg().none(), arg(), arg(), arg().none(),
+             arg().none(), arg().none());
 }
 
 }  // namespace mm::python

@@ -7,6 +7,7 @@
 #include "calls.hpp"
 #include "dlpack.hpp"
 #include "gemm.hpp"
+#include "job.hpp"
 
 namespace mm::python {
 namespace {
@@ -18,7 +19,7 @@ struct Torch {
   nb::handle tensor_type, parameter_type;
   nb::handle is_grad_enabled, increment_version;
   nb::handle is_conj, is_neg, storage_offset, untyped_storage, new_empty_strided;
-  nb::handle byte_type, out_of_memory;
+  nb::handle byte_type, index_type, float_type, out_of_memory;
   // What shows that PyTorch wants to see each operation: a function, and two modules' globals.
   nb::handle is_tracing, forward_ad, python_dispatch;
   // The same for operators that have derivatives: in a profile, a mode or torch.func's transforms.
@@ -60,6 +61,8 @@ void know_torch(const nb::module_& module, double most_host_work,
            keep(type.attr("untyped_storage")),
            keep(type.attr("new_empty_strided")),
            keep(module.attr("uint8")),
+           keep(module.attr("int64")),
+           keep(module.attr("float32")),
            keep(module.attr("OutOfMemoryError")),
            keep(module.attr("_C").attr("_is_tracing")),
            keep(module.attr("autograd").attr("forward_ad").attr("__dict__")),
@@ -209,8 +212,9 @@ nb::object allocate_beside(nb::handle a, std::optional<int> gpu, const nb::tuple
   return torch.new_empty_strided(a, shape, strides, nb::arg("dtype") = dtype);
 }
 
-// In A's shape, but with n columns.
-nb::object allocate_result(nb::handle a, const Tensor& left, std::int64_t n) {
+// In A's shape, but with n columns, and by default of its type.
+nb::object allocate_result(nb::handle a, const Tensor& left, std::int64_t n,
+                           nb::handle dtype = {}) {
   const auto shape = nb::steal<nb::tuple>(PyTuple_New(left.axes));
   const auto strides = nb::steal<nb::tuple>(PyTuple_New(left.axes));
   if (!shape.is_valid() || !strides.is_valid()) throw nb::python_error();
@@ -221,7 +225,8 @@ nb::object allocate_result(nb::handle a, const Tensor& left, std::int64_t n) {
     PyTuple_SetItem(strides.ptr(), axis, nb::int_(stride).release().ptr());
     stride *= length;
   }
-  return allocate_beside(a, left.gpu, shape, strides, a.attr(torch.dtype));
+  return allocate_beside(a, left.gpu, shape, strides,
+                         dtype.is_valid() ? nb::borrow(dtype) : nb::object(a.attr(torch.dtype)));
 }
 
 std::pair<nb::object, void*> allocate_workspace(nb::handle a, int gpu, std::size_t bytes) {
@@ -245,8 +250,9 @@ bool fold(matmill_view& view) {
   return true;
 }
 
-// Gives a product the stream and the allocator of the GPU that holds `a`.
-void follow_pytorch(Gemm& product, nb::handle a) {
+// Gives a product or a job the stream and the allocator of the GPU that holds `a`.
+template <class Work>
+void follow_pytorch(Work& product, nb::handle a) {
   if (!product.gpu) return;
   if (torch.exchange->current_work_stream(kDLCUDA, *product.gpu, &product.stream) != 0) {
     throw nb::python_error();
@@ -349,6 +355,42 @@ nb::object quick_product(nb::handle a, nb::handle b, bool transposes, nb::handle
   return tracked ? attach(a, b, transposes, bias, activation, c) : c;
 }
 
+// A Gram matrix if `b` is None, or a product with these options, of matrices on a GPU. None leaves
+// the call to the general path.
+nb::object quick_job(nb::handle a, nb::handle b, std::int64_t top_k, matmill_normalize normalize,
+                     matmill_metric metric) {
+  if (!is_torch(a)) return nb::none();
+  const Call call;
+  if (is_watched()) return nb::none();
+  const std::optional<Tensor> left = borrow_matrices(a);
+  if (!left || !left->gpu || left->axes != 2) return nb::none();
+  Job job{.gpu = left->gpu, .a = left->view};
+  if (!b.is_none()) {
+    const std::optional<Tensor> right = borrow_matrices(b);
+    if (!right || !right->is_like(*left) || left->view.cols != right->view.rows) return nb::none();
+    job.b = right->view;
+  }
+  const std::int64_t n = job.b ? job.b->cols : job.a.rows;
+  if (entries_of(job.a, n) > 0x1p56) return nb::none();
+  const bool widens = top_k > 0 && (job.a.type == MATMILL_F16 || job.a.type == MATMILL_BF16);
+  const nb::object c =
+      allocate_result(a, *left, top_k > 0 ? top_k : n, widens ? torch.float_type : nb::handle());
+  const nb::object indices =
+      top_k > 0 ? allocate_result(a, *left, top_k, torch.index_type) : nb::none();
+  const std::optional<Tensor> result = borrow(c);
+  if (!result) return nb::none();
+  job.c = result->view;
+  if (top_k > 0) job.indices = borrow(indices).value().view;
+
+  auto options = sized<matmill_multiply_options>();
+  options.top_k = top_k;
+  options.normalize = normalize;
+  options.metric = metric;
+  follow_pytorch(job, a);
+  if (!enqueue_job(job, options)) return nb::none();
+  return top_k > 0 ? nb::make_tuple(c, indices) : c;
+}
+
 }  // namespace
 
 void bind_torch(nb::module_& module) {
@@ -356,6 +398,7 @@ void bind_torch(nb::module_& module) {
   module.def("know_torch", know_torch);
   module.def("quick_matmul", quick_matmul, arg().none(), arg().none(), arg().none(), arg().none(),
              arg().none());
+  module.def("quick_job", quick_job, arg().none(), arg().none(), arg(), arg(), arg());
   module.def("quick_product", quick_product, arg().none(), arg().none(), arg(), arg().none(), arg(),
              arg());
 }

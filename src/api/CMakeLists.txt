@@ -5,6 +5,7 @@ add_library(matmill SHARED
   context.cpp
   copies.cpp
   custom.cpp
+  enqueue.cpp
   gemm.cpp
   labels.cpp
   multiply.cpp

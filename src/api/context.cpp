@@ -10,11 +10,13 @@
 using namespace mm;
 
 Device& mm::device_of(const matmill_context* context) {
-  if (context != nullptr) return *context->device;
+  return context != nullptr ? *context->device : shared_gpu(current_gpu());
+}
+
+Device& mm::shared_gpu(int index) {
   // Never destroyed: CUDA may have shut down before static destructors run.
   static auto& devices = *new std::map<int, std::shared_ptr<Device>>;
   static std::mutex mutex;
-  const int index = current_gpu();
   const std::scoped_lock lock(mutex);
   std::shared_ptr<Device>& device = devices[index];
   if (!device) device = open_gpu(index, Binding::each_call);

@@ -15,4 +15,7 @@ namespace mm {
 // The context's device; for a null context, the process's own for the current GPU.
 Device& device_of(const matmill_context* context);
 
+// What a null context means while that GPU is current.
+Device& shared_gpu(int index);
+
 }  // namespace mm

@@ -6,6 +6,7 @@
 #include "api/arithmetic.hpp"
 #include "api/boundary.hpp"
 #include "api/copies.hpp"
+#include "api/enqueue.hpp"
 #include "api/labels.hpp"
 #include "api/operand.hpp"
 #include "api/selection.hpp"
@@ -15,6 +16,7 @@
 #include "io/files/overwrite.hpp"
 #include "io/format.hpp"
 #include "ops/device_list.hpp"
+#include "ops/enqueue.hpp"
 #include "ops/integers.hpp"
 #include "ops/overflow/narrowing.hpp"
 #include "ops/select/collector.hpp"
@@ -170,7 +172,12 @@ void fill_report(matmill_report* report, const Job& job, const Outcome& outcome,
 matmill_multiply_options read_options(const matmill_multiply_options* options,
                                       const matmill_report* report) {
   if (report != nullptr) check_struct_size(report->struct_size, "report");
-  return read_struct(options, "options");
+  const matmill_multiply_options given = read_struct(options, "options");
+  if (given.enqueue == 0 && (given.stream != nullptr || given.allocate != nullptr)) {
+    fail(MATMILL_INVALID_ARGUMENT,
+         "stream and allocate are for a job that is enqueued; set enqueue");
+  }
+  return given;
 }
 
 // A call of multiply or dry_run, checked and given a device.
@@ -181,16 +188,22 @@ struct Call {
   Settings settings;
 };
 
-Call checked_call(const Factors& factors, const matmill_sink* c,
-                  const matmill_multiply_options& given, bool dry) {
-  const Sink& sink = *required(c, "C").sink;
-  const Job job = checked_job(factors, given, &sink.info(), nullptr);
+Job job_into(const Sink& sink, const Factors& factors, const matmill_multiply_options& given,
+             bool dry) {
+  Job job = checked_job(factors, given, &sink.info(), nullptr);
   check_labels(job, nullptr);
   check_sink(job, sink);
   if (job.labelled && (sink.info().file || !job.selects())) check_labelled_output(sink.info());
   // A plan may be for a result that is not allocated yet, whose address tells only its GPU.
   if (!dry || !sink.info().gpu) check_distinct(sink, job, given.add);
   if (sink.info().file) check_replaceable(sink.info().name, given.overwrite != 0);
+  return job;
+}
+
+Call checked_call(const Factors& factors, const matmill_sink* c,
+                  const matmill_multiply_options& given, bool dry) {
+  const Sink& sink = *required(c, "C").sink;
+  const Job job = job_into(sink, factors, given, dry);
   const char* device = given.device != nullptr ? given.device : "auto";
   return {sink,
           job,
@@ -206,11 +219,25 @@ std::uint64_t saturated(double bytes) {
 // A Gram matrix has only one factor to unpack.
 SourcePtr own_b(const Job& job) { return job.gram ? nullptr : job.b; }
 
+void run_enqueued(const Factors& factors, const Sink& sink, const matmill_multiply_options& given,
+                  matmill_report* report, const Progress& progress) {
+  Job job = job_into(sink, factors, given, false);
+  job.enqueued = true;
+  Device& device = enqueuing_device(job, sink, given);
+  const Outcome outcome = enqueue_job(job, sink, device, request_of(given));
+  if (report == nullptr) return;
+  const DeviceList used{{std::shared_ptr<Device>(std::shared_ptr<void>(), &device)}, {}};
+  fill_report(report, job, outcome, false, used.name(), "the matrices are there", progress);
+}
+
 matmill_status run_job(const Factors& factors, matmill_sink* c,
                        const matmill_multiply_options* options, matmill_report* report) {
   return guarded([&] {
     const matmill_multiply_options given = read_options(options, report);
     const Progress progress = progress_of(given);
+    if (given.enqueue != 0) {
+      return run_enqueued(factors, *required(c, "C").sink, given, report, progress);
+    }
     const auto [sink, job, devices, settings] = checked_call(factors, c, given, false);
     Outcome outcome;
     const std::uint64_t copies = beside_copies(

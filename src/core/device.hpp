@@ -149,6 +149,11 @@ class Device {
 
   // The queue must not outlive the device.
   virtual std::unique_ptr<Queue> make_queue() = 0;
+
+  // For a GPU, these two are in the order of a caller's stream, and wait for nothing. The first
+  // gives workspace as a product would get it, or null.
+  virtual Buffer lease(std::size_t bytes, const Request& /*request*/) { return allocate(bytes); }
+  virtual std::unique_ptr<Queue> queue_on(CUstream_st* /*stream*/) { return make_queue(); }
 };
 
 }  // namespace mm

@@ -92,7 +92,32 @@ class CudaDevice final : public Device {
 
   std::unique_ptr<Queue> make_queue() override { return make_cuda_queue(*this, context()); }
 
+  Buffer lease(std::size_t bytes, const Request& request) override {
+    CUcontext owner = context(request.stream);
+    const ContextScope scope(owner);
+    static_cast<void>(checked_share());
+    WorkspacePool::Lease lease;
+    void* memory = find_workspace(bytes, request, lease);
+    if (!lease) return {memory, [](void* /*callers*/) {}};
+    return {lease.release(), [owner, give_back = lease.get_deleter()](void* owned) {
+              const ContextScope inner(owner);
+              give_back(owned);
+            }};
+  }
+
+  std::unique_ptr<Queue> queue_on(CUstream_st* stream) override {
+    return make_cuda_queue(*this, context(stream), stream);
+  }
+
  private:
+  // What comes from the pool is held by `lease`.
+  void* find_workspace(std::size_t bytes, const Request& request, WorkspacePool::Lease& lease) {
+    if (request.allocate != nullptr) return callers_workspace(request, bytes);
+    if (request.workspace_limit == SIZE_MAX && !pool_.is_modest(bytes)) return nullptr;
+    lease = pool_.take(bytes, request.stream);
+    return lease.get();
+  }
+
   template <class Method>
   Choice run(const Problem& problem, const Gpu& gpu, const Request& asked) {
     for (Request request = asked;;) {
@@ -106,14 +131,8 @@ class CudaDevice final : public Device {
       }
       const std::size_t bytes = choice.workspace_bytes;
       WorkspacePool::Lease lease;
-      const auto find_workspace = [&]() -> void* {
-        if (request.allocate != nullptr) return callers_workspace(request, bytes);
-        if (asked.workspace_limit == SIZE_MAX && !pool_.is_modest(bytes)) return nullptr;
-        lease = pool_.take(bytes, request.stream);
-        return lease.get();
-      };
       void* workspace = request.workspace;
-      if (bytes > 0 && workspace == nullptr) workspace = find_workspace();
+      if (bytes > 0 && workspace == nullptr) workspace = find_workspace(bytes, asked, lease);
       if (bytes > 0 && workspace == nullptr) {
         request.workspace_limit = bytes / 2;
         continue;

@@ -6,6 +6,8 @@
 
 namespace mm {
 
-std::unique_ptr<Queue> make_cuda_queue(Device& device, CUcontext context);
+// Unless it is given a caller's stream, it has one of its own.
+std::unique_ptr<Queue> make_cuda_queue(Device& device, CUcontext context,
+                                       std::optional<cudaStream_t> stream = std::nullopt);
 
 }  // namespace mm

@@ -2,6 +2,7 @@ matmill_layer(ops
   device_list.cpp
   distance/passes.cpp
   distance/plugin.cpp
+  enqueue.cpp
   gram/mirror.cpp
   gram/plugin.cpp
   integers.cpp
@@ -12,6 +13,7 @@ matmill_layer(ops
   missing/passes.cpp
   missing/undefined.cpp
   multiply.cpp
+  normalize/equals.cpp
   normalize/normalizer.cpp
   normalize/passes.cpp
   normalize/plugin.cpp
@@ -23,6 +25,9 @@ matmill_layer(ops
   overflow/plugin.cpp
   placement.cpp
   plugins.cpp
+  search/on_cpu.cpp
+  search/plugin.cpp
+  search/scratch.cpp
   select/collector.cpp
   select/passes.cpp
   select/plugin.cpp
@@ -34,15 +39,27 @@ target_link_libraries(matmill_ops PUBLIC matmill_verify)
 set_source_files_properties(normalize/real_passes.cpp PROPERTIES
   COMPILE_OPTIONS "-fno-trapping-math;-Wno-psabi")
 # Nor does a square root that may set errno.
-set_source_files_properties(distance/passes.cpp PROPERTIES
+set_source_files_properties(distance/passes.cpp search/on_cpu.cpp PROPERTIES
   COMPILE_OPTIONS "-fno-trapping-math;-fno-math-errno;-fopenmp-simd")
 if(MATMILL_HAS_CUDA)
   matmill_passes(ops
     distance/passes.cu
     gram/mirror.cu
     missing/passes.cu
+    normalize/equals.cu
+    normalize/narrow_passes.cu
     normalize/passes.cu
     overflow/count.cu
+    search/launch.cpp
+    search/measure.cu
+    search/rerank.cu
     select/best.cu
     select/matches.cu)
+  matmill_mma_code(ops search/mma.cu)
+  if(MATMILL_HAS_SM90)
+    matmill_device_code(matmill_sm90_ops 90a-real search/sm90.cu)
+    target_link_libraries(matmill_ops PRIVATE matmill_sm90_ops)
+  else()
+    set_source_files_properties(search/launch.cpp PROPERTIES COMPILE_DEFINITIONS MATMILL_NO_SM90)
+  endif()
 endif()

@@ -46,6 +46,7 @@ struct Job : Product {
   bool gram = false;      // Then `b` is the conjugate transpose of `a`.
   bool labelled = false;  // Whether a whole result's file gets the labels of `a` and `b`.
   bool swapped = false;   // Then `a` and `b` are the transposes of the caller's B and A.
+  bool enqueued = false;  // Then all its matrices are on one GPU, and it is not waited for.
 
   // Missing entries are filled in first, features standardised next, and vectors normalised last.
   Normalize normalize = Normalize::none;
@@ -91,10 +92,6 @@ struct Job : Product {
     return normalize != Normalize::none || measures_features();
   }
   [[nodiscard]] bool rescales() const { return normalizes() || measures_distances(); }
-  // Cosines are then clamped as they are picked, which saves a pass.
-  [[nodiscard]] bool clamps_picks() const {
-    return selects() && makes_unit_vectors(normalize) && alpha == 1 && !addend;
-  }
   [[nodiscard]] bool multiplies() const { return alpha != 0 && k() > 0; }
   [[nodiscard]] Type product_type() const { return rescales() ? rescaled_type(type) : type; }
 };

@@ -20,7 +20,7 @@ namespace {
 // The part of the progress range that the product takes when a check follows it.
 constexpr double product_share = 0.75;
 
-// Tells a verifier of each piece and the checkpoints of each block, or of a selection's strip.
+// Tells a verifier of each piece and the checkpoints of each unit.
 // Either may be null.
 class WatchedWriter final : public Writer {
  public:
@@ -35,7 +35,7 @@ class WatchedWriter final : public Writer {
     writer_.finish_block(block);
     if (plan_.work.mirrors() && block.row > block.col) return;
     ++unrecorded_;
-    if (checkpoints_ != nullptr && (!plan_.work.reduction || plan_.ends_strip(block))) {
+    if (checkpoints_ != nullptr && plan_.ends_unit(block)) {
       checkpoints_->add_blocks(std::exchange(unrecorded_, 0));
     }
   }

@@ -9,6 +9,7 @@
 #include "ops/normalize/plugin.hpp"
 #include "ops/normalize/zero_norm.hpp"
 #include "ops/overflow/plugin.hpp"
+#include "ops/search/plugin.hpp"
 #include "ops/select/plugin.hpp"
 #include "verify/plugin.hpp"
 
@@ -16,19 +17,30 @@ namespace mm {
 
 // Journals hold the plug-ins' facts in this order.
 Workload workload_of(const Job& job, const SinkInfo& sink, const DeviceInfo& device, bool verify) {
-  std::vector<PluginPtr> plugins{
-      overflow_plugin(job),
+  const auto made_of = [&](std::vector<PluginPtr> plugins) {
+    std::erase(plugins, nullptr);
+    Workload work = make_workload(job, std::move(plugins), sink, device);
+    work.enqueued = job.enqueued;
+    return work;
+  };
+  const PluginPtr overflow = job.enqueued ? nullptr : overflow_plugin(job);
+  const PluginPtr check = verify ? verify_plugin(job, sink) : nullptr;
+  Workload work = made_of({
+      overflow,
       census_plugin(job),
       job.kinship ? kinship_plugin(job) : nullptr,
       job.pairwise() ? pairwise_plugin(job, device) : nullptr,
       job.gram ? gram_plugin(job, largest_leaf(device)) : nullptr,
-      job.normalizes() && !job.pairwise() ? normalize_plugin(job) : nullptr,
+      job.normalizes() && !job.pairwise() ? normalize_plugin(job, device) : nullptr,
       job.measures_distances() ? distance_plugin(job) : nullptr,
       job.selects() ? select_plugin(job, sink, device, verify) : nullptr,
-      verify ? verify_plugin(job, sink) : nullptr,
-  };
-  std::erase(plugins, nullptr);
-  return make_workload(job, std::move(plugins), sink, device);
+      check,
+  });
+  if (!can_search(job)) return work;
+  work.fused = std::make_shared<Workload>(
+      made_of({overflow, search_plugin(job, sink, device, verify), check}));
+  work.prefers_fused = prefers_search(job, device);
+  return work;
 }
 
 std::string warnings_of(const Job& job, const Findings& findings) {

@@ -57,11 +57,15 @@ class PanelTransform : public PluginStage {
   // What products take in place of one of a step's panels. A's comes before B's.
   virtual View apply(Factor factor, const View& panel, const Step& step) = 0;
 
+  // If the workload is scaled, one transform has these for each vector of that panel.
+  [[nodiscard]] virtual const float* scales(Factor /*factor*/) const { return nullptr; }
+
   // Further products of the step, normalized, into sums of its own. They follow both panels.
   virtual std::vector<Problem> products(const Step& /*step*/) { return {}; }
 
-  // Comes after all the step's products, while its panels are still in place.
-  virtual void follow(const Step& /*step*/, const View& /*sums*/) {}
+  // Comes after all the step's products, while its panels are still in place. `filter` is what a
+  // consumer gave them, or null.
+  virtual void follow(const Step& /*step*/, const View& /*sums*/, const Filter* /*filter*/) {}
 };
 
 class BlockEpilogue : public PluginStage {

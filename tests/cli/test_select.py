@@ -255,8 +255,8 @@ def test_a_killed_job_continues_to_the_same_bytes(matmill, selection):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--top-k 0", "from 1 to 1024"),
-        ("--top-k 1025", "from 1 to 1024"),
+        ("--top-k 0", "from 1 to 4096"),
+        ("--top-k 4097", "from 1 to 4096"),
         ("--top-k 2.5", "--top-k is '2.5'"),
         ("--threshold nan", "--threshold is 'nan'"),
         ("--threshold 1i", "--threshold is '1i'"),

@@ -23,9 +23,12 @@ tests=(
   passes_test:Passes
   ops_test:DistanceTest.InAnyTypeOrderAndPlan
   ops_test:GramTest.EveryWayToNormalizeOnAnyPlan
+  ops_test:GramTest.CosinesOfNarrowTypesOnAnyPlan
+  ops_test:GramTest.LongLinesAreMeasuredByManyThreads
   ops_test:GramTest.HalvingCoversADiagonalBlock
   ops_test:MissingTest
   ops_test:PickTest
+  ops_test:SearchTest.InEveryKernel
   ops_test:SelectTest.AFewFilteredBlocksMatchAPlainLoop
   verify_test:GpuProbes.InLittleMemory
 )

@@ -298,6 +298,23 @@ TEST_P(GramTest, EveryWayToNormalizeOnAnyPlan) {
   }
 }
 
+// On a GPU, their products are scaled afterwards.
+TEST_P(GramTest, CosinesOfNarrowTypesOnAnyPlan) {
+  for (int i = 0; i < 30 && !HasFailure(); ++i) {
+    const auto [type, out_type] = type_pairs.at(std::array{2, 3, 4, 5, 10}.at(i % 5));
+    const bool gram = coin();
+    const Job job = job_of({.alpha = i % 4 == 0 ? 0.5 : 1,
+                            .beta = i % 7 == 0 ? 2 : 0,
+                            .type = type,
+                            .out_type = i % 3 == 0 ? Type::f32 : out_type},
+                           gram, Normalize::cosine);
+    const Index m = from_1_to(i < 5 ? 400 : 60);
+    SCOPED_TRACE(i);
+    check({job, m, gram ? m : from_1_to(60), from_1_to(60) + 64, i < 5 ? 400 : 16 * from_1_to(3),
+           16 * from_1_to(9), any_route()});
+  }
+}
+
 TEST_P(GramTest, LongLinesAreMeasuredByManyThreads) {
   for (int i = 0; i < 8; ++i) {
     const bool features = i % 2 == 0;
@@ -305,6 +322,14 @@ TEST_P(GramTest, LongLinesAreMeasuredByManyThreads) {
     SCOPED_TRACE(i);
     check({job_of({}, true, features ? Normalize::none : Normalize::correlation, features), m, m,
            features ? 2 : 20011, 608, 20016, Route::on_device});
+  }
+}
+
+TEST_P(GramTest, TallFeaturesAreMeasuredInParts) {
+  for (int i = 0; i < 4; ++i) {
+    Job job = job_of({.type = i < 2 ? Type::f32 : Type::i8}, true, Normalize::none, true);
+    if (i % 2 == 0) job.missing = 6;
+    check({job, 1100, 1100, 3, 1104, 16, Route::on_device});
   }
 }
 

@@ -253,31 +253,6 @@ TEST_P(PickTest, ATallBlockIsTakenWhole) {
   expect_same(download(matches.picks, std::ssize(matching)), matching);
 }
 
-TEST_P(PickTest, BoundedSumsTieAtOne) {
-  constexpr Index cols = 1000;
-  std::vector<float> entries(cols, NAN);
-  entries[2] = -1.25F;
-  entries[300] = 1;
-  entries[301] = 0.5F;
-  entries[999] = 1.5F;
-  const Candidates block{.sums = View::row_major(upload(entries), Type::f32, 1, cols, cols),
-                         .bounded = true};
-
-  const Best best{upload(std::vector(4, dirt)), 4, upload(std::vector<std::int32_t>(1)),
-                  upload(std::vector(256, dirt)), 256};
-  enqueue(*queue_, KeepBest{block, best});
-  expect_same(download(best.picks, 4),
-              {make_pick(300, 1.0), make_pick(999, 1.0), make_pick(301, 0.5), make_pick(2, -1.0)});
-
-  for (const auto& [cutoff, count] : {std::pair{1.25, 0}, {1.0, 2}, {-1.0, 4}}) {
-    const Matches matches{make_pick(0, cutoff), cols, upload(std::vector<Index>(2)), best.lists,
-                          256};
-    enqueue(*queue_, ListMatches{block, matches, 0});
-    EXPECT_EQ(download(matches.starts + 1, 1)[0], count);
-  }
-  expect_same(download(best.lists, 1), {make_pick(2, -1.0)});
-}
-
 INSTANTIATE_TEST_SUITE_P(, PickTest, testing::Values("cpu", "gpu"),
                          [](const auto& test) { return test.param; });
 

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -66,8 +67,8 @@ def test_out_is_a_pair_of_arrays_or_a_path(whole):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"top_k": 0}, "from 1 to 1024"),
-        ({"top_k": 2**70}, "from 1 to 1024"),
+        ({"top_k": 0}, "from 1 to 4096"),
+        ({"top_k": 2**70}, "from 1 to 4096"),
         ({"top_k": 1.5}, "integer"),
         ({"threshold": float("nan")}, "NaN"),
         ({"top_k": 1, "threshold": 1}, "choose one"),
@@ -150,3 +151,60 @@ def test_the_benchmark_runs(torch_device):
     flags = f"--device {torch_device.type} --rows 300 --cols 16 --chunk 128 --rounds 1"
     printed = python(ROOT / "bench/top_k.py", *flags.split(), "--types", "float32")
     assert printed.count("recall 1.0000") == 2
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, np.int8])
+@pytest.mark.parametrize("normalize", ["cosine", "correlation"])
+@pytest.mark.parametrize("length", [300, 9000])
+def test_equal_vectors_score_exactly_1(device, dtype, normalize, length):
+    rng = np.random.default_rng(length)
+    x = (20 * rng.standard_normal((200, length))).astype(dtype)
+    near = x.copy()
+    near[:, ::2] += 1
+    corpus = np.asfortranarray(np.concatenate([near, x]))
+    # In so little memory, long vectors come in several panels.
+    budget = {"host_memory" if device == "cpu" else "gpu_memory": "4MB"}
+    options = {"normalize": normalize, "device": device, **budget}
+    rows, cols, values = matmill.matmul(x, corpus.T, threshold=1, **options)
+    assert (rows.tolist(), cols.tolist()) == ([*range(200)], [*range(200, 400)])
+    assert (values == 1).all()
+    assert (matmill.matmul(x, corpus.T, top_k=1, **options)[0] == 1).all()
+    assert len(matmill.gram(corpus[[200, *range(400)]], threshold=1, **options)[0]) == 1
+    whole = matmill.matmul(x, corpus.T, out_dtype="f32", **options)
+    assert (np.diagonal(whole, 200) == 1).all() and (np.diagonal(whole) < 1).all()
+
+
+@pytest.mark.parametrize("absolute", [False, True])
+def test_the_top_4096(device, absolute):
+    rng = np.random.default_rng(1)
+    a, b = (rng.integers(-9, 10, shape).astype(np.float32) for shape in [(5, 20), (20, 300_000)])
+    values, indices = matmill.matmul(a, b, top_k=4096, absolute=absolute, device=device)
+    c = a @ b
+    assert (indices == np.argsort(-(abs(c) if absolute else c), kind="stable")[:, :4096]).all()
+    assert (values == np.take_along_axis(c, indices, 1)).all()
+
+
+@pytest.mark.parametrize("options", [{"top_k": 7}, {"top_k": 3, "metric": "sqeuclidean"}])
+def test_a_few_queries_are_shared_and_resume(device, options, tmp_path):
+    rng = np.random.default_rng(2)
+    np.save(tmp_path / "a.npy", rng.integers(-3, 4, (3, 64)).astype(np.float32))
+    np.save(tmp_path / "b.npy", rng.integers(-3, 4, (64, 200_000)).astype(np.float32))
+    files = tmp_path / "a.npy", tmp_path / "b.npy"
+    expected = matmill.matmul(*files, device=device, **options)
+    options = options | {"host_memory" if device == "cpu" else "gpu_memory": "8MB"}
+    shared = matmill.matmul(*files, device=[device, device], verify=True, **options)
+    np.testing.assert_array_equal(shared, expected)
+
+    def interrupt(fraction):
+        time.sleep(0.06)  # So that the next call is not skipped.
+        if fraction > 0.5:
+            raise KeyboardInterrupt
+
+    options |= {"device": device, "out": tmp_path / "c.npz"}
+    with pytest.raises(KeyboardInterrupt):
+        matmill.matmul(*files, progress=interrupt, **options)
+    plan = matmill.matmul(*files, dry_run=True, **options)
+    assert 0 < plan["blocks_resumed"] < plan["blocks"]
+    matmill.matmul(*files, **options)
+    with np.load(tmp_path / "c.npz") as stored:
+        np.testing.assert_array_equal((stored["values"], stored["indices"]), expected)

@@ -3,7 +3,7 @@
 #ifndef MATMILL_C_MULTIPLY_H
 #define MATMILL_C_MULTIPLY_H
 
-#include <matmill/c/base.h>
+#include <matmill/c/gemm.h>
 
 /* A matrix that can be read block by block: a file, memory or a generator. A call that is given a
  * source does not need the handle once it has returned. */
@@ -150,6 +150,10 @@ typedef struct matmill_multiply_options {
   int64_t labels;    /* Nonzero gives a .csv or .tsv the labels of A's rows and of B's columns. */
   int64_t kinship;   /* Nonzero makes gram give PLINK's relationship matrix of A's genotypes. */
   matmill_metric metric;
+  int64_t enqueue;            /* Nonzero only enqueues, for matrices that are all on one GPU. */
+  struct CUstream_st* stream; /* These three are for that, and mean what they do to matmill_gemm. */
+  matmill_workspace_callback allocate;
+  void* allocate_user;
 } matmill_multiply_options;
 
 /* Its strings are valid until the calling thread's next call that fills a report or a forecast. */
@@ -176,7 +180,8 @@ typedef struct matmill_report {
   int64_t overflowed;      /* The entries that are infinite though their inputs are finite. */
 } matmill_report;
 
-/* C = alpha * A * B + beta * add. Blocks until done. `options` and `report` may be NULL. */
+/* C = alpha * A * B + beta * add. Blocks until done, unless it is to enqueue. `options` and
+ * `report` may be NULL. */
 MATMILL_API matmill_status matmill_multiply(const matmill_source* a, const matmill_source* b,
                                             matmill_sink* c,
                                             const matmill_multiply_options* options,

@@ -1,6 +1,7 @@
 // Products of any size, on matrices anywhere, inside memory budgets. Include <matmill/matmill.hpp>.
 #pragma once
 
+#include <matmill/cpp/gemm.hpp>
 #include <matmill/cpp/operand.hpp>
 
 #include <optional>
@@ -59,6 +60,8 @@ struct MultiplyOptions {
   bool labels = false;     // Gives a .csv or .tsv the labels of A's rows and of B's columns.
   bool kinship = false;    // Makes gram give PLINK's relationship matrix of A's genotypes.
   Metric metric = Metric::none;
+  // If set, the job is only enqueued there, and its matrices must all be on that GPU.
+  std::optional<Stream> stream = std::nullopt;
 };
 
 struct ConvertOptions {
@@ -190,6 +193,8 @@ inline matmill_multiply_options to_c(const MultiplyOptions& options) {
   c.labels = options.labels ? 1 : 0;
   c.kinship = options.kinship ? 1 : 0;
   c.metric = static_cast<matmill_metric>(options.metric);
+  c.enqueue = options.stream ? 1 : 0;
+  c.stream = options.stream.value_or(nullptr);
   return c;
 }
 

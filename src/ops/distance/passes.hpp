@@ -2,11 +2,11 @@
 // contiguous. All their matrices are f32, or all are f64, and that is the `T` of a template.
 #pragma once
 
-#include <array>
 #include <cmath>
 #include <limits>
 
 #include "ops/distance/cancellation.hpp"
+#include "ops/distance/pivot.hpp"
 #include "stream/execute/pass.hpp"
 
 namespace mm {
@@ -16,8 +16,6 @@ MM_HOST_DEVICE T* row_of(const View& matrix, std::int64_t row) {
   return static_cast<T*>(matrix.data) + row * matrix.row_stride;
 }
 
-// Finds a point among a panel's vectors: in each column, the median of the finite entries of some
-// rows. An outlier does not move it, and integers stay integers about it.
 struct FindPivot {
   View vectors;
   View pivot;  // One row.
@@ -28,25 +26,8 @@ struct FindPivot {
 
   template <class T>
   MM_HOST_DEVICE void find(std::int64_t col) const {
-    constexpr int samples = 9;
-    std::array<T, samples> entries{};
-    int finite = 0;
-    for (int i = 0; i < samples; ++i) {
-      const T x = row_of<T>(vectors, (2 * i + 1) * vectors.rows / samples / 2)[col];
-      entries[i] = std::isfinite(x) ? x : std::numeric_limits<T>::quiet_NaN();
-      finite += std::isfinite(x) ? 1 : 0;
-    }
-    T median = 0;
-    for (int i = 0; i < samples; ++i) {
-      int below = 0;
-      int up_to = 0;
-      for (int j = 0; j < samples; ++j) {
-        below += entries[j] < entries[i] ? 1 : 0;
-        up_to += entries[j] <= entries[i] ? 1 : 0;
-      }
-      if (below <= finite / 2 && finite / 2 < up_to) median = entries[i];
-    }
-    row_of<T>(pivot, 0)[col] = median;
+    row_of<T>(pivot, 0)[col] = median_of_finite<T>(
+        [&](int i) { return row_of<T>(vectors, pivot_sample(i, vectors.rows))[col]; });
   }
 };
 

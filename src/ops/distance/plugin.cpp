@@ -10,12 +10,7 @@ namespace {
 
 // Whether an operand's panels must be copied before the passes can read them.
 bool needs_copy(const Workload& work, Factor factor) {
-  const bool of_a = factor == Factor::a;
-  const Operand& operand = of_a ? work.a : work.b;
-  if (work.product.type != work.product_type()) return true;
-  if (operand.route != Route::in_place) return operand.column_major == of_a;
-  const View memory = (of_a ? work.product.a : work.product.b)->info().memory.value();
-  return (of_a ? memory.col_stride : memory.row_stride) != 1;
+  return work.product.type != work.product_type() || !work.has_contiguous_vectors(factor);
 }
 
 // Of A, or of the transpose of B: here the rows of panels and windows are always vectors.
@@ -62,7 +57,7 @@ class Measuring final : public PanelTransform {
     return shifted(memory_.b, panel.transposed(), step.b.transposed()).transposed();
   }
 
-  void follow(const Step& step, const View& sums) override {
+  void follow(const Step& step, const View& sums, const Filter* /*filter*/) override {
     AddDistances add{.sums = sums,
                      .rows = memory_.a.read(),
                      .cols = (step.diagonal ? memory_.a : memory_.b).read(),
@@ -110,6 +105,7 @@ class Distances final : public Plugin {
 
   void constrain(Workload& work) const override {
     work.transformed = job_.product_type();
+    work.in_place = true;
     work.defers_scalars |= active_;
   }
 

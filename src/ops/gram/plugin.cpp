@@ -20,7 +20,8 @@ Problem down_the_diagonal(const Problem& square, const Window& first, std::int64
   };
   repeat(batch.a, batch.a.row_stride);
   repeat(batch.b, batch.b.col_stride);
-  for (View* view : {&batch.addend, &batch.dst}) repeat(*view, view->row_stride + view->col_stride);
+  for (View* view : {&batch.addend, &batch.dst, &batch.epilogue.scale_a, &batch.epilogue.scale_b})
+    repeat(*view, view->row_stride + view->col_stride);
   return batch;
 }
 

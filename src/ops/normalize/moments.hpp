@@ -45,6 +45,12 @@ struct Moments {
     return (distance - from_pair<Value>(mean)) * spread;
   }
 
+  // Between passes, a vector that has a fingerprint (equals.hpp) keeps it in place of its count.
+  [[nodiscard]] MM_HOST_DEVICE std::int64_t fingerprint() const { return count; }
+  MM_HOST_DEVICE void add_to_fingerprint(std::uint64_t part) {
+    count = static_cast<std::int64_t>(static_cast<std::uint64_t>(count) + part);
+  }
+
   // The mean itself.
   [[nodiscard]] MM_HOST_DEVICE Pair center() const {
     return range > 0 ? (pivot * scale_of(1) + mean) * scale_of(-1)

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "ops/normalize/equals.hpp"
 #include "ops/normalize/zero_norm.hpp"
 #include "stream/execute/blend.hpp"
 #include "stream/execute/prepass.hpp"
@@ -21,23 +22,34 @@ Normalizer::Memory Normalizer::buffers_of(const Job& job, const Plan& plan, Allo
   const auto moments = [&](bool wanted, std::int64_t lines) {
     return memory.arrays(int{wanted}, std::min(lines, max_moments) * std::int64_t{sizeof(Moments)});
   };
-  return {plan.panel_buffers(memory, Factor::a, 1, work.product_type()),
-          plan.panel_buffers(memory, Factor::b, 1, work.product_type()),
+  const int copies = work.scaled && job.type == Type::f16 ? 0 : 1;
+  return {plan.panel_buffers(memory, Factor::a, copies, work.product_type()),
+          plan.panel_buffers(memory, Factor::b, copies, work.product_type()),
           moments(job.measures_features(), passes.features ? work.k : plan.depth),
           moments(normalizes, passes.vectors ? work.m : plan.block_rows),
           moments(normalizes && plan.reads_b() && !(job.gram && passes.vectors),
                   passes.vectors ? work.n : plan.block_cols),
+          memory.arrays(int{work.scaled}, plan.block_rows * size_of(Type::f32)),
+          memory.arrays(int{work.scaled && plan.reads_b()}, plan.block_cols * size_of(Type::f32)),
           memory.arrays(int{makes_unit_vectors(job.normalize)}, work.m + (job.gram ? 0 : work.n))};
 }
 
 Normalizer::Normalizer(const Job& job, const Site& site, Allocator& memory)
-    : job_(job), products_(site.products), passes_(statistics_passes(job, site.plan)) {
+    : job_(job),
+      plan_(site.plan),
+      products_(site.products),
+      passes_(statistics_passes(job, site.plan)) {
   const Memory own = buffers_of(job, site.plan, memory);
   auto* marks = own.zero_norms.array<std::int8_t>();
+  const auto bytes = [](const Buffers& buffers) {
+    return bytes_of(buffers.array<char>(), buffers.bytes_each);
+  };
   features_ = own.features.array<Moments>();
-  a_ = {own.vectors_a.array<Moments>(), marks, own.rescaled_a.view()};
+  a_ = {own.vectors_a.array<Moments>(), marks, own.rescaled_a.view(), bytes(own.rescaled_a),
+        own.scales_a.array<float>()};
   b_ = {own.vectors_b.count > 0 ? own.vectors_b.array<Moments>() : a_.moments,
-        marks == nullptr || job.gram ? marks : marks + job.m(), own.rescaled_b.view().transposed()};
+        marks == nullptr || job.gram ? marks : marks + job.m(), own.rescaled_b.view().transposed(),
+        bytes(own.rescaled_b), own.scales_b.array<float>()};
   if (marks == nullptr) return;
   zero_norms_ = own.zero_norms.view();
   clear(products_, zero_norms_);
@@ -68,8 +80,20 @@ View Normalizer::apply(Factor factor, const View& panel, const Step& step) {
   return transposed(rescaled(b_, transposed(panel), step.b.transposed()));
 }
 
+void Normalizer::follow(const Step& step, const View& sums, const Filter* filter) {
+  // Rounding to 16 bits has the same effect.
+  const bool rounded = plan_.product_writes_result() && is_16_bit(job_.out_type);
+  if (!matches_equals_ || !step.last || rounded) return;
+  const Moments* rows = vectors_of(a_, step.a);
+  const Moments* cols = step.diagonal ? rows : vectors_of(b_, step.b.transposed());
+  enqueue(products_, sums.col_stride == 1 || filter != nullptr
+                         ? MatchEquals{sums, rows, cols, filter != nullptr ? *filter : Filter{}}
+                         : MatchEquals{sums.transposed(), cols, rows});
+}
+
 View Normalizer::rescaled(Side& side, const View& panel, const Window& window) {
-  const View result = side.rescaled.block(0, 0, window.rows, window.cols);
+  const bool copies = !side.scratch.empty();
+  const View result = copies ? side.rescaled.block(0, 0, window.rows, window.cols) : panel;
   if (std::exchange(side.holds, window) == window) return result;
   if (features_ != nullptr && !passes_.features && &side == &a_) {
     measure_features(panel, window);
@@ -79,7 +103,9 @@ View Normalizer::rescaled(Side& side, const View& panel, const Window& window) {
     if (!passes_.vectors) measure_vectors(side, panel, window);
     reading.vectors = vectors_of(side, window);
   }
-  enqueue(products_, Rescale{result, reading});
+  const bool scaled = side.scales != nullptr;
+  if (copies) enqueue(products_, Rescale{result, reading, scaled});
+  if (scaled) enqueue(products_, KeepScales{reading.vectors, side.scales, window.rows, copies});
   return result;
 }
 
@@ -91,7 +117,8 @@ void Normalizer::measure_features(const View& panel, const Window& window) {
                              .goal = job_.kinship                ? Goal::hardy_weinberg
                                      : job_.standardize_features ? Goal::unit_variance
                                                                  : Goal::fill,
-                             .length = job_.m()});
+                             .length = job_.m(),
+                             .scratch = a_.scratch});
 }
 
 void Normalizer::measure_vectors(const Side& side, const View& panel, const Window& window) {
@@ -103,7 +130,10 @@ void Normalizer::measure_vectors(const Side& side, const View& panel, const Wind
                   .goal = goal_of(job_.normalize),
                   .length = job_.k(),
                   .zero_norm = side.zero_norms != nullptr ? side.zero_norms + window.row : nullptr,
-                  .noise = noise_of_mean(job_.m())});
+                  .noise = noise_of_mean(job_.m()),
+                  .fingerprints = matches_equals_,
+                  .seen = window.col,
+                  .scratch = side.scratch});
 }
 
 Moments* Normalizer::features_of(const Window& window) const {

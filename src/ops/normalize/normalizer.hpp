@@ -41,7 +41,9 @@ class Normalizer final : public PanelTransform {
     Buffers rescaled_b;
     Buffers features;  // Moments: of all lines if they have a pass, and else of a panel's.
     Buffers vectors_a;
-    Buffers vectors_b;   // None if they are A's.
+    Buffers vectors_b;  // None if they are A's.
+    Buffers scales_a;
+    Buffers scales_b;
     Buffers zero_norms;  // A byte for each vector of A, and then of B unless it has A's.
   };
   static Memory buffers_of(const Job& job, const Plan& plan, Allocator& memory);
@@ -53,6 +55,10 @@ class Normalizer final : public PanelTransform {
     if (zero_norms_.data != nullptr) measure_all(prepass, true);
   }
   View apply(Factor factor, const View& panel, const Step& step) override;
+  [[nodiscard]] const float* scales(Factor factor) const override {
+    return (factor == Factor::a ? a_ : b_).scales;
+  }
+  void follow(const Step& step, const View& sums, const Filter* filter) override;
   void report(Findings& findings) override;
 
  private:
@@ -61,6 +67,8 @@ class Normalizer final : public PanelTransform {
     Moments* moments;
     std::int8_t* zero_norms;
     View rescaled;
+    View scratch;  // The same memory as bytes, or none if the panels serve as they are.
+    float* scales;
     Window holds{};
   };
 
@@ -73,8 +81,10 @@ class Normalizer final : public PanelTransform {
   [[nodiscard]] Moments* vectors_of(const Side& side, const Window& window) const;
 
   const Job& job_;
+  const Plan& plan_;
   Queue& products_;
   StatisticsPasses passes_;
+  bool matches_equals_ = makes_unit_vectors(job_.normalize) && !is_complex(job_.type);
   Moments* features_;
   View zero_norms_;
   Side a_;

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "cpu/tiles.hpp"
+#include "ops/normalize/equals.hpp"
 #include "ops/normalize/real_passes.hpp"
 
 namespace mm {
@@ -50,12 +51,25 @@ void clamp_tiles(const ClampCosines& clamp) {
 
 void Measure::run() const {
   is_complex(reading.panel.type) ? measure_rows(*this) : run_on_reals(*this);
+  if (fingerprints) add_fingerprints(reading.panel, seen, moments);
+}
+
+void KeepScales::run() const {
+  for (std::int64_t i = 0; i < count; ++i) keep(i);
 }
 
 void Rescale::run() const {
+  if (exactly) {
+    return for_each_tile(dst, [&](std::int64_t top, std::int64_t left) {
+      Tile<double>(reading.panel, top, left)
+          .store(dst, [&](double x, std::int64_t row, std::int64_t) {
+            return x * power_of_two_in(reading.vectors[row].spread);
+          });
+    });
+  }
   is_complex(dst.type) ? rescale_tiles(dst, reading) : run_on_reals(*this);
 }
 
-void ClampCosines::run() const { is_complex(sums.type) ? clamp_tiles(*this) : run_on_reals(*this); }
+void ClampCosines::run() const { clamp_tiles(*this); }
 
 }  // namespace mm

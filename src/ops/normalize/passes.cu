@@ -1,6 +1,8 @@
 #include "ops/normalize/passes.hpp"
 
 #include "kernels/passes/entrywise.cuh"
+#include "ops/normalize/equals.hpp"
+#include "ops/normalize/narrow_passes.hpp"
 
 namespace mm {
 namespace {
@@ -9,14 +11,20 @@ using namespace entrywise;
 
 constexpr int run_length = 8;  // Entries that a measuring thread loads at once.
 
+__device__ std::uint64_t fingerprint_term(double entry, std::int64_t col) {
+  const std::uint64_t key = key_of_place(col);
+  return static_cast<std::uint32_t>(__double2loint(entry)) * (key * key % (1ULL << 32U)) +
+         static_cast<std::uint32_t>(__double2hiint(entry + 0.0)) * key;
+}
+
 // A block takes threads / lanes rows at a time, and `lanes` of its threads share each. Neighbouring
 // threads read neighbouring entries: of one row if the panel runs along them, else of one column.
-template <class Element>
+template <class Value>
 __global__ void __launch_bounds__(threads, 2)
     measure_rows(Measure measure, int lanes, Tiling tiling) {
   follow_prerequisite();
-  using Value = decltype(widened(Element{}, false));
   __shared__ Moments gathered[threads];
+  __shared__ std::uint64_t prints[threads];
   const View& panel = measure.reading.panel;
   const int thread = static_cast<int>(threadIdx.x);
   const bool along = panel.runs_along_rows();
@@ -25,23 +33,32 @@ __global__ void __launch_bounds__(threads, 2)
   tiling.for_each([&](const TileOrigin& origin) {
     const std::int64_t row = origin.row + (along ? thread / lanes : thread % lane_step);
     Moments found{};
+    std::uint64_t print = 0;
     for (std::int64_t col = lane; row < panel.rows && col < panel.cols; col += run_length * lanes) {
       std::array<Value, run_length> entries;
 #pragma unroll
       for (int i = 0; i < run_length; ++i) {
-        const std::int64_t offset = panel.offset(row, min(col + i * lanes, panel.cols - 1));
-        entries[i] = widened(element_at<Element>(panel, offset), panel.conjugate);
+        entries[i] = read<Value>(panel, row, min(col + i * lanes, panel.cols - 1));
+        if constexpr (std::is_same_v<Value, double>) {
+          if (measure.fingerprints && col + i * lanes < panel.cols)
+            print += fingerprint_term(entries[i], measure.seen + col + i * lanes);
+        }
       }
       found = merged(found, measure.moments_of(entries, row, col, lanes));
     }
     // Each round reads the upper half of the lanes that are left, and writes only the lower.
     gathered[thread] = found;
+    prints[thread] = print;
     for (int half = lanes / 2; half > 0; half /= 2) {
       __syncthreads();
-      if (lane < half)
-        gathered[thread] = found = merged(found, gathered[thread + half * lane_step]);
+      if (lane >= half) continue;
+      gathered[thread] = found = merged(found, gathered[thread + half * lane_step]);
+      prints[thread] = print += prints[thread + half * lane_step];
     }
-    if (lane == 0 && row < panel.rows) measure.record(row, found);
+    if (lane == 0 && row < panel.rows) {
+      measure.record(row, found);
+      measure.moments[row].add_to_fingerprint(print);
+    }
     __syncthreads();
   });
 }
@@ -59,11 +76,16 @@ __global__ void __launch_bounds__(threads) rescale(View dst, Reading reading, Ti
   });
 }
 
-template <class Value>
+__global__ void __launch_bounds__(threads) keep_scales(KeepScales pass) {
+  follow_prerequisite();
+  const std::int64_t i = std::int64_t{blockIdx.x} * threads + threadIdx.x;
+  if (i < pass.count) pass.keep(i);
+}
+
 __global__ void __launch_bounds__(threads) clamp_entries(ClampCosines clamp, Tiling tiling) {
   follow_prerequisite();
   for_each_stored(clamp.sums, tiling, [&](std::int64_t row, std::int64_t col) {
-    write(clamp.sums, row, col, clamp.entry(read<Value>(clamp.sums, row, col), row, col));
+    write(clamp.sums, row, col, clamp.entry(read<Pair>(clamp.sums, row, col), row, col));
   });
 }
 
@@ -83,16 +105,21 @@ int lanes_for(const View& panel) {
 void Measure::launch(cudaStream_t stream) const {
   const View& panel = reading.panel;
   if (panel.rows == 0) return;
+  if (is_narrow(panel.type) && reading.features == nullptr) return launch_on_narrow(*this, stream);
   const int lanes = lanes_for(panel);
   const Tiling tiling(View{.rows = panel.rows, .cols = 1}, threads / lanes, 1);
-  with_device_element(panel.type, [&]<class Element>(Element) {
-    launch_dependent(measure_rows<Element>, tiling.grid(), threads, 0, stream, *this, lanes,
-                     tiling);
-  });
+  auto* kernel = is_complex(panel.type) ? measure_rows<Pair> : measure_rows<double>;
+  launch_dependent(kernel, tiling.grid(), threads, 0, stream, *this, lanes, tiling);
+}
+
+void KeepScales::launch(cudaStream_t stream) const {
+  launch_dependent(keep_scales, static_cast<unsigned>(ceil_div(count, threads)), threads, 0, stream,
+                   *this);
 }
 
 void Rescale::launch(cudaStream_t stream) const {
   if (dst.empty()) return;
+  if (is_narrow(reading.panel.type)) return launch_on_narrow(*this, stream);
   const Tiling tiling = tiling_for(dst, reading.panel);
   auto* kernel = is_complex(dst.type) ? rescale<Pair> : rescale<double>;
   launch_dependent(kernel, tiling.grid(), threads, 0, stream, dst, reading, tiling);
@@ -101,8 +128,7 @@ void Rescale::launch(cudaStream_t stream) const {
 void ClampCosines::launch(cudaStream_t stream) const {
   if (sums.empty()) return;
   const Tiling tiling = tiling_for(sums, sums);
-  auto* kernel = is_complex(sums.type) ? clamp_entries<Pair> : clamp_entries<double>;
-  launch_dependent(kernel, tiling.grid(), threads, 0, stream, *this, tiling);
+  launch_dependent(clamp_entries, tiling.grid(), threads, 0, stream, *this, tiling);
 }
 
 }  // namespace mm

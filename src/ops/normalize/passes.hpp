@@ -20,14 +20,17 @@ struct Measure {
   Goal goal;
   std::int64_t length;  // Of a whole line, over all panels.
   std::int8_t* zero_norm =
-      nullptr;       // If not null, gets 1 for each row that cannot have a length of 1.
-  double noise = 0;  // noise_of_mean() for a feature.
+      nullptr;                // If not null, gets 1 for each row that cannot have a length of 1.
+  double noise = 0;           // noise_of_mean() for a feature.
+  bool fingerprints = false;  // Whether it takes those too, of real vectors that lack no entry.
+  std::int64_t seen = 0;      // For that, the entries of a line before this panel's.
+  View scratch{};             // A row of bytes that it may overwrite.
 
   void run() const;
   void launch(CUstream_st* stream) const;
   [[nodiscard]] std::vector<View> memory() const {
     const std::int64_t rows = reading.panel.rows;
-    return {reading.panel, bytes_of(moments, rows), bytes_of(zero_norm, rows)};
+    return {reading.panel, bytes_of(moments, rows), bytes_of(zero_norm, rows), scratch};
   }
 
   // Of up to `most` entries of a row, which are `step` apart from column `col` on. They are gone
@@ -63,11 +66,15 @@ struct Measure {
 
   // Takes all that this panel has of a row.
   MM_HOST_DEVICE void record(std::int64_t row, const Moments& found) const {
-    Moments all = first ? found : merged(moments[row], found);
+    Moments earlier = first ? Moments{} : moments[row];
+    const std::int64_t fingerprint = earlier.fingerprint();
+    if (fingerprints) earlier.count = seen;
+    Moments all = merged(earlier, found);
     if (last && goal == Goal::cosine) all = about_zero(all);
     if (last && is_only_noise(all)) all.spread = 0;
     if (last && zero_norm != nullptr && all.spread == 0) zero_norm[row] = 1;
     if (last) all.spread = factor_for(all);
+    if (fingerprints) all.count = fingerprint;
     moments[row] = all;
   }
 
@@ -99,10 +106,37 @@ struct Measure {
   }
 };
 
+// The part of a vector's factor that takes its length to between 2^13 and 2^14. Entries of 8 or 16
+// bits are then exact in f16, but for those too small to matter.
+MM_HOST_DEVICE double power_of_two_in(double factor) {
+  return factor > 0 ? ::ldexp(1.0, ::ilogb(factor) + 14) : 1;
+}
+
+// What is left of the factors of some vectors of cosines, for a product's epilogue.
+struct KeepScales {
+  const Moments* vectors;
+  float* scales;
+  std::int64_t count;
+  bool rescaled;  // Whether their panel has had the powers of two.
+
+  void run() const;
+  void launch(CUstream_st* stream) const;
+  [[nodiscard]] std::vector<View> memory() const {
+    return {bytes_of(vectors, count), bytes_of(scales, count)};
+  }
+
+  MM_HOST_DEVICE void keep(std::int64_t i) const {
+    const double factor = vectors[i].spread * scale_of(static_cast<int>(vectors[i].range));
+    scales[i] = static_cast<float>(rescaled ? factor / power_of_two_in(factor) : factor);
+  }
+};
+
 // dst = what the reading's entries become.
 struct Rescale {
   View dst;  // f32, f64 or, like the panel, complex.
   Reading reading;
+  bool exactly =
+      false;  // Then dst has 16 bits, and vectors of cosines get only their powers of two.
 
   void run() const;
   void launch(CUstream_st* stream) const;
@@ -112,7 +146,8 @@ struct Rescale {
   }
 };
 
-// The sums are products of unit vectors, so any that rounding took past 1 in size are put back.
+// The sums are products of complex unit vectors, so any that rounding took past 1 in size are put
+// back.
 struct ClampCosines {
   View sums;
 

@@ -6,6 +6,6 @@
 
 namespace mm {
 
-PluginPtr normalize_plugin(const Job& job);
+PluginPtr normalize_plugin(const Job& job, const DeviceInfo& device);
 
 }  // namespace mm

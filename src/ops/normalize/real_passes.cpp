@@ -314,17 +314,6 @@ MM_CLONED void rescale_lines(const Rescale& rescale, std::int64_t top, std::int6
   }
 }
 
-template <class Real>
-void clamp_line(const View& lines, std::int64_t i, std::int64_t unit_diagonal) {
-  Real* sums = static_cast<Real*>(lines.address(i, 0));
-  const std::int64_t step = lines.col_stride;
-  for (std::int64_t j = 0, length = lines.cols; j < length; ++j) {
-    sums[j * step] = std::min(std::max(sums[j * step], Real{-1}), Real{1});  // A NaN stays.
-  }
-  if (unit_diagonal < -i || unit_diagonal >= lines.cols - i) return;
-  if (Real& own = sums[(i + unit_diagonal) * step]; !std::isnan(own)) own = 1;
-}
-
 }  // namespace
 
 void run_on_reals(const Measure& measure) {
@@ -342,15 +331,6 @@ void run_on_reals(const Rescale& rescale) {
   const View lines = panel.runs_along_rows() ? panel : panel.transposed();
   share(0, ceil_div(lines.rows, band), band * lines.cols, [&](std::int64_t index) {
     rescale_lines(rescale, index * band, std::min((index + 1) * band, lines.rows), lines.cols);
-  });
-}
-
-void run_on_reals(const ClampCosines& clamp) {
-  const bool by_rows = clamp.sums.runs_along_rows();
-  const View lines = by_rows ? clamp.sums : clamp.sums.transposed();
-  const auto line = lines.type == Type::f64 ? clamp_line<double> : clamp_line<float>;
-  share(0, lines.rows, lines.cols, [&](std::int64_t i) {
-    line(lines, i, by_rows ? clamp.unit_diagonal : -clamp.unit_diagonal);
   });
 }
 

@@ -7,6 +7,5 @@ namespace mm {
 
 void run_on_reals(const Measure& measure);
 void run_on_reals(const Rescale& rescale);
-void run_on_reals(const ClampCosines& clamp);
 
 }  // namespace mm

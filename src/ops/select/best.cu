@@ -48,7 +48,7 @@ __device__ void spread(int count, const Body& body) {
 template <class T>
 struct Row {
   Pick* kept;   // k of them, in global memory.
-  Pick* old;    // A copy of those in shared memory.
+  Pick* old;    // A copy of those, in shared memory unless k is large.
   Pick* found;  // Shared, with list_room places.
   int k;
   Precedes<T> precedes;
@@ -159,7 +159,7 @@ __device__ void absorb_row(const Candidates& block, std::int64_t i, const Row<T>
 #pragma unroll
     for (int each = 0; each < merged_each; ++each) {
       const std::int64_t j = col_of(first + each * blockDim.x);
-      values[each] = j < block.sums.cols ? block.entry(line[j]) : T{};
+      values[each] = j < block.sums.cols ? line[j] : T{};
     }
     if (threadIdx.x == 0) passed = 0;
     __syncthreads();
@@ -191,11 +191,12 @@ __global__ void __launch_bounds__(most_merging_threads, 8)
   extern __shared__ Pick merged[];
   follow_prerequisite();
   const std::int64_t i = blockIdx.x;
-  const bool afresh = block.col == 0;
+  const bool afresh = block.col == best.first_col;
   const int listed = shortlisted ? best.counts[i] : best.capacity + 1;
   if (listed == 0) return;
 
-  const Row<T> row{best.picks + i * best.k, merged, merged + best.k, best.k, {block.absolute}};
+  Pick* const old = best.copies != nullptr ? best.copies + i * best.k : merged + list_room(best.k);
+  const Row<T> row{best.picks + i * best.k, old, merged, best.k, {block.absolute}};
   if (afresh) spread(row.k, [&](int place) { row.kept[place] = no_pick<T>(); });
   row.load();  // Each thread reads back its own places.
   if (listed > best.capacity) {
@@ -223,16 +224,18 @@ void keep_best(const Candidates& block, const Best& best, cudaStream_t stream) {
   for (std::int64_t done = 0; done < sums.cols;) {
     Candidates part = block;
     part.col += done;
-    const std::int64_t width = std::min({width_after(part.col, best.k), widest, sums.cols - done});
+    const std::int64_t width =
+        std::min({width_after(part.col - best.first_col, best.k), widest, sums.cols - done});
     part.sums = sums.block(0, done, sums.rows, width);
     if (filtered) part.filter.skipped = &block.filter.mark(0, done);
-    const bool shortlisted = part.col > 0 && !(filtered && best.k <= 16);
+    const bool shortlisted = part.col > best.first_col && !(filtered && best.k <= 16);
     if (shortlisted) {
       launch_dependent(shortlist<T>, grid_for_warps(stretches_in(sums.rows, width)),
                        sifting_threads, 0, stream, part, best);
     }
     launch_dependent(merge<T>, dim3(static_cast<unsigned>(sums.rows)), room / merged_each,
-                     (best.k + room) * sizeof(Pick), stream, part, best, shortlisted);
+                     (room + (best.copies != nullptr ? 0 : best.k)) * sizeof(Pick), stream, part,
+                     best, shortlisted);
     done += width;
   }
 }

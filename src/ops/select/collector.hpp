@@ -55,6 +55,9 @@ class Collector final : public Writer {
   // The sink then has its entries already.
   [[nodiscard]] bool on_device() const { return plan_.work.c.route == Route::on_device; }
 
+  [[nodiscard]] std::int64_t unit_at(std::int64_t row, std::int64_t col) const;
+  [[nodiscard]] Directory directory_of(std::int64_t strip) const;  // In a file.
+
   const TakeEntries& opened();  // The sink, unless it is a file.
 
   void replay(std::int64_t strip, const Directory& directory, const TakeEntries& take,
@@ -70,6 +73,7 @@ class Collector final : public Writer {
   Shares shares_;
   std::optional<RowCheck> check_;
   Spool spool_;
+  Directory unfinished_;  // The units so far of a strip that is not for a file.
   TakeEntries take_;
   std::int64_t count_ = 0;
   mutable std::int64_t strips_noted_ = 0;  // A file's strips are replayed several times.

@@ -16,13 +16,13 @@ void sift(const Candidates& block, std::int64_t i, std::int64_t begin, std::int6
           const Rank<T>& cutoff, const Take& take) {
   constexpr std::int64_t group = 64;
   const T* line = block.line<T>(i);
-  const auto passes = [&](T sum) { return rank_of(block.entry(sum), block.absolute) >= cutoff; };
+  const auto passes = [&](T sum) { return rank_of(sum, block.absolute) >= cutoff; };
   for (; begin < end; begin += group) {
     const std::int64_t stop = std::min(begin + group, end);
     int passed = 0;  // Few do, and this loop vectorises.
     for (std::int64_t j = begin; j < stop; ++j) passed += passes(line[j]);
     for (std::int64_t j = begin; passed > 0 && j < stop; ++j) {
-      if (passes(line[j]) && block.offers(i, j)) take(j, block.entry(line[j]));
+      if (passes(line[j]) && block.offers(i, j)) take(j, line[j]);
     }
   }
 }
@@ -30,7 +30,7 @@ void sift(const Candidates& block, std::int64_t i, std::int64_t begin, std::int6
 template <class T>
 void keep_best_of_row(const Candidates& block, const Best& best, std::int64_t i) {
   Pick* kept = best.picks + i * best.k;
-  if (block.col == 0) std::fill_n(kept, best.k, no_pick<T>());
+  if (block.col == best.first_col) std::fill_n(kept, best.k, no_pick<T>());
   Rank<T> cutoff = cutoff_above<T>(kept[best.k - 1], block.absolute);
   const Precedes<T> precedes{block.absolute};
 

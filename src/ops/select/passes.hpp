@@ -6,8 +6,8 @@
 
 namespace mm {
 
-// Merges a block's entries into the best of its rows. The blocks of a strip come from left to
-// right, and the one in column 0 starts afresh.
+// Merges a block's entries into the best of its rows. The blocks of a unit come from left to
+// right.
 struct KeepBest {
   Candidates block;
   Best best;
@@ -17,7 +17,7 @@ struct KeepBest {
   [[nodiscard]] std::vector<View> memory() const {
     const std::int64_t rows = block.sums.rows;
     return {block.sums, bytes_of(best.picks, rows * best.k), bytes_of(best.counts, rows),
-            bytes_of(best.lists, rows * best.capacity)};
+            bytes_of(best.lists, rows * best.capacity), bytes_of(best.copies, rows * best.k)};
   }
 };
 

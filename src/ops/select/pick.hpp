@@ -142,22 +142,11 @@ struct Candidates {
   std::int64_t col = 0;
   bool absolute = false;
   Omit omit = Omit::nothing;
-  bool bounded = false;  // The sums are cosines, and any that rounding took past 1 count as 1.
-  Filter filter{};       // The product's, if it had one.
+  Filter filter{};  // The product's, if it had one.
 
   // Whether entry (i, j) was left out of the product. It lies in the block.
   [[nodiscard]] MM_HOST_DEVICE bool skips(std::int64_t i, std::int64_t j) const {
     return filter.skipped != nullptr && filter.mark(i, j) != 0;
-  }
-
-  // What a sum counts as.
-  template <class T>
-  [[nodiscard]] MM_HOST_DEVICE T entry(T sum) const {
-    if constexpr (std::is_integral_v<T>) {
-      return sum;
-    } else {
-      return bounded && std::fabs(sum) > 1 ? std::copysign(T{1}, sum) : sum;
-    }
   }
 
   template <class T>
@@ -183,9 +172,15 @@ struct Best {
   std::int32_t* counts;
   Pick* lists;
   int capacity;
+  Pick* copies = nullptr;  // As large as `picks`, if k is over most_shared_picks.
+
+  std::int64_t first_col = 0;  // Of the block that starts afresh.
 };
 
-// The most entries that are merged into a row's best at once: a power of two, and at least k.
+// A merge keeps a copy of so many in a GPU's shared memory.
+inline constexpr int most_shared_picks = 1024;
+
+// The most entries that are merged into a row's best at once: a power of two.
 MM_HOST_DEVICE constexpr int list_room(int k) { return k <= 32 ? 256 : k <= 64 ? 512 : 1024; }
 
 // A threshold's matches are counted in stretches: parts of a row of up to this many entries.

@@ -35,13 +35,8 @@ class Selection final : public Plugin {
                      job_.rough_sums ? "rough " : "", name(job_.out_type))});
   }
 
-  // Nothing is known of how many entries a threshold will keep. Top-k has finished with a block
-  // before the next product starts.
   void constrain(Workload& work) const override {
-    work.reduction = {.value_type = job_.value_type,
-                      .download_bytes = job_.top_k * std::int64_t{sizeof(Pick)},
-                      .file_bytes = job_.top_k * (size_of(Type::i64) + size_of(job_.value_type)),
-                      .holds_block = job_.threshold.has_value()};
+    work.reduction = reduction_of(job_);
     work.rough_sums = job_.rough_sums;
     work.in_place = true;  // Otherwise B would be copied for every strip.
   }
@@ -88,7 +83,8 @@ class Selection final : public Plugin {
  private:
   // Whether a block's one product may leave out what would not be picked.
   [[nodiscard]] bool filters(const Plan& plan) const {
-    return can_filter_ && plan.panels() == 1 && plan.product_writes_result();
+    return can_filter_ && plan.panels() == 1 && plan.product_writes_result() &&
+           (job_.threshold || !plan.splits());
   }
 
   Job job_;

@@ -62,12 +62,6 @@ class Segment {
       held_[i] = stored ? *reinterpret_cast<const Load*>(line + j) : Load{};
       if (stored) stored_ |= ((1U << per_load) - 1) << (i * per_load);
     }
-    if (!block.bounded) return;
-#pragma unroll
-    for (Load& load : held_) {
-#pragma unroll
-      for (T& value : load.values) value = block.entry(value);
-    }
   }
 
   // The mask of those that are offered and pass the cutoff.
@@ -92,7 +86,7 @@ class Segment {
   __device__ void for_each(unsigned mask, std::int64_t origin, const Take& take) const {
     for (; mask != 0; mask &= mask - 1) {
       const std::int64_t j = col_of(__ffs(static_cast<int>(mask)) - 1);
-      take(make_pick(origin + j, block_.entry(block_.line<T>(row_)[j])));
+      take(make_pick(origin + j, block_.line<T>(row_)[j]));
     }
   }
 

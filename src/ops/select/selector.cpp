@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/normalize/equals.hpp"
 #include "ops/select/cutoff.hpp"
 #include "stream/execute/blend.hpp"
 
@@ -23,6 +24,15 @@ View row_of_words(const void* data, std::int64_t count) {
 
 }  // namespace
 
+// Nothing is known of how many entries a threshold will keep. Top-k has finished with a block
+// before the next product starts.
+Reduction reduction_of(const Job& job) {
+  return {.value_type = job.value_type,
+          .download_bytes = job.top_k * pick_bytes,
+          .file_bytes = job.top_k * (size_of(Type::i64) + size_of(job.value_type)),
+          .holds_block = job.threshold.has_value()};
+}
+
 // Top-k has a list for each row. A threshold has room for one match in 64 entries at a time.
 Selector::Memory Selector::buffers_of(const Job& job, const Plan& plan, bool filters,
                                       Allocator& memory) {
@@ -35,8 +45,10 @@ Selector::Memory Selector::buffers_of(const Job& job, const Plan& plan, bool fil
   if (job.top_k > 0) {
     const std::int64_t room = std::min<std::int64_t>(list_room(static_cast<int>(job.top_k)), cols);
     own.picks = memory.arrays(turns, rows * job.top_k * pick_bytes);
-    own.counts = memory.arrays(1, rows * size_of(Type::i32));
-    own.lists = memory.arrays(1, rows * room * pick_bytes);
+    const bool merges = plan.work.fused_kernel == nullptr;
+    own.counts = memory.arrays(int{merges}, rows * size_of(Type::i32));
+    own.lists = memory.arrays(int{merges}, rows * room * pick_bytes);
+    own.copies = memory.arrays(int{merges && job.top_k > most_shared_picks}, own.picks.shape.cols);
   } else {
     own.picks =
         memory.arrays(turns, std::clamp<std::int64_t>(rows * cols / 64, 256, 1 << 20) * pick_bytes);
@@ -52,13 +64,16 @@ Selector::Selector(const Job& job, const Site& site, const Memory& memory)
 void Selector::prepare(Problem& product, const Window& block, const View& sums) {
   if (memory_.marks.count == 0 || product.dst != sums) return;
   // A cosine just below -1 counts as -1.
-  if (job_.threshold ? job_.clamps_picks() && *job_.threshold < -0.5 : block.col == 0) return;
+  if (job_.threshold ? makes_unit_vectors(job_.normalize) && *job_.threshold < -0.5
+                     : block.col == 0)
+    return;
   const View marks = memory_.marks.view(turn_);
   filter_ = {.skipped = static_cast<std::uint8_t*>(marks.data),
              .pitch = marks.row_stride,
              .absolute = job_.absolute};
   if (job_.threshold) {
     filter_.cutoff = picked_value<float>(threshold_cutoff(job_));
+    if (makes_unit_vectors(job_.normalize)) filter_.cutoff = std::min(filter_.cutoff, nearly_one);
   } else {
     const View best = values_of(picks(), sums.type, block.rows, job_.top_k);
     filter_.cutoffs = static_cast<const double*>(best.address(0, best.cols - 1));
@@ -71,22 +86,19 @@ void Selector::enqueue(const Window& block, const View& sums) {
   const Omit omit = !job_.gram       ? Omit::nothing
                     : job_.threshold ? Omit::diagonal_and_below
                                      : Omit::diagonal;
-  block_ = {sums,
-            block.row,
-            block.col,
-            job_.absolute,
-            omit,
-            job_.clamps_picks(),
-            std::exchange(filter_, {})};
+  block_ = {sums, block.row, block.col, job_.absolute, omit, std::exchange(filter_, {})};
   Queue& products = site_.products;
   if (job_.threshold) return mm::enqueue(products, ListMatches{block_, matches(), 0});
 
   const auto k = static_cast<int>(job_.top_k);
   const auto room = static_cast<int>(memory_.lists.shape.cols / pick_bytes / site_.plan.block_rows);
-  mm::enqueue(products, KeepBest{block_,
-                                 {picks(), k, memory_.counts.array<std::int32_t>(),
-                                  memory_.lists.array<Pick>(), room}});
-  if (site_.plan.work.c.route != Route::on_device || !ends_strip()) return;
+  if (memory_.lists.count > 0) {
+    mm::enqueue(products, KeepBest{block_,
+                                   {picks(), k, memory_.counts.array<std::int32_t>(),
+                                    memory_.lists.array<Pick>(), room, memory_.copies.array<Pick>(),
+                                    site_.plan.unit_col(block)}});
+  }
+  if (site_.plan.work.c.route != Route::on_device || !site_.plan.ends_strip(block)) return;
   const auto& [values, indices] = site_.sink.top_k.value();
   const View home = values.block(block.row, 0, block.rows, k);
   const View picked = values_of(picks(), sums.type, block.rows, k);
@@ -98,16 +110,16 @@ void Selector::enqueue(const Window& block, const View& sums) {
   products.convert(indices.block(block.row, 0, block.rows, k), indices_of(picks(), block.rows, k));
 }
 
-Transfer Selector::start_transfer(const Window& /*block*/, const View& /*sums*/,
+Transfer Selector::start_transfer(const Window& window, const View& /*sums*/,
                                   const std::shared_ptr<Event>& gate) {
-  if (!downloads_picks(site_.plan) || !(job_.threshold || ends_strip())) return {};
+  if (!downloads_picks(site_.plan) || !(job_.threshold || site_.plan.ends_unit(window))) return {};
   std::vector<std::future<void>> parts;
-  parts.push_back(worker_.submit(
-      [this, gate, block = block_, best = picks(), found = job_.threshold ? matches() : Matches{}] {
-        gate->synchronize();
-        if (job_.threshold) return store_matches(block, found);
-        store(best, block.sums.rows * job_.top_k, block.row, 0);
-      }));
+  parts.push_back(worker_.submit([this, gate, window, block = block_, best = picks(),
+                                  found = job_.threshold ? matches() : Matches{}] {
+    gate->synchronize();
+    if (job_.threshold) return store_matches(block, found);
+    store(best, block.sums.rows * job_.top_k, block.row, site_.plan.unit_col(window));
+  }));
   turn_ = (turn_ + 1) % memory_.picks.count;
   return Transfer(std::move(parts));
 }

@@ -2,7 +2,7 @@
 // device picks from the block, and only the picks travel.
 //
 // The writer is given them as pieces of two columns of i64, at the first entry of the block that
-// they come from, or for top-k of its strip. Those of one block come in order, from one thread.
+// they come from, or for top-k of its unit. Those of one block come in order, from one thread.
 #pragma once
 
 #include <atomic>
@@ -14,6 +14,8 @@
 
 namespace mm {
 
+Reduction reduction_of(const Job& job);
+
 // It has a set of picks for each of the plan's result buffers, and so the executor must have waited
 // for the store of a block before it forms another in the same buffer.
 class Selector final : public BlockConsumer {
@@ -24,6 +26,7 @@ class Selector final : public BlockConsumer {
     Buffers picks;
     Buffers counts;
     Buffers lists;
+    Buffers copies;
   };
   static Memory buffers_of(const Job& job, const Plan& plan, bool filters, Allocator& memory);
 
@@ -35,15 +38,16 @@ class Selector final : public BlockConsumer {
   // Lets the product leave out what would not be picked, if it can.
   void prepare(Problem& product, const Window& block, const View& sums) override;
 
-  // Blocks come in whole strips.
+  // Blocks come in whole units. In a fused plan, top-k is in picks() already.
   void enqueue(const Window& block, const View& sums) override;
   Transfer start_transfer(const Window& block, const View& sums,
                           const std::shared_ptr<Event>& gate) override;
 
- private:
+  // For the next block.
   [[nodiscard]] Pick* picks() const;
+
+ private:
   [[nodiscard]] Matches matches() const;
-  [[nodiscard]] bool ends_strip() const { return block_.col + block_.sums.cols == job_.n(); }
 
   void store_matches(const Candidates& block, const Matches& matches);
   void store(const Pick* picks, std::int64_t count, std::int64_t row, std::int64_t col);

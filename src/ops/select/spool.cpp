@@ -63,10 +63,10 @@ class Spool::Cursor {
   std::size_t used_ = 0;
 };
 
-Spool::Spool(const Destination& destination, std::int64_t strips, std::int64_t sealed)
-    : output_(std::in_place, destination, starting_bytes(destination, bytes_of<Place>(strips))),
+Spool::Spool(const Destination& destination, std::int64_t units, std::int64_t sealed)
+    : output_(std::in_place, destination, starting_bytes(destination, bytes_of<Place>(units))),
       disk_(File::open(OutputFile::partial_path(destination.path))),
-      end_(bytes_of<Place>(strips)) {
+      end_(bytes_of<Place>(units)) {
   if (sealed == 0) return;
   const Place last = place_of(sealed - 1);
   end_ = last.offset + bytes_of<Extent>(last.extents);
@@ -75,11 +75,11 @@ Spool::Spool(const Destination& destination, std::int64_t strips, std::int64_t s
 Spool::Spool(std::int64_t bytes)
     : ram_(allocate_host(static_cast<std::size_t>(bytes))), ram_bytes_(bytes) {}
 
-void Spool::append(std::int64_t strip, std::int64_t col, const void* picks, std::int64_t count) {
+void Spool::append(std::int64_t unit, std::int64_t col, const void* picks, std::int64_t count) {
   const std::int64_t bytes = bytes_of<Pick>(count);
   std::unique_lock lock(mutex_);
   const std::int64_t offset = claim(bytes);
-  Directory& extents = open_[strip];
+  Directory& extents = open_[unit];
   if (!extents.empty() && extents.back().col == col &&
       extents.back().offset + bytes_of<Pick>(extents.back().count) == offset) {
     extents.back().count += count;
@@ -90,33 +90,33 @@ void Spool::append(std::int64_t strip, std::int64_t col, const void* picks, std:
   write(picks, bytes, offset);
 }
 
-Directory Spool::seal(std::int64_t strip) {
+Directory Spool::seal(std::int64_t unit) {
   const std::scoped_lock lock(mutex_);
-  Directory extents = std::move(open_[strip]);
-  open_.erase(strip);
+  Directory extents = std::move(open_[unit]);
+  open_.erase(unit);
   std::ranges::stable_sort(extents, {}, &Extent::col);
   if (output_) {
     const std::int64_t bytes = bytes_of<Extent>(std::ssize(extents));
     const Place place{claim(bytes), std::ssize(extents)};
     write(extents.data(), bytes, place.offset);
-    write(&place, sizeof place, bytes_of<Place>(strip));
+    write(&place, sizeof place, bytes_of<Place>(unit));
   }
   return extents;
 }
 
-Spool::Place Spool::place_of(std::int64_t strip) const {
+Spool::Place Spool::place_of(std::int64_t unit) const {
   Place place{};
-  read(&place, sizeof place, bytes_of<Place>(strip));
+  read(&place, sizeof place, bytes_of<Place>(unit));
   const std::int64_t size = disk_->size();
-  if (place.offset <= bytes_of<Place>(strip) || place.offset > size || place.extents < 0 ||
+  if (place.offset <= bytes_of<Place>(unit) || place.offset > size || place.extents < 0 ||
       place.extents > (size - place.offset) / bytes_of<Extent>(1)) {
     damaged();
   }
   return place;
 }
 
-Directory Spool::directory(std::int64_t strip) const {
-  const Place place = place_of(strip);
+Directory Spool::directory(std::int64_t unit) const {
+  const Place place = place_of(unit);
   Directory extents(place.extents);
   read(extents.data(), bytes_of<Extent>(place.extents), place.offset);
   for (const Extent& extent : extents) {
@@ -133,8 +133,7 @@ void Spool::release() {
   if (open_.empty()) end_ = 0;
 }
 
-void Spool::replay(const Directory& directory, std::int64_t bytes,
-                   const std::function<void(std::span<const Pick>)>& take) const {
+std::vector<Spool::Cursor> Spool::cursors_of(const Directory& directory, std::int64_t bytes) const {
   std::vector<std::span<const Extent>> blocks;
   for (auto first = directory.begin(); first != directory.end();
        first += std::ssize(blocks.back())) {
@@ -143,13 +142,39 @@ void Spool::replay(const Directory& directory, std::int64_t bytes,
   }
   std::vector<Cursor> cursors;
   cursors.reserve(blocks.size());
-  using Head = std::pair<std::int64_t, Cursor*>;  // With the index of its next pick.
-  std::priority_queue<Head, std::vector<Head>, std::greater<>> heads;
   for (const std::span<const Extent> extents : blocks) {
     const std::int64_t room = std::max<std::int64_t>(bytes / bytes_of<Pick>(std::ssize(blocks)), 1);
-    Cursor& cursor = cursors.emplace_back(*this, extents, room);
-    heads.emplace(cursor.ahead().front().index, &cursor);
+    cursors.emplace_back(*this, extents, room);
   }
+  return cursors;
+}
+
+void Spool::replay_best(const Directory& directory, std::int64_t bytes, std::int64_t k,
+                        const std::function<bool(const Pick&, const Pick&)>& precedes,
+                        const Take& take) const {
+  std::vector<Cursor> cursors = cursors_of(directory, bytes);
+  std::vector<Pick> best;
+  while (!cursors.front().ahead().empty()) {
+    best.clear();
+    for (Cursor& cursor : cursors) {
+      const std::int64_t before = std::ssize(best);
+      while (std::ssize(best) < before + k) {
+        if (cursor.ahead().empty()) damaged();
+        best.push_back(cursor.ahead().front());
+        cursor.advance(1);
+      }
+      std::ranges::inplace_merge(best, best.begin() + before, precedes);
+      best.resize(k);
+    }
+    take(best);
+  }
+}
+
+void Spool::replay(const Directory& directory, std::int64_t bytes, const Take& take) const {
+  std::vector<Cursor> cursors = cursors_of(directory, bytes);
+  using Head = std::pair<std::int64_t, Cursor*>;  // With the index of its next pick.
+  std::priority_queue<Head, std::vector<Head>, std::greater<>> heads;
+  for (Cursor& cursor : cursors) heads.emplace(cursor.ahead().front().index, &cursor);
   while (!heads.empty()) {
     Cursor& cursor = *heads.top().second;
     heads.pop();

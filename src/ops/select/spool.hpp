@@ -1,9 +1,10 @@
 // Holds picks from when their block is formed until their strip, a row of blocks, is wanted in
 // order.
 //
-// Pieces are appended as they arrive, from any block. A strip that is whole is sealed with a
-// directory of its extents. In a result's partial file, a table at the start says where each
-// strip's directory is, so that a later run can find it. docs/formats.md gives the bytes.
+// Pieces are appended as they arrive, from any block. A unit (a strip, or a block of a plan that
+// splits them) that is whole is sealed with a directory of its extents. In a result's partial file,
+// a table at the start says where each unit's directory is, so that a later run can find it.
+// docs/formats.md gives the bytes.
 #pragma once
 
 #include <cstdint>
@@ -31,26 +32,31 @@ using Directory = std::vector<Extent>;  // From left to right, and within a bloc
 
 class Spool {
  public:
-  // In the destination's partial file, where the first `sealed` strips are from earlier runs.
-  Spool(const Destination& destination, std::int64_t strips, std::int64_t sealed);
+  // In the destination's partial file, where the first `sealed` units are from earlier runs.
+  Spool(const Destination& destination, std::int64_t units, std::int64_t sealed);
 
   // In this much RAM, and beyond that in a temporary file.
   explicit Spool(std::int64_t bytes);
 
   // Several threads may call it at once. Those of one block come in order.
-  void append(std::int64_t strip, std::int64_t col, const void* picks, std::int64_t count);
+  void append(std::int64_t unit, std::int64_t col, const void* picks, std::int64_t count);
 
-  // Strips are sealed in order. In a file, directory() gives the result again.
-  Directory seal(std::int64_t strip);
-  [[nodiscard]] Directory directory(std::int64_t strip) const;
+  // Units are sealed in order. In a file, directory() gives the result again.
+  Directory seal(std::int64_t unit);
+  [[nodiscard]] Directory directory(std::int64_t unit) const;
 
-  // Says that the sealed strips are not wanted again, so that their room can be reused.
+  // Says that the sealed units are not wanted again, so that their room can be reused.
   void release();
 
-  // Calls take(picks) with a strip's picks in order, through buffers of `bytes` in all. Those of
-  // several blocks, which only a threshold has, are merged by index.
-  void replay(const Directory& directory, std::int64_t bytes,
-              const std::function<void(std::span<const Pick>)>& take) const;
+  // Calls take(picks) with a strip's picks in order, through buffers of `bytes` in all. A
+  // threshold's blocks are merged by index.
+  using Take = std::function<void(std::span<const Pick>)>;
+  void replay(const Directory& directory, std::int64_t bytes, const Take& take) const;
+
+  // The same for blocks that each have the best k of every row. It takes the best k of those.
+  void replay_best(const Directory& directory, std::int64_t bytes, std::int64_t k,
+                   const std::function<bool(const Pick&, const Pick&)>& precedes,
+                   const Take& take) const;
 
   [[nodiscard]] OutputFile* file() { return output_ ? &*output_ : nullptr; }
   [[noreturn]] void damaged() const;
@@ -62,7 +68,9 @@ class Spool {
   };
   class Cursor;
 
-  [[nodiscard]] Place place_of(std::int64_t strip) const;
+  [[nodiscard]] std::vector<Cursor> cursors_of(const Directory& directory,
+                                               std::int64_t bytes) const;
+  [[nodiscard]] Place place_of(std::int64_t unit) const;
   std::int64_t claim(std::int64_t bytes);
   void write(const void* data, std::int64_t bytes, std::int64_t offset) const;
   void read(void* data, std::int64_t bytes, std::int64_t offset) const;
@@ -74,7 +82,7 @@ class Spool {
 
   std::mutex mutex_;
   std::int64_t end_ = 0;
-  std::map<std::int64_t, Directory> open_;  // By strip.
+  std::map<std::int64_t, Directory> open_;  // By unit.
 };
 
 }  // namespace mm

@@ -91,12 +91,15 @@ std::string mixed_warning(const Workload& work, const DeviceInfo& device,
 }
 
 std::string plan_text(const Plan& plan) {
-  return fmt::format("{} {} {} {:d} {} {}", plan.block_rows, plan.block_cols, plan.depth,
-                     plan.row_by_row, plan.result_buffers, plan.workspace_bytes);
+  return fmt::format("{} {} {} {:d} {} {}{}{}", plan.block_rows, plan.block_cols, plan.depth,
+                     plan.row_by_row, plan.result_buffers, plan.workspace_bytes,
+                     plan.work.fused_kernel != nullptr ? " fused" : "",
+                     plan.splits() ? " split" : "");
 }
 
 Plan parsed_plan(const Workload& work, std::string_view text) {
-  Plan plan{work};
+  const auto says = [&](std::string_view word) { return text.find(word) != text.npos; };
+  Plan plan{.work = work.fused && says("fused") ? *work.fused : work, .may_split = says("split")};
   std::istringstream(std::string(text)) >> plan.block_rows >> plan.block_cols >> plan.depth >>
       plan.row_by_row >> plan.result_buffers >> plan.workspace_bytes;
   return plan;
@@ -110,8 +113,9 @@ Plan saved_plan(const Workload& work, const Destination& destination) {
       (work.upper() && (plan.block_rows != plan.block_cols || !plan.row_by_row)) ||
       plan.result_buffers < 1 || plan.result_buffers > 2 || plan.workspace_bytes < 0 ||
       plan.workspace_bytes > max_plan_side * max_plan_side || journal.blocks > plan.blocks() ||
+      (plan.work.fused_kernel != nullptr && plan.depth != work.k) ||
       (work.reduction &&
-       (!plan.row_by_row || !plan.ends_strip(plan.step(journal.blocks - 1, 0).c)))) {
+       (!plan.row_by_row || !plan.ends_unit(plan.step(journal.blocks - 1, 0).c)))) {
     fail(MATMILL_INVALID_ARGUMENT,
          "{} records {} blocks of the plan {:?}, which is impossible for this job; start afresh "
          "with --from-scratch",

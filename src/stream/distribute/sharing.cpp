@@ -57,7 +57,7 @@ Plan make_shared_plan(const Workload& work, const Speeds& speeds, std::int64_t b
 
 Dealing dealing_of(const Plan& plan, const Topology& topology, double a_bytes, double b_bytes) {
   const std::int64_t across = std::max<std::int64_t>(strip_blocks(plan), 1);
-  if (plan.work.reduction) return {1, across, true};
+  if (plan.work.reduction) return {1, across, !plan.splits()};
   const double along = plan.row_by_row ? a_bytes : b_bytes;
   const double other = plan.row_by_row ? b_bytes : a_bytes;
   const int processes = topology.processes();
@@ -114,7 +114,7 @@ std::optional<BlockRun> Dealer::take(int worker) {
 }
 
 // A lane that is finished, or is far ahead, helps the one that is furthest behind. Runs grow
-// shorter towards the end, so that all finish together, but a reduction's are whole strips.
+// shorter towards the end, so that all finish together, but they hold whole units.
 std::optional<BlockRun> Dealer::deal(std::size_t lane) {
   if (left_ == 0) return std::nullopt;
   while (lanes_[lane].empty() && unqueued_ < plan_.blocks() && queued_runs_ < 2 * workers_count_) {
@@ -128,7 +128,7 @@ std::optional<BlockRun> Dealer::deal(std::size_t lane) {
   BlockRun& front = queue.front();
   const std::int64_t most = dealing_.runs ? std::max<std::int64_t>(left_ / workers_count_, 1) : 1;
   const BlockRun run{front.first,
-                     plan_.work.reduction ? front.end : std::min(front.end, front.first + most)};
+                     plan_.unit_blocks() > 1 ? front.end : std::min(front.end, front.first + most)};
   left_ -= run.end - run.first;
   front.first = run.end;
   if (front.first == front.end) {

@@ -122,6 +122,7 @@ class Executor {
 
   Findings findings() {
     Findings all;
+    if (plan_.work.enqueued) return all;
     for (const auto& stage : transforms_) stage->report(all);
     for (const auto& stage : epilogues_) stage->report(all);
     for (const auto& stage : consumers_) stage->report(all);
@@ -159,6 +160,11 @@ class Executor {
     for (Transfer& addend : addends) addend.wait(meanwhile_);
     views.a = transformed(Factor::a, a_.wait(meanwhile_), step);
     if (!step.diagonal) views.b = transformed(Factor::b, b_.wait(meanwhile_), step);
+    for (const auto& transform : transforms_) {
+      if (transform->scales(Factor::a) == nullptr) continue;
+      views.scales_a = transform->scales(Factor::a);
+      views.scales_b = transform->scales(Factor::b);
+    }
     if (step.last || !own_sums) free_a_result_buffer();
 
     double flops = 0;
@@ -171,9 +177,12 @@ class Executor {
       const bool halved = plan_.work.folds && step.diagonal;
       flops += problem.flops() * (is_complex(product_.type) ? 4 : 1) / (halved ? 2 : 1);
     }
+    if (const char* kernel = plan_.work.fused_kernel) {
+      flops_[kernel] += flops = 2 * real(step.a.rows) * real(step.a.cols) * real(step.b.cols);
+    }
     for (const auto& transform : transforms_) {
       for (const Problem& own : transform->products(step)) products_->product(own, request());
-      transform->follow(step, views.sums);
+      transform->follow(step, views.sums, problems.empty() ? nullptr : problems[0].epilogue.filter);
     }
     const std::shared_ptr<Event> previous = std::exchange(latest_, products_->record());
     a_.used_until(latest_);

@@ -16,6 +16,8 @@ struct StepViews {
   View b;
   View sums;
   View result;
+  const float* scales_a = nullptr;  // If the workload is scaled.
+  const float* scales_b = nullptr;
 };
 
 // What plug-ins make of a product that is like the step's own: on the diagonal, it is Hermitian.

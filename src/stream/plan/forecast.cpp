@@ -16,9 +16,9 @@ Forecast forecast(const Schedule& schedule, const DeviceInfo& device) {
   const Speeds speeds = speeds_of(device, work.product_type(), work.product.precision);
   const Estimate time = estimate(plan, speeds);
   const Product& product = work.product;
-  const double result_bytes =
-      real(work.m) * (work.reduction ? real(work.reduction->download_bytes)
-                                     : real(work.n) * real(size_of(product.out_type)));
+  const double result_bytes = work.reduction
+                                  ? real(plan.reduced_rows()) * real(work.reduction->download_bytes)
+                                  : real(work.m) * real(work.n) * real(size_of(product.out_type));
 
   Forecast result{
       .uploaded_bytes = left * time.staged_bytes,

@@ -185,10 +185,10 @@ Estimate estimate(const Plan& plan, const Speeds& speeds) {
     result.compute_seconds += std::max(more, 0.0) * speeds.step_seconds;
   }
 
-  const Sweep store = work.reduction
-                          ? sweep_over(work.c, Type::i8, work.m, work.reduction->download_bytes,
-                                       plan.block_rows, work.reduction->download_bytes)
-                          : block_pass(work.c, work.product.out_type);
+  const Sweep store = work.reduction ? sweep_over(work.c, Type::i8, plan.reduced_rows(),
+                                                  work.reduction->download_bytes, plan.block_rows,
+                                                  work.reduction->download_bytes)
+                                     : block_pass(work.c, work.product.out_type);
   const Scatter scatter = scatter_of(plan, store);
   result.store_seconds = store.seconds + scatter.seconds;
   ends += load_ends + scatter.tail_seconds;

@@ -21,6 +21,15 @@ std::pair<std::int64_t, std::int64_t> place_in_triangle(std::int64_t index, std:
 
 }  // namespace
 
+// With so few rows, loading B takes longer than all that a block loses by starting afresh. What it
+// gives the host must be little beside that too.
+bool Plan::splits() const {
+  if (!may_split || !work.reduction || work.upper() || work.m > 1024) return false;
+  return blocks_across() > 1 && 256 * block_rows * work.reduction->download_bytes /
+                                        size_of(work.product.type) / block_cols <=
+                                    work.k;
+}
+
 bool Plan::keeps_a() const {
   return panels() == 1 && (blocks_down() == 1 || (row_by_row && blocks_across() > 1));
 }
@@ -103,8 +112,8 @@ Layout Plan::layout(Allocator& memory) const {
   const bool own_sums =
       (product.out_type != wide && (panels() > 1 || work.addend || !product_writes_result())) ||
       (faces > 1 && work.formed == Blocks::mirrored_sums);
-  const int results = work.c.route == Route::in_place                  ? 0
-                      : work.reduction && !work.reduction->holds_block ? 1
+  const int results = work.c.route == Route::in_place || work.fused_kernel != nullptr ? 0
+                      : work.reduction && !work.reduction->holds_block                ? 1
                                                                        : result_buffers + faces - 1;
   return {.a = panels_of(Factor::a, work.a, keeps_a()),
           .b = panels_of(Factor::b, work.b, keeps_b()),

@@ -46,6 +46,7 @@ struct Plan {
   bool row_by_row = true;  // Whether the next block lies to the right, or below.
   int result_buffers = 1;  // With 2, one block is written out while the next is formed.
   std::int64_t workspace_bytes = 0;
+  bool may_split = false;  // False in the journals of 0.1.0.
 
   [[nodiscard]] std::int64_t blocks_down() const { return ceil_div(work.m, block_rows); }
   [[nodiscard]] std::int64_t blocks_across() const { return ceil_div(work.n, block_cols); }
@@ -54,8 +55,27 @@ struct Plan {
   }
   [[nodiscard]] std::int64_t panels() const { return work.k == 0 ? 1 : ceil_div(work.k, depth); }
 
-  // How many parts of the job can be finished, or shared out, on their own.
-  [[nodiscard]] std::int64_t units() const { return work.reduction ? blocks_down() : blocks(); }
+  // Whether each block of a reduction is reduced on its own, and the host merges those of a strip.
+  // So a few rows against many columns can be shared and resumed.
+  [[nodiscard]] bool splits() const;
+
+  // A unit is a part of the job that can be finished, or shared out, on its own: a block, or a
+  // strip that is reduced as a whole.
+  [[nodiscard]] std::int64_t unit_blocks() const {
+    return work.reduction && !splits() ? blocks_across() : 1;
+  }
+  [[nodiscard]] std::int64_t units() const { return unit_blocks() > 1 ? blocks_down() : blocks(); }
+  [[nodiscard]] std::int64_t unit_col(const Window& block) const {
+    return unit_blocks() > 1 ? 0 : block.col;
+  }
+  [[nodiscard]] bool ends_unit(const Window& block) const {
+    return unit_blocks() == 1 || ends_strip(block);
+  }
+
+  // How many rows' worth of a reduction go to the host.
+  [[nodiscard]] std::int64_t reduced_rows() const {
+    return work.m * (splits() ? blocks_across() : 1);
+  }
 
   [[nodiscard]] bool reads_b() const { return !work.upper() || blocks() > 1; }
 

@@ -56,6 +56,7 @@ Plan smallest_plan(const Workload& work) {
     return Plan{work, cut(work.m, rows), cut(work.n, work.upper() ? rows : least_side),
                 cut(work.k, depth)};
   };
+  if (work.fused_kernel != nullptr) return within(least_side, max_plan_side);
   if (!work.transformed) return within(least_side, least_side);
   return std::ranges::min({within(least_side, least_side), within(max_plan_side, least_side),
                            within(least_side, max_plan_side)},
@@ -64,14 +65,17 @@ Plan smallest_plan(const Workload& work) {
 
 // The workspace that the search leaves room for. Asking the device of every plan would be too slow.
 std::int64_t likely_workspace(const Plan& plan, const Speeds& speeds) {
+  if (plan.work.fused_kernel != nullptr) return 0;
   return (rewrites_a(plan.work, speeds) ? plan.panel_shape(Factor::a).bytes_each : 0) +
          (rewrites_b(plan.work, speeds) ? plan.panel_shape(Factor::b).bytes_each : 0);
 }
 
 Plan fastest_within(const Workload& work, const Speeds& speeds, std::int64_t budget) {
+  const bool fused = work.fused_kernel != nullptr;
   Plan best = smallest_plan(work);
+  best.may_split = work.c.route == Route::staged && (work.to_file || work.shared);
   double best_cost = cost_of(best, speeds);
-  Plan plan{work};
+  Plan plan = best;
   const auto consider = [&] {
     const Estimate least = estimate_computing(plan, speeds);
     if (least.step_seconds > longest_step_seconds || least.compute_seconds > best_cost) return;
@@ -84,12 +88,13 @@ Plan fastest_within(const Workload& work, const Speeds& speeds, std::int64_t bud
 
   const auto heights = cuts_of(work.m, side_multiple, 6);
   const auto widths = cuts_of(work.n, side_multiple, 6);
-  const auto depths = cuts_of(work.k, depth_multiple, 2);
+  const auto depths = fused ? std::vector{work.k} : cuts_of(work.k, depth_multiple, 2);
   const bool stored_order = work.upper() || !work.c.column_major;
   for (const std::int64_t rows : heights) {
     for (const std::int64_t cols : widths) {
       if (work.upper() && cols != rows) continue;
-      if (work.c.route != Route::in_place && rows * cols * size_of(work.product.out_type) > budget)
+      if (!fused && work.c.route != Route::in_place &&
+          rows * cols * size_of(work.product.out_type) > budget)
         break;
       for (const std::int64_t depth : depths) {
         for (const int results : {1, 2}) {
@@ -113,7 +118,7 @@ std::vector<Plan> thinned(Plan plan) {
   std::vector<Plan> plans{plan};
   for (plan.result_buffers = 1;; plan.depth = round_up(plan.depth / 2, least_side)) {
     plans.push_back(plan);
-    if (plan.depth <= least_side) return plans;
+    if (plan.depth <= least_side || plan.work.fused_kernel != nullptr) return plans;
   }
 }
 
@@ -136,6 +141,12 @@ Plan refit_plan(const Plan& plan, std::int64_t budget, const WorkspaceWanted& wo
 
 std::int64_t smallest_device_bytes(const Workload& work) {
   return smallest_plan(work).device_bytes();
+}
+
+// With little more than the least memory, blocks would be too small to gain by it.
+const Workload& preferred_within(const Workload& work, std::int64_t budget) {
+  const bool fuses = work.prefers_fused && 4 * smallest_device_bytes(*work.fused) <= budget;
+  return fuses ? *work.fused : work;
 }
 
 Plan make_plan(const Workload& work, const Speeds& speeds, std::int64_t budget,

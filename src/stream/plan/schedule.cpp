@@ -96,8 +96,15 @@ Schedule make_schedule(Workload work, const SinkInfo& sink, const Device& device
     }
     if (mixed) schedule.plan = refit_plan(schedule.plan, shares.device, wanted);
   } else {
-    const std::int64_t least = smallest_device_bytes(work);
-    shares = share_memory(device, settings, topology, least, false, work);
+    const auto share = [&] {
+      return share_memory(device, settings, topology, smallest_device_bytes(work), false, work);
+    };
+    shares = share();
+    if (const Workload& preferred = preferred_within(work, shares.device); &preferred != &work) {
+      work = Workload(preferred);
+      shares = share();
+    }
+    work.shared = topology.workers() > 1;
     const Speeds speeds = speeds_of(device.info(), work.product_type(), work.product.precision);
     const bool budget_set =
         (device.info().gpu >= 0 ? settings.gpu_memory : settings.host_memory) != 0;

@@ -42,6 +42,14 @@ Operand input_operand(const SourceInfo& source, bool on_gpu) {
   return reading(source, operand);
 }
 
+bool Workload::has_contiguous_vectors(Factor factor) const {
+  const bool of_a = factor == Factor::a;
+  const Operand& operand = of_a ? a : b;
+  if (operand.route != Route::in_place) return operand.column_major != of_a;
+  const View memory = (of_a ? product.a : product.b)->info().memory.value();
+  return (of_a ? memory.col_stride : memory.row_stride) == 1;
+}
+
 HostDemand Workload::host_demand() const {
   HostDemand all;
   for (const PluginPtr& plugin : plugins) {

@@ -37,7 +37,8 @@ enum class Blocks {
 };
 
 // A consumer that reduces blocks on the device, so that only what it makes of them takes the route
-// of C, in pieces of i64. Blocks then go row by row, and one device forms a whole strip of them.
+// of C, in pieces of i64. Blocks then go row by row, and one device forms a whole strip of them,
+// unless the plan splits its strips.
 struct Reduction {
   Type value_type = Type::f32;
   std::int64_t download_bytes = 0;  // For each row of C, as far as can be foreseen.
@@ -57,6 +58,7 @@ struct Workload {
   Operand c{};
   std::optional<Operand> addend{};
   bool to_file = false;          // Finished blocks then outlast an interruption.
+  bool shared = false;           // Between several devices.
   std::int64_t cache_bytes = 0;  // RAM for operands that are read from disk.
   bool folds = false;            // Whether a product skips a triangle that is not needed.
   bool tight_panels = false;  // Their lines are not padded, so that sources can fill them directly.
@@ -65,14 +67,27 @@ struct Workload {
   Blocks formed = Blocks::all;
   std::optional<Reduction> reduction{};
   std::optional<Type> transformed{};  // What a transform rewrites the panels as.
-  bool defers_scalars = false;        // An epilogue needs the sums without alpha and the addend.
-  bool rough_sums = false;  // They need only be as accurate as a result of the inputs' type.
-  bool in_place = false;    // Matrices in a GPU's memory are worth using where they lie.
-  bool watched = false;     // The leader's writer must see every piece that comes to the host.
+  bool scaled = false;          // A transform has a factor for each vector, which products apply.
+  bool defers_scalars = false;  // An epilogue needs the sums without alpha and the addend.
+  bool rough_sums = false;      // They need only be as accurate as a result of the inputs' type.
+  bool in_place = false;        // Matrices in a GPU's memory are worth using where they lie.
+  bool watched = false;         // The leader's writer must see every piece that comes to the host.
+  bool enqueued = false;        // Nothing can be read back, so plug-ins have no findings.
+
+  // If not null, a transform does all of each step, under this name. There are then no products and
+  // no blocks of C, and a panel covers k.
+  const char* fused_kernel = nullptr;
+
+  // Another way to the same result, with such a transform. It has the identity of this one.
+  std::shared_ptr<const Workload> fused{};
+  bool prefers_fused = false;
 
   [[nodiscard]] bool upper() const { return formed != Blocks::all; }
   [[nodiscard]] bool mirrors() const { return upper() && formed != Blocks::upper; }
   [[nodiscard]] Type product_type() const { return transformed.value_or(product.type); }
+
+  // Whether each row of A, or column of B, lies in one piece in the panels.
+  [[nodiscard]] bool has_contiguous_vectors(Factor factor) const;
 
   [[nodiscard]] HostDemand host_demand() const;
 };

@@ -134,7 +134,7 @@ struct TileFragment {
         word = __float_as_uint(__int2float_rn(static_cast<int>(word)));
       });
     }
-    mm::apply_factors<input == Input::int8 || input == Input::fp8>(problem, *this);
+    mm::apply_factors<Config::shape.scales()>(problem, *this);
   }
 
   __device__ int row_in(const View& view, int half) const {

@@ -35,8 +35,10 @@ bool has_epilogue_for(const Problem& problem) {
 
 // The same for store_filtered.cuh.
 bool suits_filter(const Problem& problem) {
+  Epilogue unscaled = problem.epilogue;
+  unscaled.scale_a = unscaled.scale_b = {};
   return problem.epilogue.filter != nullptr && problem.dst.type == Type::f32 && problem.beta == 0 &&
-         problem.epilogue.empty() && problem.batch() == 1 && divides_into(problem.dst, 2);
+         unscaled.empty() && problem.batch() == 1 && divides_into(problem.dst, 2);
 }
 
 // The same for store_swapped.cuh. TMA would overrun a row that ends inside a unit of 16 bytes.
@@ -101,6 +103,7 @@ void add_tactics(const Shape& shape, const Problem& problem, const Gpu& gpu, Tac
 
 const char* refusal(const Shape& shape, const Problem& problem) {
   if (const char* reason = refusal(shape.input, problem)) return reason;
+  if (problem.epilogue.scales() && !shape.scales()) return "it has no scales";
   if (shape.store == Store::transposed && !tma_takes_rows(problem.b) &&
       !tma_takes_rows(problem.a.transposed())) {
     return "it needs an aligned operand that is not K-major";

@@ -82,6 +82,12 @@ struct Shape {
     return input == Input::half && store == Store::tma && summation != Summation::promoted;
   }
 
+  // Whether its epilogue has a scale for each row and each column.
+  [[nodiscard]] constexpr bool scales() const {
+    return input == Input::fp8 || input == Input::int8 ||
+           (input == Input::half && summation == Summation::promoted);
+  }
+
   [[nodiscard]] constexpr bool only_f32() const {
     return input == Input::tf32 || input == Input::hi_lo;
   }

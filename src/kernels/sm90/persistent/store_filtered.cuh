@@ -8,7 +8,7 @@
 
 namespace mm::sm90 {
 
-// Only alpha is applied.
+// Only alpha and the scales are applied.
 template <class Config>
 class FilteredStore : public StoreDefaults {
   static constexpr int runs = Config::shape.tile_n / Filter::run_cols;

@@ -1,0 +1,48 @@
+// Gives equal vectors a cosine of exactly 1, which rounding in the product would not, and puts back
+// any cosine that rounding took past 1 in size.
+//
+// A vector's fingerprint is the sum of its entries' words, each times a key for its place. So it
+// can be taken in any order, and in panels. Two vectors count as equal if their fingerprints are,
+// and their product is near 1 anyway.
+#pragma once
+
+#include "core/filter.hpp"
+#include "ops/normalize/moments.hpp"
+#include "stream/execute/pass.hpp"
+
+namespace mm {
+
+// Further from 1 than the rounding of any product.
+inline constexpr double nearly_one = 0.99;
+
+// Far from linear in the place, or moving entries about could keep the sum.
+MM_HOST_DEVICE std::uint32_t key_of_place(std::int64_t place) {
+  const std::uint32_t x = static_cast<std::uint32_t>(place) * 0x3c6ef372U + 0x9e3779b9U;
+  return ((x ^ x >> 15U) | 1U) * x;
+}
+
+// On the CPU, for the rows of a real panel that starts at column `col` of its vectors.
+void add_fingerprints(const View& panel, std::int64_t col, Moments* moments);
+
+struct MatchEquals {
+  View sums;  // f32 or f64. On a GPU, its rows are as those of Candidates.
+  const Moments* rows;
+  const Moments* cols;
+  Filter filter{};  // The product's, if it had one.
+
+  void run() const;
+  void launch(CUstream_st* stream) const;
+  [[nodiscard]] std::vector<View> memory() const {
+    return {sums, bytes_of(rows, sums.rows), bytes_of(cols, sums.cols)};
+  }
+
+  // For a sum that is nearly 1 in size.
+  template <class T>
+  MM_HOST_DEVICE void match(std::int64_t i, std::int64_t j) const {
+    T& sum = *static_cast<T*>(sums.address(i, j));
+    if (sum < -1) sum = -1;
+    if (sum > 1 || (sum > 0 && rows[i].fingerprint() == cols[j].fingerprint())) sum = 1;
+  }
+};
+
+}  // namespace mm

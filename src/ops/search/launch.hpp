@@ -1,0 +1,23 @@
+// The kernels of a search, in the order that they run.
+#pragma once
+
+#include "kernels/sm80/mma/variant.hpp"
+#include "ops/search/scratch.hpp"
+
+namespace mm::search {
+
+// Fills in the rows, the columns unless the screen does that, and for f32 the copies.
+void launch_measure(const Arguments& arguments, CUstream_st* stream);
+
+// They take the Arguments through Fused::epilogue.
+Operations sm90_screen(Screen screen, Type type);
+template <mma::Form>
+Operations mma_screen(Type type);
+
+// Scores what the bins leave in doubt, or lists the query as hard.
+void launch_rerank(const Arguments& arguments, const Gpu& gpu, CUstream_st* stream);
+
+// Of the hard queries, or of all if nothing was screened.
+void launch_scan(const Arguments& arguments, CUstream_st* stream);
+
+}  // namespace mm::search
