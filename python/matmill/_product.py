@@ -317,7 +317,8 @@ class Product:
         together = gpu is not None and results and len(arrays) == len(results) + len(operands)
         # Only the host can see whether a product of integers stays exact.
         judged = self._has_integer_factors() and not s.rescales
-        if together and s.device in ("auto", str(gpu)) and not (s.must_wait or judged):
+        waits = s.must_wait or judged or not all(x.follows_stream for x in arrays)
+        if together and s.device in ("auto", str(gpu)) and not waits:
             with _job.ordered(arrays, s.stream) as stream:
                 yield stream, _job.allocator(arrays, stream)
         else:

@@ -101,7 +101,7 @@ def test_a_dry_run_never_allocates_the_result(library):
 def test_a_dry_run_plans_for_the_results_device(library, reports):
     a = library.put(np.ones((600, 300), np.float32))
     plan = matmill.gram(a, dry_run=True)
-    matmill.gram(a)
+    matmill.gram(a, progress=lambda fraction: None)  # So that it is not merely enqueued.
     [report] = reports()
     for field in "device", "blocks", "gpu_bytes_peak", "host_bytes_peak":
         assert plan[field] == report[field]

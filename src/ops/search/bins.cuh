@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/common/warp.cuh"
-#include "ops/search/scratch.hpp"
+#include "ops/search/terms.cuh"
 
 namespace mm::search {
 
@@ -41,7 +41,7 @@ __device__ __forceinline__ float with_place(float bound, int i) {
 // second best of one kind or the other. That takes under three comparisons for an entry.
 template <int count>
 struct Grid {
-  static constexpr int across = count > 16 ? 8 : 4;
+  static constexpr int across = count % 32 == 0 ? 8 : 4;  // Fewer take fewer registers.
 
   __device__ __forceinline__ void add(int i, float bound) {
     rows[i / across] = i % across == 0 ? bound : fmaxf(rows[i / across], bound);
@@ -63,6 +63,13 @@ struct Grid {
   float rows[count / across];
   float cols[across];
 };
+
+__device__ __forceinline__ void store_if(bool wanted, Bin* to, const Bin& bin) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.v2.f32 [%1], {%2, %3}; }" ::"r"(
+                   wanted ? 1 : 0),
+               "l"(to), "f"(bin.first), "f"(bin.second)
+               : "memory");
+}
 
 // The Row::factor of this lane's two rows.
 __device__ __forceinline__ void load_factors(const Arguments& arguments, int top, float* two) {
@@ -89,23 +96,23 @@ __device__ __forceinline__ void keep_bins(const Arguments& arguments, const Sum 
     }
   }
   const Scratch& scratch = arguments.scratch;
-#pragma unroll
-  for (int half = 0; half < 2; ++half) {
-    const Bin own = grids[half].bin();
-    Bin all = own;
-#pragma unroll
-    for (int gap = 1; gap < 4; gap *= 2) {
-      const Bin other{__shfl_xor_sync(~0U, all.first, gap), __shfl_xor_sync(~0U, all.second, gap)};
-      all = {fmaxf(all.first, other.first),
-             fmaxf(fminf(all.first, other.first), fmaxf(all.second, other.second))};
-    }
+  const Bin upper = grids[0].bin();
+  const Bin lower = grids[1].bin();
+  const auto store = [&](bool wanted, int half, int bin, const Bin& value) {
     const int row = top + 8 * half + lane() / 4;
-    const int bin = scratch.narrow ? left / span * 4 + lane() % 4 : left / span;
-    if (row < arguments.search.queries.rows && bin < scratch.bins_each &&
-        (scratch.narrow || lane() % 4 == 0)) {
-      scratch.bins[std::int64_t{row} * scratch.bins_each + bin] = scratch.narrow ? own : all;
-    }
+    store_if(wanted && row < arguments.search.queries.rows && bin < scratch.bins_each,
+             scratch.bins + std::int64_t{row} * scratch.bins_each + bin, value);
+  };
+  if (scratch.narrow) {
+    store(true, 0, left / span * 4 + lane() % 4, upper);
+    return store(true, 1, left / span * 4 + lane() % 4, lower);
   }
+  // Even lanes gather the upper row, and odd lanes the lower.
+  const auto bin_of = [&](bool is_lower) {
+    return Bin{is_lower ? lower.first : upper.first, is_lower ? lower.second : upper.second};
+  };
+  const Bin pair = joined(bin_of(lane() % 2 != 0), from_lane(bin_of(lane() % 2 == 0), 1));
+  store(lane() % 4 < 2, lane() % 2, left / span, joined(pair, from_lane(pair, 2)));
 }
 
 }  // namespace mm::search

@@ -163,16 +163,13 @@ __global__ void __launch_bounds__(warps_threads, 6)
   Bin best{-INFINITY, -INFINITY};
   int index = 0;
   const auto join = [&](const Bin& bin, int its_index) {
-    best.second = fmaxf(fminf(best.first, bin.first), fmaxf(best.second, bin.second));
     if (bin.first > best.first || (bin.first == best.first && its_index < index)) index = its_index;
-    best.first = fmaxf(best.first, bin.first);
+    best = joined(best, bin);
   };
 #pragma unroll 4
   for (int i = own; i < query.bins(); i += pair_lanes) join(query.bin(i), i);
-  for (int gap = 1; gap < pair_lanes; gap *= 2) {
-    join({__shfl_xor_sync(~0U, best.first, gap), __shfl_xor_sync(~0U, best.second, gap)},
-         __shfl_xor_sync(~0U, index, gap));
-  }
+  for (int gap = 1; gap < pair_lanes; gap *= 2)
+    join(from_lane(best, gap), __shfl_xor_sync(~0U, index, gap));
   const Key key = max(kept, query.tame_key_at(query.first_col(index, best)));
   if (row != wanted || own != 0 || !tame || best.second >= query.cutoff(key)) return;
   query.keep(0, key);

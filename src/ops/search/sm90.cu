@@ -32,26 +32,52 @@ class Staggered : public sm90::Cooperative<Config> {
   static_assert(Config::shape.stages * sm90::line_bytes >= longest_staggered_bytes);
 
   template <class Body>
-  __device__ __forceinline__ void for_each_tile(sm90::Pipeline&, Body&& body) const {
+  __device__ __forceinline__ void for_each_tile(sm90::Pipeline&, Body&& body) {
     order_.begin();
-    const sm90::Rank rank = this->rank();
-    Tile next = this->tile_at(rank.cluster);
-    while (next.index < this->count_) {
-      const Tile tile = next;
-      next = this->tile_at(min(tile.index + rank.clusters, this->count_ - 1));
-      next.index = tile.index + rank.clusters;
+    const int first = this->rank().cluster;
+    Tile tile = this->tile_at(first);
+    Tile next = after(tile);
+    for (later_ = next; this->count_ > tile.index; tile = next, next = later_) {
       order_.wait();
-      body(TileAndNext{tile, tile.index == rank.cluster, next.place.col});
+      body(TileAndNext{tile, tile.index == first, next.place.col});
     }
     order_.end();
   }
 
-  __device__ void on_k_tile(int left) const {
-    if (left == 0) order_.arrive();
+  // The tile after the next is found while the tensor cores finish this one.
+  __device__ void on_k_tile(int left) {
+    if (left != 0) return;
+    order_.arrive();
+    later_ = after(later_);
   }
 
  private:
+  // Past the end, only its index counts.
+  __device__ __forceinline__ Tile after(const Tile& tile) const {
+    const int index = tile.index + this->rank().clusters;
+    Tile found = this->tile_at(min(index, this->count_ - 1));
+    found.index = index;
+    return found;
+  }
+
   sm90::OrderBarrier order_;
+  Tile later_{};
+};
+
+// The first k-tile overwrites the accumulators, and clearing them would hold up a short product.
+template <class Config>
+struct Uncleared : sm90::Plain<Config> {
+  using sm90::Plain<Config>::Plain;
+
+  struct Accumulator : sm90::TileAccumulator<Config> {
+    __device__ Accumulator() {
+      this->for_each([](auto& sum, int, int) {
+        std::uint32_t any;
+        asm volatile("" : "=r"(any));
+        sum = std::bit_cast<std::remove_reference_t<decltype(sum)>>(any);
+      });
+    }
+  };
 };
 
 // While tensor cores multiply a k-tile, each of the consumer's threads adds up the squares of one
@@ -121,7 +147,9 @@ class Binning : public sm90::StoreDefaults {
   static constexpr int span = Config::shape.tile_n;
   static constexpr int slabs = sm90::TileAccumulator<Config>::slabs;
   static constexpr bool has_spare_registers = slabs * span <= 256;
-  // A short product would not hide their latency. Two chunks then take turns.
+  // A short product would not hide their latency. Two chunks then take turns, and the first few
+  // loads come before the product ends.
+  static constexpr int early = 12;
   static constexpr bool looks_ahead = !Config::shape.ping_pong;
 
  public:
@@ -138,7 +166,16 @@ class Binning : public sm90::StoreDefaults {
 
   template <class AnyTile>
   __device__ void on_k_tile(const AnyTile& tile, int left) {
-    if (!sm90::is_time_to_prefetch(tile, left)) return;
+    if (sm90::is_time_to_prefetch(tile, left)) prefetch_terms(tile);
+    if (!looks_ahead || left != 0) return;
+    mma::wait_for_copies<1>();
+    __syncwarp();
+#pragma unroll
+    for (int j = 0; j < early; ++j) early_[j] = load_columns(j);
+  }
+
+  template <class AnyTile>
+  __device__ void prefetch_terms(const AnyTile& tile) {
     for (int slab = 0; slab < slabs && has_spare_registers && needs_factors(); ++slab)
       load_factors(arguments_, tile.place.row + 64 * slab, factors_[slab]);
     if constexpr (looks_ahead) {
@@ -158,15 +195,12 @@ class Binning : public sm90::StoreDefaults {
     if constexpr (measures) {
       share_column(tile, sums.squares, sums.nonzero);
       sync_consumer();
-    } else {
-      mma::wait_for_copies<looks_ahead ? 1 : 0>();
+    } else if constexpr (!looks_ahead) {
+      mma::wait_for_copies<0>();
       __syncwarp();
     }
     const auto columns = [&](int j) {
-      std::uint32_t four[4];
-      ptx::load_shared_unit(columns_ + (4 * j + lane() % 4) * unit_bytes, four);
-      return float4{__uint_as_float(four[0]), __uint_as_float(four[1]), __uint_as_float(four[2]),
-                    __uint_as_float(four[3])};
+      return looks_ahead && j < early ? early_[j % early] : load_columns(j);
     };
 #pragma unroll
     for (int slab = 0; slab < slabs; ++slab) {
@@ -185,6 +219,13 @@ class Binning : public sm90::StoreDefaults {
   // Where the bins set the pace, it is worth a second copy of them that multiplies by no factor.
   __device__ bool needs_factors() const {
     return Config::shape.ping_pong || has_row_factors(arguments_.search);
+  }
+
+  __device__ __forceinline__ float4 load_columns(int j) const {
+    std::uint32_t four[4];
+    ptx::load_shared_unit(columns_ + (4 * j + lane() % 4) * unit_bytes, four);
+    return {__uint_as_float(four[0]), __uint_as_float(four[1]), __uint_as_float(four[2]),
+            __uint_as_float(four[3])};
   }
 
   __device__ void fetch_columns(int col, ptx::SharedAddress to) const {
@@ -215,6 +256,7 @@ class Binning : public sm90::StoreDefaults {
   const Arguments& arguments_;
   ptx::SharedAddress columns_;
   int turn_ = sm90::chunk_bytes;  // From those to the other chunk.
+  float4 early_[early] = {};
   float factors_[slabs][2] = {};
 };
 
@@ -241,7 +283,7 @@ Operations kernel_for(Screen screen) {
   if constexpr (input == Input::half) {
     if (screen == ping_pong) return kernel<input, ping_pong, 5, sm90::PingPong>();
   }
-  return kernel<input, staggered, 4, Staggered>();
+  return kernel<input, staggered, 4, Staggered, Uncleared>();
 }
 
 }  // namespace

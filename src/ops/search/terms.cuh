@@ -57,6 +57,15 @@ __device__ inline bool has_row_factors(const Search& search) {
   return search.score == Score::product || search.queries.type == Type::f32;
 }
 
+__device__ __forceinline__ Bin joined(const Bin& x, const Bin& y) {
+  return {fmaxf(x.first, y.first), fmaxf(fminf(x.first, y.first), fmaxf(x.second, y.second))};
+}
+
+// That of the lane whose number differs in these bits.
+__device__ __forceinline__ Bin from_lane(const Bin& bin, int bits) {
+  return {__shfl_xor_sync(~0U, bin.first, bits), __shfl_xor_sync(~0U, bin.second, bits)};
+}
+
 __device__ inline void append(const List& list, int entry) {
   list.entries[atomicAdd(list.count, 1)] = entry;
 }
