@@ -153,9 +153,9 @@ def quick_codes(options: Options) -> tuple[int, int, int] | None:
     """top_k, normalize and metric as the library takes them, if they are all that is set."""
     top_k = options.get("top_k")
     normalize, metric = options.get("normalize"), options.get("metric")
-    if options.keys() <= _QUICK and normalize in _NORMALIZE and metric in _METRICS:
-        if top_k is None or (type(top_k) is int and 1 <= top_k <= _MOST_TOP_K):
-            return top_k or 0, _NORMALIZE.index(normalize), _METRICS.index(metric)
+    known = options.keys() <= _QUICK and normalize in _NORMALIZE and metric in _METRICS
+    if known and (top_k is None or (type(top_k) is int and 1 <= top_k <= _MOST_TOP_K)):
+        return top_k or 0, _NORMALIZE.index(normalize), _METRICS.index(metric)
     return None
 
 

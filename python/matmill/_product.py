@@ -311,7 +311,7 @@ class Product:
     def _in_order(
         self, results: list[Array], operands: list[_job.Operand]
     ) -> Iterator[_job.Enqueued | None]:
-        """Gives a job's stream and allocator if it can be enqueued, and else waits for its arrays."""
+        """Gives a job's stream and allocator if it can be enqueued, or waits for its arrays."""
         s, gpu = self.settings, self.a.gpu
         arrays = [x for x in (*results, *operands) if isinstance(x, Array) and x.gpu == gpu]
         together = gpu is not None and results and len(arrays) == len(results) + len(operands)
