@@ -301,6 +301,7 @@ matmill_status verify_job(const Factors& factors, const matmill_source* c,
     const matmill_multiply_options given = read_options(options, report);
     const Progress progress = progress_of(given);
     const Job job = checked_job(factors, given, nullptr, &required(c, "C").source->info());
+    if (given.enqueue != 0) fail(MATMILL_UNSUPPORTED, "enqueue is set, but a check has to wait");
     if (job.selects()) {
       fail(MATMILL_UNSUPPORTED,
            "a stored top_k or threshold result cannot be checked; verify it as it is produced");

@@ -27,7 +27,7 @@ class Unwritten final : public Writer {
 };
 
 Plan plan_within(const Workload& given, const Device& device, std::int64_t limit) {
-  const Workload& work = preferred_within(given, limit);
+  const Workload& work = fuses_within(given, limit) ? *given.fused : given;
   const auto wanted = [&](const Plan& plan) { return workspace_wanted(plan, device); };
   if (std::max({work.m, work.n, work.k}) <= max_plan_side) {
     Plan whole{work, work.m, work.n, std::max<std::int64_t>(work.k, 1)};

@@ -44,6 +44,12 @@ TEST_F(MultiplyCalls, BadOptionsAreNamedAndLeaveNoFile) {
       refuses(Status::budget_too_small, "host memory budget is 10 bytes", {.host_memory = 10}));
 }
 
+TEST_F(MultiplyCalls, OnlyAJobThatNeedsNoHostIsEnqueued) {
+  EXPECT_TRUE(refuses(Status::invalid_argument, "not in a GPU's memory", {.stream = Stream{}}));
+  EXPECT_TRUE(
+      refuses(Status::unsupported, "verify has to wait", {.verify = true, .stream = Stream{}}));
+}
+
 TEST_F(MultiplyCalls, BadShapesAreNamedAndLeaveNoFile) {
   b_ = a_;
   EXPECT_TRUE(refuses(Status::invalid_argument, "A is 4 x 5 and B is 4 x 5", {}));

@@ -50,6 +50,14 @@ def torch():
     return pytest.importorskip("torch", reason="PyTorch is missing; `make test-all` installs it")
 
 
+@pytest.fixture
+def cuda(gpu, torch):
+    if not torch.cuda.is_available():
+        pytest.skip("this PyTorch has no CUDA")
+    yield torch.cuda
+    torch.cuda.synchronize()
+
+
 @pytest.fixture(scope="session")
 def torch_device(torch, device):
     if device != "cpu" and not torch.cuda.is_available():

@@ -20,14 +20,6 @@ CALLS = {
 }
 
 
-@pytest.fixture
-def cuda(gpu, torch):
-    if not torch.cuda.is_available():
-        pytest.skip("this PyTorch has no CUDA")
-    yield torch.cuda
-    torch.cuda.synchronize()
-
-
 def integers(torch, dtype):
     return [torch.randint(-5, 6, (rows, 100), device="cuda").to(dtype) for rows in (300, 5000)]
 

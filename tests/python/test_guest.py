@@ -15,14 +15,6 @@ CYCLES = 200_000_000  # About 0.1 s.
 ROUTES = [{}, {"precision": "auto"}, {"gpu_memory": "200MB"}]
 
 
-@pytest.fixture
-def cuda(gpu, torch):
-    if not torch.cuda.is_available():
-        pytest.skip("this PyTorch has no CUDA")
-    yield torch.cuda
-    torch.cuda.synchronize()
-
-
 def run_alone(program):
     done = subprocess.run(
         [sys.executable, "-c", textwrap.dedent(program)], capture_output=True, text=True

@@ -205,7 +205,7 @@ Report run_job(Function function, const Result& result, const MultiplyOptions& o
   Callbacks callbacks(options.progress, result,
                       {&factors..., options.add ? &*options.add : nullptr});
   matmill_multiply_options c = to_c(options);
-  callbacks.install(c);
+  if (!options.stream || options.progress) callbacks.install(c);
   auto report = sized<matmill_report>();
   callbacks.check(function(factors.handle()..., result.handle(), &c, &report));
   return {.m = report.m,

@@ -40,7 +40,7 @@ class Selector final : public BlockConsumer {
 
   // Blocks come in whole units. In a fused plan, top-k is in picks() already.
   void enqueue(const Window& block, const View& sums) override;
-  Transfer start_transfer(const Window& block, const View& sums,
+  Transfer start_transfer(const Window& window, const View& sums,
                           const std::shared_ptr<Event>& gate) override;
 
   // For the next block.

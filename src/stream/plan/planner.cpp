@@ -144,9 +144,8 @@ std::int64_t smallest_device_bytes(const Workload& work) {
 }
 
 // With little more than the least memory, blocks would be too small to gain by it.
-const Workload& preferred_within(const Workload& work, std::int64_t budget) {
-  const bool fuses = work.prefers_fused && 4 * smallest_device_bytes(*work.fused) <= budget;
-  return fuses ? *work.fused : work;
+bool fuses_within(const Workload& work, std::int64_t budget) {
+  return work.prefers_fused && 4 * smallest_device_bytes(*work.fused) <= budget;
 }
 
 Plan make_plan(const Workload& work, const Speeds& speeds, std::int64_t budget,

@@ -24,7 +24,7 @@ Plan make_plan(const Workload& work, const Speeds& speeds, std::int64_t budget,
 std::int64_t smallest_device_bytes(const Plan& plan);
 Plan refit_plan(const Plan& plan, std::int64_t budget, const WorkspaceWanted& workspace_wanted);
 
-// The workload itself, or its fused form.
-const Workload& preferred_within(const Workload& work, std::int64_t budget);
+// Whether to take the workload's fused form.
+bool fuses_within(const Workload& work, std::int64_t budget);
 
 }  // namespace mm

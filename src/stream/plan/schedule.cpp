@@ -100,8 +100,8 @@ Schedule make_schedule(Workload work, const SinkInfo& sink, const Device& device
       return share_memory(device, settings, topology, smallest_device_bytes(work), false, work);
     };
     shares = share();
-    if (const Workload& preferred = preferred_within(work, shares.device); &preferred != &work) {
-      work = Workload(preferred);
+    if (fuses_within(work, shares.device)) {
+      work = Workload(*work.fused);
       shares = share();
     }
     work.shared = topology.workers() > 1;
