@@ -39,7 +39,7 @@ target_link_libraries(matmill_ops PUBLIC matmill_verify)
 set_source_files_properties(normalize/real_passes.cpp PROPERTIES
   COMPILE_OPTIONS "-fno-trapping-math;-Wno-psabi")
 # Nor does a square root that may set errno.
-set_source_files_properties(distance/passes.cpp search/on_cpu.cpp PROPERTIES
+set_source_files_properties(distance/passes.cpp normalize/equals.cpp search/on_cpu.cpp PROPERTIES
   COMPILE_OPTIONS "-fno-trapping-math;-fno-math-errno;-fopenmp-simd")
 if(MATMILL_HAS_CUDA)
   matmill_passes(ops

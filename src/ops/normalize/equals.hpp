@@ -26,9 +26,14 @@ void add_fingerprints(const View& panel, std::int64_t col, Moments* moments);
 
 struct MatchEquals {
   View sums;  // f32 or f64. On a GPU, its rows are as those of Candidates.
-  const Moments* rows;
-  const Moments* cols;
+  Moments* rows;
+  Moments* cols;
   Filter filter{};  // The product's, if it had one.
+
+  // On the CPU, fingerprints would slow a few queries by half. So if a step has whole vectors, they
+  // are given here instead, and are looked at only if some sum is nearly 1.
+  View row_vectors{};
+  View col_vectors{};
 
   void run() const;
   void launch(CUstream_st* stream) const;

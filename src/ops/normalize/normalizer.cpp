@@ -38,7 +38,8 @@ Normalizer::Normalizer(const Job& job, const Site& site, Allocator& memory)
     : job_(job),
       plan_(site.plan),
       products_(site.products),
-      passes_(statistics_passes(job, site.plan)) {
+      passes_(statistics_passes(job, site.plan)),
+      fingerprints_late_(site.device.info().gpu < 0 && !passes_.vectors) {
   const Memory own = buffers_of(job, site.plan, memory);
   auto* marks = own.zero_norms.array<std::int8_t>();
   const auto bytes = [](const Buffers& buffers) {
@@ -84,14 +85,22 @@ void Normalizer::follow(const Step& step, const View& sums, const Filter* filter
   // Rounding to 16 bits has the same effect.
   const bool rounded = plan_.product_writes_result() && is_16_bit(job_.out_type);
   if (!matches_equals_ || !step.last || rounded) return;
-  const Moments* rows = vectors_of(a_, step.a);
-  const Moments* cols = step.diagonal ? rows : vectors_of(b_, step.b.transposed());
-  enqueue(products_, sums.col_stride == 1 || filter != nullptr
-                         ? MatchEquals{sums, rows, cols, filter != nullptr ? *filter : Filter{}}
-                         : MatchEquals{sums.transposed(), cols, rows});
+  MatchEquals match{sums, vectors_of(a_, step.a), nullptr, filter != nullptr ? *filter : Filter{}};
+  match.cols = step.diagonal ? match.rows : vectors_of(b_, step.b.transposed());
+  if (fingerprints_late_) {
+    match.row_vectors = a_.given;
+    match.col_vectors = (step.diagonal ? a_ : b_).given;
+  }
+  if (sums.col_stride != 1 && filter == nullptr) {
+    match.sums = sums.transposed();
+    std::swap(match.rows, match.cols);
+    std::swap(match.row_vectors, match.col_vectors);
+  }
+  enqueue(products_, match);
 }
 
 View Normalizer::rescaled(Side& side, const View& panel, const Window& window) {
+  side.given = panel;
   const bool copies = !side.scratch.empty();
   const View result = copies ? side.rescaled.block(0, 0, window.rows, window.cols) : panel;
   if (std::exchange(side.holds, window) == window) return result;
@@ -131,7 +140,7 @@ void Normalizer::measure_vectors(const Side& side, const View& panel, const Wind
                   .length = job_.k(),
                   .zero_norm = side.zero_norms != nullptr ? side.zero_norms + window.row : nullptr,
                   .noise = noise_of_mean(job_.m()),
-                  .fingerprints = matches_equals_,
+                  .fingerprints = matches_equals_ && !fingerprints_late_,
                   .seen = window.col,
                   .scratch = side.scratch});
 }

@@ -70,6 +70,7 @@ class Normalizer final : public PanelTransform {
     View scratch;  // The same memory as bytes, or none if the panels serve as they are.
     float* scales;
     Window holds{};
+    View given{};  // The latest panel.
   };
 
   void measure_all(Prepass& prepass, bool vectors);
@@ -85,6 +86,7 @@ class Normalizer final : public PanelTransform {
   Queue& products_;
   StatisticsPasses passes_;
   bool matches_equals_ = makes_unit_vectors(job_.normalize) && !is_complex(job_.type);
+  bool fingerprints_late_;  // See MatchEquals.
   Moments* features_;
   View zero_norms_;
   Side a_;
