@@ -190,6 +190,7 @@ TEST_P(SearchTest, InEveryKernel) {
     check({type, Data::strays, 2, 2, 700, 19, 5});
     check({type, Data::strays, 1, 70, 300, 72, 40});
     check({type, Data::normal, 3, 520, 150, 24, 1});
+    check({type, Data::strays, 1, 520, 60, 24, 1});
     check({type, Data::normal, 2, 520, 200, 520, 2});
   }
   check({Type::f16, Data::ties, 0, 5, 3000, 8, 3});

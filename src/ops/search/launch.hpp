@@ -6,7 +6,7 @@
 
 namespace mm::search {
 
-// Fills in the rows, the columns unless the screen does that, and for f32 the copies.
+// Fills in the rows and the columns, unless a later kernel does, and for f32 the copies.
 void launch_measure(const Arguments& arguments, CUstream_st* stream);
 
 // They take the Arguments through Fused::epilogue.

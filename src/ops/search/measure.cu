@@ -10,19 +10,6 @@ namespace {
 
 constexpr int threads = 256;
 
-template <class T>
-__device__ Measured measured(const char* vector, int length, int lanes, bool needs_direction) {
-  float squares = 0;
-  int nonzero = 0;
-  for_each_unit<1>({vector}, length * static_cast<int>(sizeof(T)), lanes,
-                   [&](int, const uint4* raw) {
-                     for (const float x : widened<T>(*raw)) squares = fmaf(x, x, squares);
-                     if (has_nonzero<T>(*raw)) nonzero = 1;
-                   });
-  squares = sum_over(lanes, squares);
-  return {squares, kind_of(squares, sum_over(lanes, nonzero) > 0, needs_direction)};
-}
-
 // A warp has one of the samples, and a thread one feature.
 __global__ void __launch_bounds__(32 * pivot_samples)
     find_pivot(const __grid_constant__ Arguments arguments) {
@@ -167,7 +154,8 @@ void launch_measure(const Arguments& arguments, cudaStream_t stream) {
   const std::int64_t columns = search.method.screen == Screen::measuring
                                    ? 0
                                    : round_up(search.corpus.rows, arguments.scratch.span);
-  const auto query_blocks = static_cast<unsigned>(ceil_div(search.queries.rows, threads / lanes));
+  const auto query_blocks = static_cast<unsigned>(
+      arguments.measures_late() ? 0 : ceil_div(search.queries.rows, threads / lanes));
   with_searched(search.queries.type, [&]<class T>(T) {
     launch_dependent(measure<T>, query_blocks + static_cast<unsigned>(columns / (threads / lanes)),
                      threads, 0, stream, arguments, query_blocks, lanes);

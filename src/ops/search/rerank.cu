@@ -14,12 +14,23 @@ namespace {
 // A query and its bins.
 class Screened : public Query {
  public:
-  __device__ Screened(const Arguments& arguments, int row)
+  __device__ Screened(const Arguments& arguments, int row, bool is_measured = true)
       : Query(arguments.search, row),
         arguments_(arguments),
         bins_(arguments.scratch.bins + std::int64_t{row} * arguments.scratch.bins_each),
-        terms_(arguments.scratch.rows[row]) {}
+        terms_(is_measured ? arguments.scratch.rows[row] : Row{}) {}
 
+  // For one that has not been measured yet. The whole warp calls it.
+  __device__ void measure() {
+    const Search& search = arguments_.search;
+    const Measured found = with_searched(search.queries.type, [&]<class T>(T) {
+      return measured<T>(vector(), static_cast<int>(search.queries.cols), pair_lanes,
+                         search.score == Score::cosine);
+    });
+    terms_ = row_of(arguments_, found, 0);
+  }
+
+  [[nodiscard]] __device__ const Row& terms() const { return terms_; }
   [[nodiscard]] __device__ Kind kind() const { return terms_.kind; }
   [[nodiscard]] __device__ int bins() const { return scratch().bins_each; }
   [[nodiscard]] __device__ int members() const {
@@ -154,12 +165,12 @@ __global__ void __launch_bounds__(warps_threads, 6)
   const Search& search = arguments.search;
   const auto wanted = static_cast<int>((blockIdx.x * warps_threads + threadIdx.x) / pair_lanes);
   const int row = min(wanted, static_cast<int>(search.queries.rows) - 1);
-  const Screened query(arguments, row);
+  Screened query(arguments, row, !arguments.measures_late());
   const int own = lane() % pair_lanes;
   if (128 * own < search.queries.cols * size_of(search.queries.type))
     prefetch_early(query.vector() + 128 * own);
   const Key kept = query.kept(0);
-  const bool tame = query.kind() == Kind::tame && *arguments.scratch.wild.count == 0;
+  const int wild = *arguments.scratch.wild.count;
   Bin best{-INFINITY, -INFINITY};
   int index = 0;
   const auto join = [&](const Bin& bin, int its_index) {
@@ -171,9 +182,14 @@ __global__ void __launch_bounds__(warps_threads, 6)
   for (int gap = 1; gap < pair_lanes; gap *= 2)
     join(from_lane(best, gap), __shfl_xor_sync(~0U, index, gap));
   const Key key = max(kept, query.tame_key_at(query.first_col(index, best)));
-  if (row != wanted || own != 0 || !tame || best.second >= query.cutoff(key)) return;
-  query.keep(0, key);
-  arguments.scratch.rows[row].kind = Kind::settled;
+  if (arguments.measures_late()) query.measure();
+  if (row != wanted || own != 0) return;
+  Row terms = query.terms();
+  if (terms.kind == Kind::tame && wild == 0 && best.second < query.cutoff(key)) {
+    query.keep(0, key);
+    terms.kind = Kind::settled;
+  }
+  arguments.scratch.rows[row] = terms;
 }
 
 // A warp takes those of `each` queries that are not settled.
@@ -346,14 +362,14 @@ void launch_rerank(const Arguments& arguments, const Gpu& gpu, cudaStream_t stre
   const auto budget = static_cast<int>(
       2048 + 64 * search.k + (search.corpus.rows * std::min<std::int64_t>(queries, 8192) >> 18));
   if (search.k < 32 && (bins <= 512 || queries >= 16 * gpu.processors)) {
-    const bool settles = search.k == 1 && bins <= 512 && !search.omits_diagonal;
+    const bool settles = arguments.settles();
     if (settles) {
       launch_dependent(settle_nearest,
                        static_cast<unsigned>(ceil_div(queries, warps_threads / pair_lanes)),
                        warps_threads, 0, stream, arguments);
     }
     const auto each =
-        static_cast<int>(settles ? std::clamp<std::int64_t>(queries >> 14, 1, 32) : 1);
+        static_cast<int>(settles ? std::clamp<std::int64_t>(queries >> 15, 1, 16) : 1);
     return launch_dependent(
         rerank_by_warps, static_cast<unsigned>(ceil_div(queries, each * warps_threads / 32)),
         warps_threads, 0, stream, arguments, start_for(search, 32), budget, each);

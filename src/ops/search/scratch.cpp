@@ -40,7 +40,9 @@ bool can_screen(const DeviceInfo& device) {
 Method method_for(const Sizes& sizes, const DeviceInfo& device) {
   Method method{screen_for(sizes, device)};
   const double spans = static_cast<double>(sizes.corpus) / method.span();
-  const double shared_bins = sizes.k * (sizes.k - 1.0) / 2 / std::max(spans, 1.0);
+  // Rounding f32 leaves about one in ten of the best with a rival.
+  const double rivals = (sizes.k - 1.0) / 2 + (sizes.type == Type::f32 ? 0.1 : 0);
+  const double shared_bins = sizes.k * rivals / std::max(spans, 1.0);
   const auto vector_bytes = static_cast<double>(sizes.length * size_of(sizes.type));
   method.narrow = shared_bins * method.span() * vector_bytes > 3 * spans * 4 * sizeof(Bin);
   // In few dimensions, neighbours are too close for f16 to tell apart.

@@ -72,11 +72,26 @@ struct Scratch {
 // A block scores so many pairs between two looks at its list.
 inline constexpr int batch_pairs = 256;
 
+// Otherwise every Row::factor is 1.
+MM_HOST_DEVICE bool has_row_factors(const Search& search) {
+  return search.score == Score::product || search.queries.type == Type::f32;
+}
+
 // What every kernel is given.
 struct Arguments {
   Search search;
   Scratch scratch;
   float error;  // Of a screened sum and of a score together, over the product of the two norms.
+
+  // Whether a quick kernel tries each query's best bound before the rerank.
+  [[nodiscard]] MM_HOST_DEVICE bool settles() const {
+    return search.k == 1 && scratch.bins_each <= 512 && !search.omits_diagonal;
+  }
+
+  // Whether that also measures the queries, since the screen needs nothing of them.
+  [[nodiscard]] MM_HOST_DEVICE bool measures_late() const {
+    return settles() && search.method.screen == Screen::staggered && !has_row_factors(search);
+  }
 };
 
 }  // namespace mm::search

@@ -4,6 +4,7 @@
 #include <math_constants.h>
 
 #include "ops/search/scratch.hpp"
+#include "ops/search/vectors.cuh"
 
 namespace mm::search {
 
@@ -18,6 +19,20 @@ struct Measured {
 __device__ inline Kind kind_of(float squares, bool nonzero, bool needs_direction) {
   if (isnan(squares) || (needs_direction && !nonzero)) return Kind::void_;
   return !nonzero || (squares >= 0x1p-80F && squares <= 0x1p80F) ? Kind::tame : Kind::wild;
+}
+
+// The whole warp calls it, with a vector for each group of `lanes`.
+template <class T>
+__device__ Measured measured(const char* vector, int length, int lanes, bool needs_direction) {
+  float squares = 0;
+  int nonzero = 0;
+  for_each_unit<1>({vector}, length * static_cast<int>(sizeof(T)), lanes,
+                   [&](int, const uint4* raw) {
+                     for (const float x : widened<T>(*raw)) squares = fmaf(x, x, squares);
+                     if (has_nonzero<T>(*raw)) nonzero = 1;
+                   });
+  squares = sum_over(lanes, squares);
+  return {squares, kind_of(squares, sum_over(lanes, nonzero) > 0, needs_direction)};
 }
 
 // Cosines of f32 are screened as the distances between unit vectors.
@@ -50,11 +65,6 @@ __device__ inline Row row_of(const Arguments& arguments, const Measured& vector,
   }
   if (kind == Kind::tame && !isfinite(row.offset)) row.kind = Kind::wild;
   return row;
-}
-
-// Otherwise they are all 1.
-__device__ inline bool has_row_factors(const Search& search) {
-  return search.score == Score::product || search.queries.type == Type::f32;
 }
 
 __device__ __forceinline__ Bin joined(const Bin& x, const Bin& y) {
