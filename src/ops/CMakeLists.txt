@@ -53,6 +53,8 @@ if(MATMILL_HAS_CUDA)
     search/launch.cpp
     search/measure.cu
     search/rerank.cu
+    search/scan.cu
+    search/sweep.cu
     select/best.cu
     select/matches.cu)
   matmill_mma_code(ops search/mma.cu)

@@ -13,9 +13,9 @@ namespace {
 
 using Index = std::int64_t;
 
-enum class Data { normal, far, clusters, ties, ascending, mixed_sizes, strays };
-constexpr std::array all_data{Data::normal,    Data::far,         Data::clusters, Data::ties,
-                              Data::ascending, Data::mixed_sizes, Data::strays};
+enum class Data { normal, far, clusters, tight, ties, ascending, mixed_sizes, strays };
+constexpr std::array all_data{Data::normal, Data::far,       Data::clusters,    Data::tight,
+                              Data::ties,   Data::ascending, Data::mixed_sizes, Data::strays};
 
 struct Case {
   Type type;
@@ -45,6 +45,7 @@ class SearchTest : public DeviceTest {
     switch (of.data) {
       case Data::far: return noise + (of.type == Type::f32 ? 1e4 : 10);
       case Data::clusters: return static_cast<double>((i % 3 + 1) * l % 7) + 1e-2 * noise;
+      case Data::tight: return static_cast<double>(1 + l % 7) * (1 + 1e-3 * noise);
       case Data::ties: return noise > 1.5 ? 1 : 0;
       case Data::ascending: return 0.1 * noise + static_cast<double>(i % 9973) / 1000;
       case Data::mixed_sizes:
@@ -100,7 +101,8 @@ class SearchTest : public DeviceTest {
     return {-distance, std::isinf(distance) || apart == 0 ? 0 : unit * distance + 1e-44};
   }
 
-  void check(const Case& of) {
+  // Returns what the search found.
+  std::pair<std::vector<float>, std::vector<Index>> check(const Case& of) {
     SCOPED_TRACE(fmt::format("{}, data {}, measure {}, top {} of {} x {} x {} in {} x {}",
                              name(of.type), static_cast<int>(of.data), of.measure, of.top_k, of.m,
                              of.n, of.length, of.block_rows, of.block_cols));
@@ -141,6 +143,7 @@ class SearchTest : public DeviceTest {
       check_row(row, std::span(values).subspan(i * of.top_k, of.top_k), &indices[i * of.top_k],
                 of.measure >= 2 ? -1 : 1, i);
     }
+    return {values, indices};
   }
 
   // Each pick has its own score, they are in order, and no other entry is surely better.
@@ -192,6 +195,7 @@ TEST_P(SearchTest, InEveryKernel) {
     check({type, Data::normal, 3, 520, 150, 24, 1});
     check({type, Data::strays, 1, 520, 60, 24, 1});
     check({type, Data::normal, 2, 520, 200, 520, 2});
+    for (const int measure : {1, 2}) check({type, Data::tight, measure, 5, 2500, 41, 3});
   }
   check({Type::f16, Data::ties, 0, 5, 3000, 8, 3});
 }
@@ -209,6 +213,21 @@ TEST_P(SearchTest, OfAnyTypeDataAndCut) {
       of.block_cols = 16 * from_1_to(on_gpu() ? 200 : 10);
     }
     check(of);
+  }
+}
+
+// On a GPU, these queries are swept if the corpus is whole, and reranked if it comes in blocks.
+TEST_P(SearchTest, HardQueriesGetTheSameBitsForAnyCut) {
+  for (const Type type : {Type::f32, Type::f16, Type::bf16, Type::i8}) {
+    for (int measure = type == Type::i8 ? 1 : 0; measure < 3; ++measure) {
+      Case of = drawn(70, 1, on_gpu() ? 300 : 20, 40);
+      of = {type, Data::tight, measure, of.m + 3, on_gpu() ? 9001 : 600, of.length, of.top_k};
+      const std::pair before{random_, normal_};
+      const auto whole = check(of);
+      std::tie(random_, normal_) = before;
+      of.block_cols = 512;
+      EXPECT_EQ(check(of), whole);
+    }
   }
 }
 

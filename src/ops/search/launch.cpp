@@ -32,21 +32,20 @@ void Search::launch(CUstream_st* stream) const {
   const Operations screen = screen_of(method.screen, copied ? Type::f16 : queries.type, gpu);
   const Arguments arguments{*this, Scratch(sizes(), screen.empty() ? Method{} : method, scratch),
                             error_of(sizes())};
-  if (!screen.empty()) {
-    const Scratch& own = arguments.scratch;
-    check_cuda(cudaMemsetAsync(own.wild.count, 0, 2 * sizeof *own.wild.count, stream),
-               "clear a count");
-    launch_measure(arguments, stream);
-    const View unused = Arena().take(queries.type == Type::i8 ? Type::i32 : Type::f32, queries.rows,
-                                     corpus.rows, 1);
-    const Problem product{.a = copied ? own.queries : queries,
-                          .b = (copied ? own.corpus : corpus).transposed(),
-                          .addend = unused,
-                          .dst = unused};
-    launch_cheapest(screen, product, {gpu, own.keys, 256, stream, {}, {.epilogue = &arguments}});
-    launch_rerank(arguments, gpu, stream);
-  }
-  launch_scan(arguments, stream);
+  if (screen.empty()) return launch_scan(arguments, stream);
+  const Scratch& own = arguments.scratch;
+  check_cuda(cudaMemsetAsync(own.wild.count, 0, 2 * sizeof *own.wild.count, stream),
+             "clear a count");
+  launch_measure(arguments, stream);
+  const View unused =
+      Arena().take(queries.type == Type::i8 ? Type::i32 : Type::f32, queries.rows, corpus.rows, 1);
+  const Problem product{.a = copied ? own.queries : queries,
+                        .b = (copied ? own.corpus : corpus).transposed(),
+                        .addend = unused,
+                        .dst = unused};
+  launch_cheapest(screen, product, {gpu, own.keys, 256, stream, {}, {.epilogue = &arguments}});
+  launch_rerank(arguments, gpu, stream);
+  launch_sweep(arguments, gpu, stream);
 }
 
 }  // namespace mm::search

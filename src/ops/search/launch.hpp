@@ -17,7 +17,10 @@ Operations mma_screen(Type type);
 // Scores what the bins leave in doubt, or lists the query as hard.
 void launch_rerank(const Arguments& arguments, const Gpu& gpu, CUstream_st* stream);
 
-// Of the hard queries, or of all if nothing was screened.
+// Scores the hard queries against every vector.
+void launch_sweep(const Arguments& arguments, const Gpu& gpu, CUstream_st* stream);
+
+// In place of all those, if there is no screen.
 void launch_scan(const Arguments& arguments, CUstream_st* stream);
 
 }  // namespace mm::search

@@ -1,4 +1,5 @@
-// The kernels that score pairs. A query goes over its bins in three rounds:
+// The kernels that score what the screen leaves in doubt. A query goes over its bins in three
+// rounds:
 //
 //   1. the first entries of about k of the best bins, which give a cutoff;
 //   2. the first entries of the others that pass it;
@@ -33,9 +34,6 @@ class Screened : public Query {
   [[nodiscard]] __device__ const Row& terms() const { return terms_; }
   [[nodiscard]] __device__ Kind kind() const { return terms_.kind; }
   [[nodiscard]] __device__ int bins() const { return scratch().bins_each; }
-  [[nodiscard]] __device__ int members() const {
-    return scratch().span / (scratch().narrow ? 4 : 1);
-  }
 
   // Past the end, nothing passes.
   [[nodiscard]] __device__ Bin bin(int index) const {
@@ -141,7 +139,7 @@ __device__ __forceinline__ void rerank(const Arguments& arguments, int row, Star
         for (int i = 0; i < group % takers; ++i) lanes &= lanes - 1;
         const int index = __shfl_sync(~0U, next, __ffs(static_cast<int>(lanes)) - 1);
         const Bin bin = query.bin(lanes != 0 ? index : INT_MAX);
-        const int count = round.number < 3 ? 4 : bin.second >= cutoff ? query.members() : 0;
+        const int count = round.number < 3 ? 4 : bin.second >= cutoff ? scratch.members() : 0;
         for (int i = group; i < count; i += 4) {
           list.offer(query.tame_key_at(round.number == 3 ? query.other_col(index, i)
                                        : lanes != 0      ? query.first_col(index, bin)
@@ -238,7 +236,7 @@ __global__ void __launch_bounds__(list_threads, 3)
   if (budget >= 0) list.take(wild, [&](int i) { return query.wild_key_at(i, wild); });
 
   for (; round.number <= 3 && budget >= 0; ++round.number) {
-    const int each = round.number == 3 ? query.members() : 1;
+    const int each = round.number == 3 ? scratch.members() : 1;
     for (int first = 0; first < query.bins() && budget >= 0; first += ahead * list_threads) {
       const float cutoff = query.cutoff(list.last());
       Bin bins[ahead];
@@ -268,81 +266,6 @@ __global__ void __launch_bounds__(list_threads, 3)
   if (budget >= 0) return list.store(query);
   if (thread == 0) append(scratch.hard, row);
 }
-
-// The queries of a scan, and how many slices of the corpus each has a list for.
-struct Scan {
-  explicit __device__ Scan(const Arguments& arguments)
-      : hard(arguments.scratch.hard),
-        queries(hard.count != nullptr ? *hard.count
-                                      : static_cast<int>(arguments.search.queries.rows)),
-        slices(max(1, min(arguments.scratch.lists / max(queries, 1),
-                          static_cast<int>(ceil_div(arguments.search.corpus.rows, batch_pairs))))) {
-  }
-
-  [[nodiscard]] __device__ int row(int i) const {
-    return hard.count != nullptr ? hard.entries[i] : i;
-  }
-
-  List hard;
-  int queries;
-  int slices;
-};
-
-// Neighbouring blocks have the same slice, and share it through the L2 cache.
-__global__ void __launch_bounds__(list_threads, 3)
-    scan_slices(const __grid_constant__ Arguments arguments) {
-  extern __shared__ Key keys[];
-  __shared__ int size;
-  follow_prerequisite();
-  const Search& search = arguments.search;
-  const Scan scan(arguments);
-  BlockList list(keys, size, search.k);
-  for (auto item = static_cast<int>(blockIdx.x); item < scan.queries * scan.slices;
-       item += static_cast<int>(gridDim.x)) {
-    const Query query(search, scan.row(item % scan.queries));
-    const int slice = item / scan.queries;
-    const auto left = static_cast<int>(search.corpus.rows * slice / scan.slices);
-    const int count = static_cast<int>(search.corpus.rows * (slice + 1) / scan.slices) - left;
-    list.start(scan.slices == 1 ? &query : nullptr);
-    list.take(count, [&](int i) { return query.key_at(i < count ? left + i : -1); });
-    list.settle();
-    if (scan.slices == 1) {
-      list.store(query);
-      continue;
-    }
-    for (auto i = static_cast<int>(threadIdx.x); i < search.k; i += list_threads)
-      arguments.scratch.keys[item * search.k + i] = list.at(i);
-  }
-}
-
-// A block has a query. It takes the best of every slice, then the second best, and so on, until a
-// whole rank has nothing to add.
-__global__ void __launch_bounds__(list_threads)
-    merge_slices(const __grid_constant__ Arguments arguments) {
-  extern __shared__ Key keys[];
-  __shared__ int size;
-  follow_prerequisite();
-  const Search& search = arguments.search;
-  const Scan scan(arguments);
-  const auto own = static_cast<int>(blockIdx.x);
-  if (scan.slices == 1 || own >= scan.queries) return;
-  const Query query(search, scan.row(own));
-  BlockList list(keys, size, search.k);
-  list.start(&query);
-  for (int first = 0, in_vain = 0; first < scan.slices * search.k && in_vain < scan.slices;
-       first += list_threads) {
-    const int i = first + static_cast<int>(threadIdx.x);
-    const int rank = i / scan.slices;
-    const int item = i % scan.slices * scan.queries + own;
-    const bool added =
-        list.offer(rank < search.k ? arguments.scratch.keys[item * search.k + rank] : 0);
-    in_vain = added ? 0 : in_vain + list_threads;
-  }
-  list.settle();
-  list.store(query);
-}
-
-std::size_t list_bytes(int k) { return BlockList::capacity(k) * sizeof(Key); }
 
 // At least `rank` bins are as good as the maximum with that rank, and for a large k far more. So
 // then it aims at just over k of them.
@@ -376,18 +299,8 @@ void launch_rerank(const Arguments& arguments, const Gpu& gpu, cudaStream_t stre
   }
   const int groups = std::min(std::max(list_threads, search.k), bins);
   launch_dependent(rerank_by_blocks, static_cast<unsigned>(queries), list_threads,
-                   list_bytes(search.k), stream, arguments, start_for(search, groups), budget);
-}
-
-void launch_scan(const Arguments& arguments, cudaStream_t stream) {
-  const Search& search = arguments.search;
-  const int lists = arguments.scratch.lists;
-  launch_dependent(scan_slices, static_cast<unsigned>(lists), list_threads, list_bytes(search.k),
-                   stream, arguments);
-  if (lists == 1) return;
-  launch_dependent(merge_slices,
-                   static_cast<unsigned>(std::min<std::int64_t>(search.queries.rows, lists / 2)),
-                   list_threads, list_bytes(search.k), stream, arguments);
+                   BlockList::bytes(search.k), stream, arguments, start_for(search, groups),
+                   budget);
 }
 
 }  // namespace mm::search

@@ -16,6 +16,11 @@ struct Sums {
   Real yy;
 };
 
+template <bool differences>
+__device__ __forceinline__ float with_term(float sum, float x, float y) {
+  return differences ? fmaf(x - y, x - y, sum) : fmaf(x, y, sum);
+}
+
 template <class T, bool differences>
 __device__ __forceinline__ Sums<float> sums_of(const char* x, const char* y, int length) {
   Sums<float> parts[2] = {};
@@ -26,10 +31,8 @@ __device__ __forceinline__ Sums<float> sums_of(const char* x, const char* y, int
 #pragma unroll
                      for (int i = 0; i < static_cast<int>(xs.size()); ++i) {
                        auto& [main, xx, yy] = parts[i % 2];
-                       if constexpr (differences) {
-                         main = fmaf(xs[i] - ys[i], xs[i] - ys[i], main);
-                       } else {
-                         main = fmaf(xs[i], ys[i], main);
+                       main = with_term<differences>(main, xs[i], ys[i]);
+                       if constexpr (!differences) {
                          xx = fmaf(xs[i], xs[i], xx);
                          yy = fmaf(ys[i], ys[i], yy);
                        }
@@ -55,6 +58,20 @@ __device__ inline Sums<double> wide_sums_of(const char* x, const char* y, int le
           sum_over(pair_lanes, sums.yy)};
 }
 
+// Between vectors with no such entry, a sum of squares is either exactly 0 or over 2^-100.
+__device__ inline bool is_tiny(float entry) { return entry != 0 && fabsf(entry) < 0x1p-26F; }
+
+// Whether the squares are too near the ends of f32's range.
+__device__ inline bool leaves_range(Type type, Score score, const Sums<float>& sums,
+                                    bool has_tiny = true) {
+  if (type == Type::f16 || type == Type::i8 || score == Score::product) return false;
+  const auto strays = [&](float squares, float bound) {
+    return (has_tiny && squares < 1 / bound) || squares > bound;
+  };
+  return is_distance(score) ? strays(sums.main, 0x1p100F)
+                            : strays(sums.xx, 0x1p60F) || strays(sums.yy, 0x1p60F);
+}
+
 // The whole warp calls it, for four pairs. Squares that leave the range of f32 are summed again.
 static __device__ __noinline__ float score_of(const char* x, const char* y, int length, Type type,
                                               Score score, bool wanted) {
@@ -63,12 +80,7 @@ static __device__ __noinline__ float score_of(const char* x, const char* y, int 
     return differences ? sums_of<T, true>(x, y, length) : sums_of<T, false>(x, y, length);
   });
   const float value = finished(score, sums.main, sums.xx, sums.yy);
-  if (type == Type::f16 || type == Type::i8 || score == Score::product) return value;
-  const auto strays = [](float squares, float bound) {
-    return squares < 1 / bound || squares > bound;
-  };
-  const bool doubted = differences ? strays(sums.main, 0x1p100F)
-                                   : strays(sums.xx, 0x1p60F) || strays(sums.yy, 0x1p60F);
+  const bool doubted = leaves_range(type, score, sums);
   if (!__any_sync(~0U, wanted && doubted)) return value;
   const Sums<double> wide = wide_sums_of(x, y, length, type, differences);
   return doubted ? finished(score, wide.main, wide.xx, wide.yy) : value;
@@ -94,6 +106,8 @@ __device__ inline float score_in(Key key) {
   return unordered(static_cast<std::uint32_t>(key >> 32U));
 }
 
+__device__ inline std::uint32_t col_in(Key key) { return ~static_cast<std::uint32_t>(key); }
+
 // One query against the columns of a search.
 class Query {
  public:
@@ -104,12 +118,14 @@ class Query {
 
   // The whole warp calls it, with a column for each group of lanes. One outside gives no key.
   [[nodiscard]] __device__ Key key_at(int col) const {
-    const bool offered = col >= 0 && col < search_.corpus.rows &&
-                         !(search_.omits_diagonal && search_.col + col == search_.row + row_);
-    const float score = score_of(vector_, offered ? vector_of(search_.corpus, col) : vector_,
+    const bool offered = offers(col);
+    return key_for(col, score_of(vector_, offered ? vector_of(search_.corpus, col) : vector_,
                                  static_cast<int>(search_.queries.cols), search_.queries.type,
-                                 search_.score, offered);
-    return offered && !isnan(score) ? key_of(score, search_.col + col) : 0;
+                                 search_.score, offered));
+  }
+
+  [[nodiscard]] __device__ Key key_for(int col, float score) const {
+    return offers(col) && !isnan(score) ? key_of(score, search_.col + col) : 0;
   }
 
   // One of its best so far.
@@ -121,11 +137,15 @@ class Query {
 
   __device__ void keep(int place, Key key) const {
     const float score = is_distance(search_.score) ? -fabsf(score_in(key)) : score_in(key);
-    picks()[place] =
-        key == 0 ? no_pick<float>() : make_pick(~static_cast<std::uint32_t>(key), score);
+    picks()[place] = key == 0 ? no_pick<float>() : make_pick(col_in(key), score);
   }
 
  private:
+  [[nodiscard]] __device__ bool offers(int col) const {
+    return col >= 0 && col < search_.corpus.rows &&
+           !(search_.omits_diagonal && search_.col + col == search_.row + row_);
+  }
+
   [[nodiscard]] __device__ Pick* picks() const {
     return search_.picks + std::int64_t{row_} * search_.k;
   }

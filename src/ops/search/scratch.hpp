@@ -48,6 +48,8 @@ using Key = unsigned long long;
 struct Scratch {
   Scratch(const Sizes& sizes, const Method& method, void* memory = nullptr);
 
+  [[nodiscard]] MM_HOST_DEVICE int members() const { return span / (narrow ? 4 : 1); }  // Of a bin.
+
   int span;
   bool narrow;
   int bins_each;  // For each query.
@@ -58,7 +60,7 @@ struct Scratch {
   Column* columns = nullptr;  // For whole spans.
   Bin* bins = nullptr;
   List wild{};  // Columns. Its count is followed by that of `hard`.
-  List hard{};  // Queries that are left to the scan.
+  List hard{};  // Queries that are left to the sweep.
 
   // For f32, the vectors as the screen reads them: in f16, less a pivot, and scaled.
   View queries{};

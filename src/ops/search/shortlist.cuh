@@ -62,6 +62,7 @@ static __device__ __noinline__ void sort_keys(Key* keys, int count) {
 class BlockList {
  public:
   static __host__ __device__ int capacity(int k) { return k + (k > 256 ? 4 : 2) * batch_pairs; }
+  static std::size_t bytes(int k) { return capacity(k) * sizeof(Key); }
 
   // `size` is in shared memory too.
   __device__ BlockList(Key* keys, int& size, int k) : keys_(keys), size_(size), k_(k) {}

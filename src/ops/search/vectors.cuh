@@ -68,6 +68,12 @@ __device__ inline uint4 last_unit(const char* vector, int bytes) {
           static_cast<std::uint32_t>(high), static_cast<std::uint32_t>(high >> 32U)};
 }
 
+// Zeros past the end.
+__device__ __forceinline__ uint4 unit_at(const char* vector, int index, int bytes) {
+  if (index < bytes / unit_bytes) return reinterpret_cast<const uint4*>(vector)[index];
+  return index * unit_bytes < bytes ? last_unit(vector, bytes) : uint4{};
+}
+
 // Calls visit(index, that unit of each vector) for this lane's share, with four loads of each in
 // flight. `lanes` is a power of two.
 template <int count, class Visit>
@@ -93,7 +99,7 @@ __device__ __forceinline__ void for_each_unit(const char* const (&vectors)[count
       if (first + i * lanes < whole) visit(first + i * lanes, raw[i]);
     }
   }
-  if (bytes % unit_bytes == 0 || own != 0) return;
+  if (bytes % unit_bytes == 0 || own != (whole & (lanes - 1))) return;
   uint4 raw[count];
 #pragma unroll
   for (int v = 0; v < count; ++v) raw[v] = last_unit(vectors[v], bytes);
