@@ -20,7 +20,7 @@ from matmill._array import array_at, copy_exactly
 from matmill._layout import Shape
 from matmill._sources.allocators import Loaders, Slack
 from matmill._sources.spills import Box as Box
-from matmill._sources.spills import ColumnSpill, Spill, Strips
+from matmill._sources.spills import ColumnSpill, Files, Spill, Strips
 from matmill._types import integer_bound, numpy_dtype, stored_type
 
 # Of a job's host budget, for each operand that is read this way.
@@ -70,14 +70,16 @@ class Chunked(Protocol):
 
 
 class _Band:
-    def __init__(self, matrix: Chunked, box: Box, room: int, strips: Strips) -> None:
+    def __init__(self, matrix: Chunked, box: Box, room: int, files: Files, strips: Strips) -> None:
         self.matrix = matrix
         self.box = box
         self.bytes = (box.bottom - box.top) * (box.right - box.left) * matrix.dtype.itemsize
         self._spill: Spill | None = None
         if self.bytes > room:
             dtype = matrix.dtype
-            self._spill = ColumnSpill(dtype, box, strips) if matrix.by_columns else Spill(dtype)
+            self._spill = (
+                ColumnSpill(dtype, files, box, strips) if matrix.by_columns else Spill(dtype, files)
+            )
         self._parts: list[tuple[Box, NDArray[Any]]] = []
         self.shares = [box]  # One for each thread that loads it.
         self.loaded = False
@@ -123,6 +125,7 @@ class Bands:
         self._largest_part = self._part_bytes = min(self._room // 5, _MOST_PART_BYTES)
         self._most_loading = 2
         self._held: list[_Band] = []
+        self._files = Files()
         self._strips = Strips(min(self._room // 3, _MOST_PART_BYTES))
         self._loading = 0  # Threads.
         self._loaders = Loaders()
@@ -202,7 +205,8 @@ class Bands:
                 self._held.remove(old)
         if before := self._find(matrix, wanted._replace(top=wanted.top - 1)):
             before.followed = True
-        band = _Band(matrix, matrix.band(wanted, self._room // 5), self._room // 3, self._strips)
+        box = matrix.band(wanted, self._room // 5)
+        band = _Band(matrix, box, self._room // 3, self._files, self._strips)
         # A second thread has no band to read ahead at the start, or at the end.
         if self._loading + 2 <= self._most_loading and (
             not before or band.box.bottom == matrix.shape[0]

@@ -5,7 +5,7 @@ import itertools
 import os
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -42,19 +42,41 @@ def _bytes(entries: NDArray[Any]) -> memoryview:
     return entries.reshape(-1).view(np.uint8).data
 
 
+class Files:
+    """An operand's temporary files. Writing over an old one saves the kernel finding new pages."""
+
+    def __init__(self) -> None:
+        self._spare: list[IO[bytes]] = []
+
+    def __del__(self) -> None:
+        for file in self._spare:
+            with contextlib.suppress(OSError):  # A write that failed is tried again.
+                file.close()
+
+    def take(self) -> IO[bytes]:
+        try:
+            file = self._spare.pop()
+        except IndexError:
+            return tempfile.TemporaryFile()
+        file.seek(0)
+        return file
+
+    def give_back(self, files: Iterable[IO[bytes]]) -> None:
+        self._spare += files
+
+
 class Spill:
     """Keeps each part by rows. Several threads can store parts, and later read them."""
 
-    def __init__(self, dtype: np.dtype[Any]) -> None:
+    def __init__(self, dtype: np.dtype[Any], pool: Files) -> None:
         self._dtype = dtype
+        self._pool = pool
         self._parts: list[tuple[Box, int, int]] = []  # With their descriptors and offsets.
         # One for each thread that stores parts, since a file takes one write at a time.
         self._files: dict[int, IO[bytes]] = {}
 
     def __del__(self) -> None:
-        for file in self._files.values():
-            with contextlib.suppress(OSError):  # A write that failed is tried again.
-                file.close()
+        self._pool.give_back(self._files.values())
 
     def _row_bytes(self, place: Box) -> int:
         return (place.right - place.left) * self._dtype.itemsize
@@ -64,7 +86,7 @@ class Spill:
 
     def store(self, place: Box, entries: NDArray[Any]) -> None:
         if (thread := threading.get_ident()) not in self._files:
-            self._files[thread] = tempfile.TemporaryFile()  # noqa: SIM115
+            self._files[thread] = self._pool.take()
         file = self._files[thread]
         self._parts.append((place, file.fileno(), file.tell()))
         for piece in self._as_stored(place, entries):
@@ -135,8 +157,8 @@ class ColumnSpill(Spill):
     strip is a tile, and is stored by columns, so it takes one read and is transposed only once.
     """
 
-    def __init__(self, dtype: np.dtype[Any], band: Box, strips: Strips) -> None:
-        super().__init__(dtype)
+    def __init__(self, dtype: np.dtype[Any], pool: Files, band: Box, strips: Strips) -> None:
+        super().__init__(dtype, pool)
         self._band = band
         self._strips = strips
         self._name = object()  # A strip that referred to the spill would keep its file.

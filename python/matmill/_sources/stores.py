@@ -31,7 +31,7 @@ _PARSED_SECTIONS = 3
 _PAGE_BYTES = 1 << 20
 _BUFFER_BYTES = 1 << 16
 # Arrow holds several times a batch of lists while it decodes one, and larger ones are no faster.
-_BATCH_BYTES = 1 << 20
+_BATCH_BYTES, _LARGEST_LISTS_BYTES = 1 << 20, 2 << 20
 _MOST_COLUMNS = 64
 # About what Arrow's pool keeps for each thread that has used it.
 _POOL_BYTES = 8 << 20
@@ -260,7 +260,9 @@ class _Parquet:
     def parts(self, band: Box, part_bytes: int) -> Iterator[tuple[Box, NDArray[Any]]]:
         # Each column that is being read holds a page and a dictionary, packed and unpacked.
         pages = min((band.bottom - band.top) * self.dtype.itemsize, _PAGE_BYTES)
-        batch_bytes = _BATCH_BYTES if self._lists else max(part_bytes // 2, _BATCH_BYTES)
+        batch_bytes = max(part_bytes // 2, _BATCH_BYTES)
+        if self._lists:
+            batch_bytes = min(batch_bytes, _LARGEST_LISTS_BYTES)
         room = COPIES * max(part_bytes - batch_bytes, _PAGE_BYTES)
         at_once = room // (COPIES * pages + _BUFFER_BYTES)
         width = max(self.shape[1] if self._lists else min(at_once, _MOST_COLUMNS), 1)
