@@ -140,7 +140,8 @@ lint:
 	$(linters)/mypy
 	$(call sources,cpp) | while read -r file; do \
 	  if grep -qF "/$$file\"" build/compile_commands.json; then echo "$$file"; fi; \
-	done | xargs -n 1 -P $(jobs) $(linters)/clang-tidy -p build --quiet
+	done | xargs -n 1 -P $(jobs) $(linters)/clang-tidy -p build --quiet \
+	  --extra-arg=-fdelayed-template-parsing --extra-arg=-Wno-delayed-template-parsing-in-cxx20
 
 format:
 	@scripts/setup.sh lint

@@ -35,6 +35,22 @@ if(MATMILL_SANITIZE OR MATMILL_FUZZ)
   add_link_options(${sanitizers})
 endif()
 
+# Targets of one kind, whose flags agree, share these headers and the standard ones, precompiled.
+# That is for the sanitized build alone: clang-tidy reads the other, and cannot use g++'s.
+function(matmill_precompile target kind)
+  if(NOT MATMILL_SANITIZE)
+    return()
+  endif()
+  get_property(first GLOBAL PROPERTY matmill_precompiled_${kind})
+  if(first)
+    target_precompile_headers(${target} REUSE_FROM ${first})
+  else()
+    target_precompile_headers(${target} PRIVATE ${ARGN}
+      <algorithm> <complex> <filesystem> <fstream> <functional> <future> <map> <random> <span>)
+    set_property(GLOBAL PROPERTY matmill_precompiled_${kind} ${target})
+  endif()
+endfunction()
+
 # Hides all that a version script does not name. Visibility alone leaves the C++ library's templates.
 function(matmill_exports target script)
   cmake_path(ABSOLUTE_PATH script)

@@ -5,6 +5,7 @@ function(matmill_layer layer)
   add_library(matmill_${layer} STATIC ${ARGN})
   target_include_directories(matmill_${layer} PUBLIC
     ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+  matmill_precompile(matmill_${layer} layer <fmt/format.h>)
   if(MATMILL_HAS_CUDA)
     matmill_posed_ptx(matmill_${layer})
   endif()

@@ -9,6 +9,7 @@ function(matmill_test name)
   add_executable(${name} ${arg_SOURCES})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gtest_main)
+  matmill_precompile(${name} test <gtest/gtest.h>)
   # Test bodies take far longer to optimise than to run.
   target_compile_options(${name} PRIVATE $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O1>)
   if(arg_GPU_TESTS)

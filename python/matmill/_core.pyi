@@ -26,6 +26,9 @@ def gemm(
     scale_b: View | None = None,
     allocate: Callable[[int], tuple[object, int] | None] | None = None,
     count_overflows: bool = False,
+    offsets: View | None = None,
+    group_axis: int = 0,
+    batch_invariant: bool = False,
 ) -> int:
     """`allocate` gives the owner and address of that many bytes of workspace, or None.
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from matmill import _core
+from matmill import _core, _resident
 from matmill._core import quick_job, quick_matmul
 from matmill._options import DEFAULT_BETA, Options, quick_codes
 from matmill._product import Product
@@ -49,6 +49,11 @@ def matmul(
         top_k: return only each row's largest entries, as (values, indices).
         threshold: return only the entries at or above this, as (rows, cols, values).
         absolute: make those two select by magnitude.
+        offsets: the end of each group of a grouped product, as in torch._grouped_mm.
+        scale_a, scale_b: for 8-bit inputs; one number, one for each row of a or column of b, or
+            for fp8 one for each block of 1 x 128 or 128 x 128 of a, and likewise of b.T.
+        batch_invariant: give a row the same bits whatever the other rows are, and however many.
+            These four take arrays in memory, and run on the device that those are on.
         labels: return a DataFrame with the labels of a's rows and b's columns, or write them.
         device: "auto", "cpu", a GPU's index, a list of them, or "all".
         gpu_memory, host_memory: budgets, in bytes or as text such as "3GB".
@@ -78,7 +83,7 @@ def gram(
     """Returns alpha * a @ a.mT.conj() + beta * out, in half the work of matmul.
 
     The product is exactly symmetric, or Hermitian.
-    It takes matmul's options, but for those about b, and also:
+    It takes matmul's options, but for those about b and those that need arrays in memory, and also:
 
         standardize_features: give each column of a mean 0 and variance 1.
         kinship: give the relationship matrix of PLINK and GCTA, from counts of 0, 1 and 2.
@@ -88,8 +93,8 @@ def gram(
         result = quick_job(a, None, 0, 0, 0)
         if result is not None:
             return result
-    if about_b := options.keys() & {"transpose_b", "conjugate_b"}:
-        raise TypeError(f"{min(about_b)!r} is no option of gram; see help(matmill.gram)")
+    if foreign := options.keys() & {"transpose_b", "conjugate_b", *_resident.OPTIONS}:
+        raise TypeError(f"{min(foreign)!r} is no option of gram; see help(matmill.gram)")
     return _general([a], out, out_dtype, alpha, beta, options)
 
 
@@ -114,6 +119,8 @@ def _compute(
         if result is not None:
             return result
     with Call():
+        if _resident.asks_for_it(options):
+            return _resident.multiply(factors, out, out_dtype, alpha, beta, options)
         return Product(factors, out, out_dtype, alpha, beta, options).run()
 
 

@@ -27,6 +27,10 @@ class Options(TypedDict, total=False):
     top_k: int | None
     threshold: float | None
     absolute: bool
+    offsets: Any
+    scale_a: Any
+    scale_b: Any
+    batch_invariant: bool
     device: str | int | Sequence[str | int]
     gpu_memory: str | float | None
     host_memory: str | float | None

@@ -18,6 +18,7 @@ class Options : public matmill_gemm_options {
     if (scale_a != nullptr) scale_a = &(scale_a_ = read_view(scale_a, "scale_a"));
     if (scale_b != nullptr) scale_b = &(scale_b_ = read_view(scale_b, "scale_b"));
     if (addend != nullptr) addend = &(addend_ = read_view(addend, "the addend"));
+    if (offsets != nullptr) offsets = &(offsets_ = read_view(offsets, "offsets"));
   }
   Options(const Options&) = delete;
   Options& operator=(const Options&) = delete;
@@ -27,6 +28,7 @@ class Options : public matmill_gemm_options {
   matmill_view scale_a_{};
   matmill_view scale_b_{};
   matmill_view addend_{};
+  matmill_view offsets_{};
 };
 
 Request checked_request(const matmill_gemm_options& options, const Problem& problem) {
@@ -41,8 +43,9 @@ Request checked_request(const matmill_gemm_options& options, const Problem& prob
         static_cast<std::int64_t>(std::min(options.workspace_bytes, size_t{1} << 59U));
     const View area = View::row_major(options.workspace, Type::i8, 1, bytes, 0);
     const Epilogue& epilogue = problem.epilogue;
-    for (const View* view : {&problem.a, &problem.b, &problem.addend, &problem.dst, &epilogue.bias,
-                             &epilogue.scale_a, &epilogue.scale_b}) {
+    const View offsets = problem.groups.view(problem.batch());
+    for (const View* view : {&offsets, &problem.a, &problem.b, &problem.addend, &problem.dst,
+                             &epilogue.bias, &epilogue.scale_a, &epilogue.scale_b}) {
       if (request.indirect.pointer_arrays || !overlap(area, *view)) continue;
       fail(MATMILL_INVALID_ARGUMENT, "the workspace ({} bytes at {}) overlaps a matrix",
            options.workspace_bytes, options.workspace);

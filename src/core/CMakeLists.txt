@@ -1,6 +1,7 @@
 matmill_layer(core
   checks/mappings.cpp
   checks/overlap.cpp
+  checks/segments.cpp
   checks/validate.cpp
   convert.cpp
   generator.cpp

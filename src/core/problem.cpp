@@ -52,7 +52,7 @@ Problem normalized(Problem problem) {
   if (problem.alpha == 0 || problem.k() == 0) {
     problem.alpha = 0;
     problem.a.cols = problem.b.rows = 0;
-    epilogue.scale_a = epilogue.scale_b = {};
+    problem = problem.unscaled();
   }
   if (epilogue.triangle != Triangle::both) problem.needed = {epilogue.triangle, epilogue.diagonal};
   if (problem.beta == 0) problem.addend = problem.dst;

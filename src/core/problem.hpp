@@ -6,13 +6,18 @@
 // A complex view is aligned only like its parts.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
 #include "core/epilogue.hpp"
+#include "core/groups.hpp"
 #include "core/scalar.hpp"
 #include "core/view.hpp"
 
 namespace mm {
+
+// The lines of dst whose bits may not depend on the other lines, or on how many there are.
+enum class Invariant : std::uint8_t { none, rows, cols };
 
 struct Problem {
   View a;       // m x k. All four views have dst's batch count; a stride of 0 broadcasts.
@@ -33,6 +38,14 @@ struct Problem {
   // any value that the epilogue allows.
   Needed needed{};
 
+  // A problem with either of these is segmented. It has operations of its own, and no triangle.
+  Groups groups{};
+  ScaleBlocks blocks{};
+
+  Invariant invariant = Invariant::none;
+
+  [[nodiscard]] bool is_segmented() const { return groups.any() || blocks.any; }
+
   [[nodiscard]] MM_HOST_DEVICE std::int64_t m() const { return dst.rows; }
   [[nodiscard]] MM_HOST_DEVICE std::int64_t n() const { return dst.cols; }
   [[nodiscard]] MM_HOST_DEVICE std::int64_t k() const { return a.cols; }
@@ -44,7 +57,7 @@ struct Problem {
 
   [[nodiscard]] double flops() const {
     return 2.0 * static_cast<double>(m()) * static_cast<double>(n()) * static_cast<double>(k()) *
-           static_cast<double>(batch());
+           static_cast<double>(groups.any() ? 1 : batch());
   }
 
   // The same product with the operands swapped: dst^T = b^T * a^T.
@@ -56,10 +69,28 @@ struct Problem {
     swapped.dst = dst.transposed();
     swapped.epilogue = epilogue.transposed();
     swapped.needed = needed.transposed();
+    swapped.groups = groups.transposed();
+    swapped.blocks = blocks.transposed();
+    if (invariant != Invariant::none)
+      swapped.invariant = invariant == Invariant::rows ? Invariant::cols : Invariant::rows;
     return swapped;
   }
 
+  [[nodiscard]] VectorScales scales_of_a() const {
+    return {epilogue.scale_a, blocks.of_rows ? std::countr_zero(unsigned{scale_block}) : 0};
+  }
+  [[nodiscard]] VectorScales scales_of_b() const { return transposed().scales_of_a(); }
+
+  // For whatever has applied the scales itself.
+  [[nodiscard]] Problem unscaled() const {
+    Problem rest = *this;
+    rest.epilogue.scale_a = rest.epilogue.scale_b = {};
+    rest.blocks = {};
+    return rest;
+  }
+
   // The product that forms a block of dst, and the one that forms some matrices of the batch.
+  // Neither is for a segmented one.
   [[nodiscard]] Problem block(std::int64_t row, std::int64_t col, std::int64_t height,
                               std::int64_t width) const;
   [[nodiscard]] Problem matrices(std::int64_t first, std::int64_t count) const;

@@ -5,6 +5,8 @@ matmill_layer(cpu
   host.cpp
   onednn.cpp
   openblas.cpp
+  ordered.cpp
+  parts.cpp
   product.cpp
   queue.cpp
   ../runtime/thread_pool.cpp)

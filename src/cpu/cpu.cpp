@@ -11,6 +11,8 @@
 #include "cpu/host.hpp"
 #include "cpu/onednn.hpp"
 #include "cpu/openblas.hpp"
+#include "cpu/ordered.hpp"
+#include "cpu/parts.hpp"
 #include "cpu/product.hpp"
 #include "cpu/queue.hpp"
 
@@ -21,6 +23,21 @@ namespace {
 constexpr std::array<KernelInfo, 2> all_kernels{
     {{"openblas", "OpenBLAS, with 8- and 16-bit tiles widened to f32", nullptr},
      {"onednn", "oneDNN, for i8 and bf16 on the CPU's own instructions", nullptr}}};
+
+// It alone takes these problems, and it takes no others.
+constexpr KernelInfo ordered_kernel{
+    "ordered", "plain loops, for block scales and batch-invariant products", nullptr};
+
+bool is_ordered(const Problem& problem, const char* forced) {
+  const bool needed = problem.blocks.any || problem.invariant != Invariant::none;
+  if (forced != nullptr && needed != (std::string_view(forced) == ordered_kernel.name)) {
+    fail(MATMILL_UNSUPPORTED,
+         "kernel {} cannot run this product: on the CPU, {} is for block scales and "
+         "batch_invariant, and no other is",
+         forced, ordered_kernel.name);
+  }
+  return needed;
+}
 
 // A smaller product would spend longer in oneDNN's set-up than it saves.
 constexpr double least_onednn_terms = 0x1p20;
@@ -33,8 +50,9 @@ CpuKernel kernel_for(const Problem& problem, const char* forced) {
   }
   const auto* named = std::ranges::find(all_kernels, std::string_view(forced), &KernelInfo::name);
   if (named == all_kernels.end()) {
-    fail(MATMILL_INVALID_ARGUMENT, "there is no kernel \"{}\" on the CPU; its kernels are: {}, {}",
-         forced, all_kernels[0].name, all_kernels[1].name);
+    fail(MATMILL_INVALID_ARGUMENT,
+         "there is no kernel \"{}\" on the CPU; its kernels are: {}, {}, {}", forced,
+         all_kernels[0].name, all_kernels[1].name, ordered_kernel.name);
   }
   if (idle || named == all_kernels.begin()) return CpuKernel::openblas;
   if (const char* reason = onednn::refusal(problem)) {
@@ -88,11 +106,13 @@ class CpuDevice final : public Device {
   [[nodiscard]] std::vector<KernelInfo> kernels() const override {
     std::vector<KernelInfo> kernels(all_kernels.begin(), all_kernels.end());
     kernels.back().unusable = onednn::unusable(Type::i8);
+    kernels.push_back(ordered_kernel);
     return kernels;
   }
   [[nodiscard]] std::uint64_t free_bytes() const override { return host_memory().free_bytes; }
 
   [[nodiscard]] Choice choose(const Problem& problem, const Request& request) const override {
+    if (is_ordered(problem, request.kernel)) return {ordered_kernel.name, 0};
     const CpuKernel kernel = kernel_for(problem, request.kernel);
     return {problem.dst.empty() || problem.k() == 0
                 ? no_kernel
@@ -109,6 +129,15 @@ class CpuDevice final : public Device {
       for (std::int64_t matrix = 0; !problem.dst.empty() && matrix < (arrays ? problem.batch() : 1);
            ++matrix)
         product(resolved(problem, request.indirect, matrix), direct);
+      return choice;
+    }
+    if (is_ordered(problem, request.kernel)) {
+      ordered_product(problem);
+      return choice;
+    }
+    if (problem.groups.any()) {
+      for_each_part(problem,
+                    [&](const Part& part) { product(normalized(part.of(problem)), request); });
       return choice;
     }
     const Buffer own = allocate(request.workspace == nullptr ? choice.workspace_bytes : 0);

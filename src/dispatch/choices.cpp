@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t most_remembered = 512;
 
 // All that an offer may depend on.
-using Key = std::array<std::int64_t, 7 * 7 + 6>;
+using Key = std::array<std::int64_t, 7 * 7 + 7>;
 
 Key key_of(const Problem& problem, const Gpu& gpu, const Request& request) {
   Key key{};
@@ -45,6 +45,9 @@ Key key_of(const Problem& problem, const Gpu& gpu, const Request& request) {
             static_cast<std::int64_t>(epilogue.triangle), gpu.index});
   *next++ = pack({static_cast<std::int64_t>(problem.needed.triangle), epilogue.filter != nullptr,
                   gpu.largest_cluster});
+  *next++ = pack({problem.groups.any(), static_cast<std::int64_t>(problem.groups.along),
+                  problem.blocks.any, problem.blocks.of_rows, problem.blocks.of_cols,
+                  static_cast<std::int64_t>(problem.invariant)});
   *next++ = gpu.processors;
   *next++ = epilogue.diagonal;
   *next++ = problem.needed.diagonal;

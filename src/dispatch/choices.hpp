@@ -5,8 +5,8 @@
 
 namespace mm {
 
-// As choose_kernel(), for a list that never changes. With MATMILL_LOG=1, a choice that is not
-// remembered is explained on stderr.
+// As choose_kernel(), for a list that follows from the problem. With MATMILL_LOG=1, a choice that
+// is not remembered is explained on stderr.
 Chosen recall_choice(const Problem& problem, const Gpu& gpu, const Request& request,
                      Operations kernels);
 

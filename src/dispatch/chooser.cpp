@@ -6,6 +6,7 @@
 
 #include "core/error.hpp"
 #include "kernels/common/cost.hpp"
+#include "kernels/common/tile_grid.hpp"
 
 namespace mm {
 namespace {
@@ -15,8 +16,11 @@ constexpr double worthwhile = 0.97;
 
 std::vector<Tactic> tactics_of(const Operation& operation, const Problem& problem, const Gpu& gpu) {
   std::vector<Tactic> list = operation.tactics(problem, gpu);
-  std::erase_if(list,
-                [&](const Tactic& each) { return each.cluster.size() > gpu.largest_cluster; });
+  std::erase_if(list, [&](const Tactic& each) {
+    const bool splits = each.slices > 1 || each.cluster.k > 1;
+    return each.cluster.size() > gpu.largest_cluster ||
+           (splits && problem.invariant != Invariant::none);
+  });
   return list;
 }
 
@@ -86,6 +90,8 @@ Problem with_bias_as_addend(Problem problem) {
 // dst of the sum type loses nothing if bias and activation come in a pass of their own.
 Chosen ask(const Operation& operation, Problem problem, const Gpu& gpu, std::size_t limit) {
   if (const char* reason = operation.unusable(gpu)) return {&operation, {.refusal = reason}};
+  if (problem.invariant != Invariant::none && operation.traits().order == Order::none)
+    return {&operation, {.refusal = "it is not batch-invariant"}};
   if (!operation.traits().fuses && has_only_bias(problem)) {
     Chosen chosen = ask(operation, with_bias_as_addend(problem), gpu, limit);
     chosen.bias_as_addend = true;
@@ -93,8 +99,9 @@ Chosen ask(const Operation& operation, Problem problem, const Gpu& gpu, std::siz
   }
   const Epilogue& epilogue = problem.epilogue;
   const bool second_pass = !epilogue.empty() && !operation.traits().fuses;
-  if (second_pass && (epilogue.scales() || epilogue.triangle != Triangle::both ||
-                      problem.dst.type != sum_type(problem.type()))) {
+  if (second_pass &&
+      (epilogue.scales() || problem.groups.any() || epilogue.triangle != Triangle::both ||
+       problem.dst.type != sum_type(problem.type()))) {
     return {&operation, {.refusal = "it has no scales, bias, activation or triangle"}};
   }
   if (second_pass) problem.epilogue = {};
@@ -104,6 +111,22 @@ Chosen ask(const Operation& operation, Problem problem, const Gpu& gpu, std::siz
   chosen.second_pass = second_pass;
   if (second_pass) chosen.offer.seconds += pass_seconds(2 * bytes_of(problem.dst), gpu);
   return chosen;
+}
+
+// For an invariant problem, it may not depend on sizes, layouts or workspace.
+std::vector<const Operation*> candidates(Operations operations, const Problem& problem,
+                                         const Gpu& gpu) {
+  std::vector list(operations.begin(), operations.end());
+  if (problem.invariant == Invariant::none) return list;
+  Order order = Order::none;
+  for (const Operation* operation : operations) {
+    if (operation->traits().order > order && operation->unusable(gpu) == nullptr &&
+        operation->refusal(problem) == nullptr) {
+      order = operation->traits().order;
+    }
+  }
+  std::erase_if(list, [&](const Operation* each) { return each->traits().order != order; });
+  return list;
 }
 
 std::string describe(const Chosen& chosen, const Problem& problem) {
@@ -160,7 +183,7 @@ std::vector<Way> ways_of(Operations operations, const Problem& problem, const Gp
 Chosen choose(Operations operations, const Problem& problem, const Gpu& gpu,
               std::size_t workspace_limit) {
   Chosen best{.offer = {.refusal = "no kernel takes it", .seconds = INFINITY}};
-  for (const Operation* operation : operations) {
+  for (const Operation* operation : candidates(operations, problem, gpu)) {
     if (operation->least_seconds(problem, gpu) >= best.offer.seconds) continue;
     Chosen chosen = ask(*operation, problem, gpu, workspace_limit);
     if (chosen.offer.refusal == nullptr && chosen.offer.seconds < best.offer.seconds)
@@ -172,10 +195,19 @@ Chosen choose(Operations operations, const Problem& problem, const Gpu& gpu,
 Chosen choose_kernel(const Problem& problem, const Gpu& gpu, const Request& request,
                      Operations operations) {
   const Operation* forced = request.kernel != nullptr ? &find(request.kernel, operations) : nullptr;
-  if (problem.dst.empty() || problem.k() == 0) return {};
+  if (problem.dst.empty() || (problem.k() == 0 && !problem.groups.any())) return {};
   Chosen chosen = forced != nullptr ? ask(*forced, problem, gpu, request.workspace_limit)
                                     : choose(operations, problem, gpu, request.workspace_limit);
   if (chosen.offer.refusal == nullptr) return chosen;
+  if (forced == nullptr && (problem.is_segmented() || problem.invariant != Invariant::none)) {
+    if (!within_reach(problem)) {
+      fail(MATMILL_UNSUPPORTED,
+           "with groups, block scales or batch_invariant, no side can reach 2^31 - 4096 on a GPU");
+    }
+    fail(MATMILL_BUDGET_TOO_SMALL,
+         "a batch-invariant product needs workspace for aligned copies of these operands; allow "
+         "more, or align their lines to 16 bytes");
+  }
   if (forced == nullptr) fail(MATMILL_INTERNAL_ERROR, "no kernel takes this product");
   fail(MATMILL_UNSUPPORTED, "kernel {} does not take this {} product of {} x {} x {}: {}",
        forced->name(), name(problem.type()), problem.m(), problem.n(), problem.k(),
@@ -205,13 +237,14 @@ std::string explain_choice(const Chosen& chosen, const Problem& problem, const G
                            const Request& request, Operations operations) {
   std::string text = fmt::format("matmill: {} x {} x {}, {} to {}", problem.m(), problem.n(),
                                  problem.k(), name(problem.type()), name(problem.dst.type));
-  if (problem.batch() != 1) text += fmt::format(", batch {}", problem.batch());
+  if (problem.batch() != 1)
+    text += fmt::format(", {} {}", problem.groups.any() ? "groups" : "batch", problem.batch());
   if (chosen.operation == nullptr) return text + ": there is no product to form\n";
   text += ": " + describe(chosen, problem);
   if (request.kernel != nullptr) return text + ", as asked\n";
 
   std::vector<Chosen> others;
-  for (const Operation* operation : operations) {
+  for (const Operation* operation : candidates(operations, problem, gpu)) {
     if (operation == chosen.operation ||
         operation->least_seconds(problem, gpu) >= chosen.offer.seconds) {
       continue;

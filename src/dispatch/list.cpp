@@ -1,8 +1,11 @@
 #include "dispatch/list.hpp"
 
+#include <cstring>
+
 #include "algorithms/complex/complex.hpp"
 #include "algorithms/ozaki/entry.hpp"
 #include "algorithms/split/entry.hpp"
+#include "core/error.hpp"
 #include "kernels/cublas/entry.hpp"
 #include "kernels/simt/fma/fma.hpp"
 #include "kernels/simt/gemv/gemv.hpp"
@@ -11,6 +14,7 @@
 #include "kernels/sm80/mma/entry.hpp"
 #include "kernels/sm90/bf16x3/entry.hpp"
 #include "kernels/sm90/direct/direct.hpp"
+#include "kernels/sm90/grouped/entry.hpp"
 #include "kernels/sm90/light/entry.hpp"
 #include "kernels/sm90/persistent/entry.hpp"
 
@@ -33,6 +37,7 @@ List pointers_to(const std::vector<std::unique_ptr<Operation>>& owned) {
 
 #ifdef MATMILL_NO_SM90
 List sm90_operations() { return {}; }
+List sm90_segmented() { return {}; }
 ozaki::Kernels sm90_for_ozaki() { return {}; }
 #else
 List sm90_operations() {
@@ -41,6 +46,10 @@ List sm90_operations() {
       {split::sm90_scaled_kernels(), split::sm90_unscaled_kernels(), split::sm90_fallbacks()});
   return joined({small, light::kernels(), sm90::persistent_kernels(), pointers_to(splits),
                  sm90::bf16x3::kernels()});
+}
+
+List sm90_segmented() {
+  return joined({sm90::grouped::kernels(), sm90::bf16x3::grouped_kernels()});
 }
 
 ozaki::Kernels sm90_for_ozaki() {
@@ -80,6 +89,22 @@ Operations kernel_list() {
   static const auto complex = complex::make_algorithm(real);
   static const List all = joined({real, List{complex.get(), &cublas_kernel()}});
   return all;
+}
+
+Operations segmented_kernel_list() {
+  static const List all = joined({List{&grouped_kernel()}, sm90_segmented()});
+  return all;
+}
+
+Operations kernel_list_for(const Problem& problem, const char* named) {
+  const bool segmented = problem.is_segmented();
+  const auto is_named = [&](const Operation* each) { return std::strcmp(each->name(), named) == 0; };
+  if (named != nullptr &&
+      std::ranges::any_of(segmented ? kernel_list() : segmented_kernel_list(), is_named)) {
+    fail(MATMILL_UNSUPPORTED, "kernel {} does not take this product: it is {} groups or block scales",
+         named, segmented ? "not for" : "only for");
+  }
+  return segmented ? segmented_kernel_list() : kernel_list();
 }
 
 }  // namespace mm

@@ -16,13 +16,13 @@ struct Panels {
 
   Panels() = default;
   explicit Panels(const Problem& whole)
-      : batch(whole.batch()), m(whole.m()), n(whole.n()), k(whole.k()) {}
+      : batch(whole.batch()), m(whole.m()), n(whole.n()), k(std::max<std::int64_t>(whole.k(), 1)) {}
 
   // Halves the batch, or else the longest side. Returns false if they are as small as is any use.
   bool shrink(const Problem& whole) {
     // Panels along k add to dst, which must then be as wide as the sums.
-    const bool along_k =
-        whole.dst.type == sum_type(whole.type()) && whole.epilogue.empty() && k >= std::max(m, n);
+    const bool along_k = whole.dst.type == sum_type(whole.type()) && whole.epilogue.empty() &&
+                         whole.invariant == Invariant::none && k >= std::max(m, n);
     return batch == 1 && along_k ? halve(k) : shrink_dst();
   }
 
@@ -77,7 +77,7 @@ struct Panels {
 
   [[nodiscard]] std::int64_t count(const Problem& whole) const {
     return ceil_div(whole.batch(), batch) * ceil_div(whole.m(), m) * ceil_div(whole.n(), n) *
-           ceil_div(whole.k(), k);
+           ceil_div(std::max(whole.k(), k), k);
   }
 
  private:

@@ -34,8 +34,9 @@ class CudaDevice final : public Device {
     const ContextScope scope(context());
     const Gpu gpu = current_share();
     std::vector<KernelInfo> list;
-    for (const Operation* kernel : kernel_list()) {
-      list.push_back({kernel->name(), kernel->traits().summary, kernel->unusable(gpu)});
+    for (const Operations kernels : {kernel_list(), segmented_kernel_list()}) {
+      for (const Operation* kernel : kernels)
+        list.push_back({kernel->name(), kernel->traits().summary, kernel->unusable(gpu)});
     }
     return list;
   }

@@ -25,7 +25,9 @@ View place_copy(const View& operand, std::int64_t rows, std::int64_t cols, std::
 }  // namespace
 
 DirectMethod::DirectMethod(const Problem& problem, const Gpu& gpu, const Request& request)
-    : problem_(problem), gpu_(gpu), chosen_(recall_choice(problem, gpu, request, kernel_list())) {}
+    : problem_(problem),
+      gpu_(gpu),
+      chosen_(recall_choice(problem, gpu, request, kernel_list_for(problem, request.kernel))) {}
 
 Choice DirectMethod::choice() const {
   return {chosen_.operation != nullptr ? chosen_.operation->name() : no_kernel,

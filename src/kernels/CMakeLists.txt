@@ -8,8 +8,10 @@ endif()
 
 matmill_device_code(matmill_sm90 90a-real
   simt/gemv/gemv.cu
+  sm90/bf16x3/grouped.cu
   sm90/bf16x3/variants.cu
   sm90/direct/direct.cu
+  sm90/grouped/variants.cu
   sm90/light/variants.cu
   sm90/persistent/byte_variants.cu
   sm90/persistent/half_variants.cu
@@ -41,6 +43,7 @@ matmill_layer(kernels
   simt/fma/skinny.cu
   simt/fma/tiles.cu
   simt/gemv/entry.cpp
+  simt/grouped.cu
   simt/naive.cu
   simt/tiled.cu
   simt/tiny.cu
@@ -48,6 +51,7 @@ matmill_layer(kernels
   sm80/mma/entry.cpp
   sm90/bf16x3/entry.cpp
   sm90/direct/entry.cpp
+  sm90/grouped/entry.cpp
   sm90/light/entry.cpp
   sm90/limits.cpp
   sm90/operand.cpp

@@ -1,10 +1,10 @@
 // The contract between the chooser and what it chooses from: kernels, and the algorithms that are
 // built on them. It needs no CUDA header.
 //
-// An operation is given a normalized Problem with m, n, k and batch of at least 1. It writes every
-// needed entry of dst and nothing else but its workspace and a filter's marks, does not read the
-// addend when beta is 0, and gives the same bits for the same problem, GPU and tactic. The order
-// of a sum does not depend on where its entry lies in dst.
+// An operation is given a normalized Problem with m, n, k and batch of at least 1, though a grouped
+// one may have no k. It writes every needed entry of dst and nothing else but its workspace and a
+// filter's marks, does not read the addend when beta is 0, and gives the same bits for the same
+// problem, GPU and tactic. The order of a sum does not depend on where its entry lies in dst.
 #pragma once
 
 #include <any>
@@ -107,6 +107,10 @@ inline constexpr Requirement turing_requirement{&Architecture::turing_mma,
 inline constexpr Requirement dmma_requirement{
     &Architecture::dmma, "it needs FP64 tensor cores (compute capability 8.0, 9.0 or 10.0)"};
 
+// Operations of one kind give an invariant problem the same bits, in any tactic that they offer for
+// it and that leaves k whole. The last kind that takes the problem is used, whatever its cost.
+enum class Order { none, scalar, mma, wgmma };
+
 struct Traits {
   const char* name;
   const char* summary;
@@ -114,6 +118,7 @@ struct Traits {
   const Requirement* requirement = nullptr;
   std::int64_t most_panels = 1;  // That a problem may be cut into, to need less workspace.
   std::size_t default_workspace = SIZE_MAX;  // Its limit if the caller sets none.
+  Order order = Order::none;
 };
 
 // For algorithms whose copies are several times the operands' size.

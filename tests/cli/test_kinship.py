@@ -128,7 +128,7 @@ def test_people_who_share_no_call_are_named(matmill, device):
 
 
 def test_a_stopped_job_continues(matmill):
-    calls = cohort(2500, 3000)
+    calls = cohort(1300, 900)
     calls[1:][np.isnan(calls[1:])] = 0
     np.save("g.npy", np.nan_to_num(calls, nan=-1).astype(np.int8))
     job = "gram g.npy --kinship --missing -1 --device cpu --host-memory 2MB -o c.npy"

@@ -16,6 +16,7 @@ tests=(
   gemm_test:Shapes.WholeVectorsInEveryOrder
   gemm_test:Values.ZeroKOnlyScalesC
   gemm_test:Indirect.InEveryTypeAndOrder
+  gemm_test:Segments.AlongEachAxis
   accuracy_test:Guard.FixesUpInUnalignedAndStridedMatrices
   accuracy_test:Guard.LargeKIsSplit
   accuracy_test:Residues.WhereFp64IsSlowWiderDataAreEmulated

@@ -221,7 +221,7 @@ def test_workspace_is_pytorchs_and_may_be_refused(ones, monkeypatch):
     torch.cuda.reset_peak_memory_stats()
     result = matmill.torch.matmul(ones, ones)
     assert torch.cuda.max_memory_allocated() > torch.cuda.memory_allocated() + ones.nbytes // 2
-    monkeypatch.setattr("matmill._operator.allocate_workspace", lambda device, size: None)
+    monkeypatch.setattr("matmill.torch._operator.allocate_workspace", lambda device, size: None)
     refused = through_the_operator(matmill.torch.matmul, ones, ones)
     assert torch.equal(refused, result) and (result == 2048).all()
 

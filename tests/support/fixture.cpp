@@ -52,6 +52,7 @@ std::vector<Target> gpu_targets() {
   std::vector<Target> targets{{Where::gpu}};
   try {
     for (const KernelInfo& kernel : gpu_context().kernels()) {
+      if (kernel.name.starts_with("grouped")) continue;  // They take no ordinary product.
       targets.push_back({Where::gpu, kernel.name, kernel.unusable, !takes_f16(kernel.name)});
     }
   } catch (const Error& error) {

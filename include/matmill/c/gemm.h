@@ -20,13 +20,24 @@ enum {
   MATMILL_TRIANGLE_UPPER = 2  /* Those with j >= i. */
 };
 
+/* The side of a grouped product that its offsets divide. */
+typedef int32_t matmill_group_axis;
+enum {
+  MATMILL_GROUP_AXIS_M = 0, /* B is a batch, and each group of A's rows meets its own matrix. */
+  MATMILL_GROUP_AXIS_N = 1, /* A is a batch, and likewise for B's columns. */
+  MATMILL_GROUP_AXIS_K = 2  /* C is a batch, and each matrix is the sum over one group of terms. */
+};
+
 /* Gives GPU memory that is aligned to 256 bytes, or NULL to be asked for less. It is called on the
  * calling thread, only if the product wants workspace, and not again once it has given some. The
  * caller frees the memory once the call has returned, in the order of the product's stream. */
 typedef void* (*matmill_workspace_callback)(size_t bytes, void* user);
 
 /* With every option, C = activation(alpha * scale_a * scale_b * (A * B) + beta * C + bias), entry
- * by entry. The bias and the scales are in the device's memory, and may be batches. */
+ * by entry. The bias and the scales are in the device's memory, and may be batches.
+ *
+ * For fp8, scale_a may also have a column for each 128 terms, and a row for each 128 rows. scale_b
+ * is then like its transpose. */
 typedef struct matmill_gemm_options {
   size_t struct_size;
   const matmill_scalar* alpha; /* Default 1. */
@@ -51,6 +62,11 @@ typedef struct matmill_gemm_options {
   int64_t pointer_arrays;   /* 1 if the `data` of A, B, C and the addend are arrays in the device's
                              * memory, with a pointer to each matrix. Not for 8-bit inputs. */
   const double* time_limit; /* Refuses a method that is modelled to take more seconds on a GPU. */
+  const matmill_view* offsets; /* Makes it a grouped product: a vector of i32 or i64 in the device's
+                                * memory, with the end of each group. */
+  matmill_group_axis group_axis;
+  int32_t batch_invariant; /* 1 if a row of C is to have the same bits whatever the other rows are,
+                            * and however many. */
 } matmill_gemm_options;
 
 /* What a call with the same arguments would do. */

@@ -25,8 +25,18 @@ enum class Triangle : matmill_triangle {
   upper = MATMILL_TRIANGLE_UPPER,
 };
 
+// The side of a grouped product that its offsets divide. B, A or C is then the batch.
+enum class GroupAxis : matmill_group_axis {
+  m = MATMILL_GROUP_AXIS_M,
+  n = MATMILL_GROUP_AXIS_N,
+  k = MATMILL_GROUP_AXIS_K,
+};
+
 // With every option, C = activation(alpha * scale_a * scale_b * (A * B) + beta * C + bias), entry
 // by entry. The bias and the scales are in the device's memory, and may be batches.
+//
+// For fp8, scale_a may also have a column for each 128 terms, and a row for each 128 rows. scale_b
+// is then like its transpose.
 struct GemmOptions {
   Scalar alpha = 1;
   Scalar beta = 0;
@@ -50,6 +60,9 @@ struct GemmOptions {
   bool pointer_arrays = false;        // Whether each matrix's `data` is an array of pointers there.
   std::optional<double> time_limit =
       std::nullopt;  // Refuses what is modelled to take more seconds.
+  std::optional<ConstView> offsets = std::nullopt;  // The end of each group, as i32 or i64.
+  GroupAxis group_axis = GroupAxis::m;
+  bool batch_invariant = false;  // Whether a row's bits are not to depend on the other rows.
 };
 
 struct GemmChoice {
@@ -84,6 +97,9 @@ class CGemmOptions : public matmill_gemm_options {
     device_beta = options.device_beta;
     pointer_arrays = options.pointer_arrays ? 1 : 0;
     time_limit = options.time_limit ? &*options.time_limit : nullptr;
+    if (options.offsets) offsets = &(offsets_ = to_c(*options.offsets));
+    group_axis = static_cast<matmill_group_axis>(options.group_axis);
+    batch_invariant = options.batch_invariant ? 1 : 0;
   }
   CGemmOptions(const CGemmOptions&) = delete;
   CGemmOptions& operator=(const CGemmOptions&) = delete;
@@ -93,6 +109,7 @@ class CGemmOptions : public matmill_gemm_options {
   matmill_view scale_a_{};
   matmill_view scale_b_{};
   matmill_view addend_{};
+  matmill_view offsets_{};
 };
 
 template <class Function, class... Rest>

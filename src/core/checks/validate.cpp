@@ -7,6 +7,7 @@
 #include "core/checked.hpp"
 #include "core/checks/mappings.hpp"
 #include "core/checks/overlap.hpp"
+#include "core/checks/segments.hpp"
 #include "core/error.hpp"
 
 namespace mm {
@@ -49,14 +50,14 @@ void check_input(const View& input, std::string_view name, const View& output) {
 // A view with a value for all of C, or for each of its rows or columns where that is allowed,
 // stretched to C's shape.
 View checked_vector(const matmill_view& given, std::string_view name, const View& c,
-                    const View& written, bool by_row, bool by_col) {
+                    const View& written, bool by_row, bool by_col, std::string_view or_else = {}) {
   View view = checked_view(given, name);
   const bool column = view.cols == 1 && (view.rows == 1 || (by_row && view.rows == c.rows));
   if (!column && !(by_col && view.rows == 1 && view.cols == c.cols)) {
-    fail(MATMILL_INVALID_ARGUMENT, "{} is {} x {}, but with a C of {} x {} it must be 1 x 1{}{}",
+    fail(MATMILL_INVALID_ARGUMENT, "{} is {} x {}, but with a C of {} x {} it must be 1 x 1{}{}{}",
          name, view.rows, view.cols, c.rows, c.cols,
          by_row ? fmt::format(" or {} x 1", c.rows) : "",
-         by_col ? fmt::format(" or 1 x {}", c.cols) : "");
+         by_col ? fmt::format(" or 1 x {}", c.cols) : "", or_else);
   }
   broadcast(view, name, c.batch);
   if (!c.empty()) check_input(view, name, written);
@@ -65,8 +66,9 @@ View checked_vector(const matmill_view& given, std::string_view name, const View
   return view;
 }
 
-View checked_scale(const matmill_view* given, std::string_view name, const Problem& problem,
-                   bool by_row) {
+// It notes in the problem if the scales are for blocks.
+View checked_scale(const matmill_view* given, std::string_view name, Problem& problem,
+                   const View& written, bool by_row) {
   if (given == nullptr) return {};
   if (!is_8_bit(problem.type()) || is_integer(problem.dst.type)) {
     fail(MATMILL_INVALID_ARGUMENT,
@@ -76,7 +78,22 @@ View checked_scale(const matmill_view* given, std::string_view name, const Probl
   if (const Type type = checked_type(given->type, name); type != Type::f32) {
     fail(MATMILL_INVALID_ARGUMENT, "{} is {}, but must be f32", name, mm::name(type));
   }
-  return checked_vector(*given, name, problem.dst, problem.dst, by_row, !by_row);
+  View view = checked_view(*given, name);
+  const std::int64_t vectors = by_row ? problem.m() : problem.n();
+  const ScaleBlocks blocks = blocks_of(by_row ? view : view.transposed(), vectors, problem.k());
+  if (!is_fp8(problem.type()))
+    return checked_vector(*given, name, problem.dst, written, by_row, !by_row);
+  if (!blocks.any) {
+    return checked_vector(
+        *given, name, problem.dst, written, by_row, !by_row,
+        by_row ? ", or have a column for each 128 terms and a row for each 1 or 128 rows"
+               : ", or have a row for each 128 terms and a column for each 1 or 128 columns");
+  }
+  problem.blocks.any = true;
+  (by_row ? problem.blocks.of_rows : problem.blocks.of_cols) = blocks.of_rows;
+  broadcast(view, name, problem.batch());
+  if (!problem.dst.empty()) check_input(view, name, written);
+  return view;
 }
 
 View checked_bias(const matmill_view* given, const View& c, const View& written) {
@@ -121,13 +138,13 @@ View checked_addend(const matmill_view& given, const View& c) {
   return addend;
 }
 
-Epilogue checked_epilogue(const matmill_gemm_options& options, const Problem& problem,
+Epilogue checked_epilogue(const matmill_gemm_options& options, Problem& problem,
                           const View& written) {
   if (options.triangle < MATMILL_TRIANGLE_BOTH || options.triangle > MATMILL_TRIANGLE_UPPER) {
     fail(MATMILL_INVALID_ARGUMENT, "triangle has code {}, which is no triangle", options.triangle);
   }
-  return {checked_scale(options.scale_a, "scale_a", problem, true),
-          checked_scale(options.scale_b, "scale_b", problem, false),
+  return {checked_scale(options.scale_a, "scale_a", problem, written, true),
+          checked_scale(options.scale_b, "scale_b", problem, written, false),
           checked_bias(options.bias, problem.dst, written),
           checked_activation(options.activation, problem.dst.type),
           static_cast<Triangle>(options.triangle)};
@@ -262,7 +279,10 @@ Problem checked_problem(const matmill_view& a, const matmill_view& b, const matm
   check_writable(arrays && !problem.dst.empty() ? problem.dst.matrix(0) : problem.dst, "C");
   // What the inputs must keep clear of.
   const View written = arrays ? View{} : problem.dst;
+  add_groups_and_invariance(problem, options);
   problem.epilogue = checked_epilogue(options, problem, written);
+  if (problem.blocks.any && problem.epilogue.triangle != Triangle::both)
+    fail(MATMILL_UNSUPPORTED, "block scales go with no triangle");
   const auto check = [&](View& input, std::string_view name, bool is_read) {
     if (arrays && is_read) input = checked_pointer_array(input, name);
     broadcast(input, name, problem.batch());
@@ -277,9 +297,13 @@ Problem checked_problem(const matmill_view& a, const matmill_view& b, const matm
 
 void check_mappings(const Problem& problem) {
   const Epilogue& epilogue = problem.epilogue;
-  const std::array inputs{
-      problem.a,     problem.b,        problem.addend != problem.dst ? problem.addend : View{},
-      epilogue.bias, epilogue.scale_a, epilogue.scale_b};
+  const std::array inputs{problem.a,
+                          problem.b,
+                          problem.addend != problem.dst ? problem.addend : View{},
+                          epilogue.bias,
+                          epilogue.scale_a,
+                          epilogue.scale_b,
+                          problem.groups.view(problem.batch())};
   if (!aliases(problem.dst, inputs)) return;
   fail(MATMILL_INVALID_ARGUMENT,
        "C (at {}) shares elements with an input, since both are maps of one file or of shared "

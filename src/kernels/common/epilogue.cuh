@@ -3,7 +3,7 @@
 //
 //   each(body)                      calls body(value) for each accumulator
 //   with(view, body)                calls body(value, the view's entry at that place)
-//   with_scales(of_a, of_b, body)   calls body(value, x, y), where x * y is its scales' product
+//   with_scales(of_a, of_b, body)   calls body(value, its scales' product)
 //   is_large                        whether it is worth a branch to save code or instructions
 //
 // Values are float, double or complex, or else unsigned integers of dst's width, so that they wrap.
@@ -66,7 +66,7 @@ __device__ __forceinline__ void apply_factors(const Problem& problem, Fragment&&
       const auto alpha = static_cast<float>(problem.alpha.real);
       return fragment.with_scales(
           epilogue.scale_a, epilogue.scale_b,
-          [&](float& value, float a, float b) { value = value * (alpha * a) * b; });
+          [&](float& value, float scale) { value = __fmul_rn(value, alpha * scale); });
     }
   }
   if (fragment.is_large && problem.alpha.real == 1) return;
@@ -140,7 +140,7 @@ struct ArrayFragment {
     if (of_b.data != nullptr) read(of_b, b);
 #pragma unroll
     for (int i = 0; i < count; ++i)
-      body(values[i], (of_a.data != nullptr ? a[i] : 1) * (of_b.data != nullptr ? b[i] : 1), 1);
+      body(values[i], (of_a.data != nullptr ? a[i] : 1) * (of_b.data != nullptr ? b[i] : 1));
   }
 
   Value (&values)[count];

@@ -7,6 +7,7 @@ namespace mm {
 
 const Operation& naive_kernel();
 const Operation& tiled_kernel();
+const Operation& grouped_kernel();
 const Operation& dots_kernel();   // Only for real types of 16 bits or more.
 const Operation& brief_kernel();  // The same.
 const Operation& tiny_kernel();   // Only for small matrices.

@@ -237,7 +237,8 @@ class Tiled final : public Operation {
   Tiled()
       : Operation({.name = "tiled",
                    .summary = "shared-memory tiles, any type and strides",
-                   .fuses = true}) {}
+                   .fuses = true,
+                   .order = Order::scalar}) {}
 
   Offer offer(const Problem& problem, const Gpu& gpu, const Tactic&) const override {
     if (problem.type() == Type::i8 && problem.k() > std::int64_t{1} << 39) {

@@ -30,4 +30,10 @@ int longest_run(Input input, const Problem& problem) {
   return static_cast<int>(longest_tensor_sum(problem.final_type()) / tile_k);
 }
 
+const char* refusal_of_order(Input input, bool promotes, const Problem& problem) {
+  if (problem.invariant == Invariant::none || input != Input::half) return nullptr;
+  const bool is_long = ceil_div(problem.k(), tile_k_of(input)) > longest_run(input, problem);
+  return promotes == is_long ? nullptr : "other batches would be summed in another order";
+}
+
 }  // namespace mm::sm90

@@ -12,4 +12,7 @@ const char* refusal(Input input, const Problem& problem);
 // The most k-tiles that tensor cores may sum in one run.
 int longest_run(Input input, const Problem& problem);
 
+// For a main loop that promotes its runs, or does not: why an invariant problem goes to the other.
+const char* refusal_of_order(Input input, bool promotes, const Problem& problem);
+
 }  // namespace mm::sm90

@@ -1,5 +1,5 @@
 set(sources calling_test.cpp checker_test.cpp epilogue_test.cpp indirect_test.cpp large_test.cpp
-  random_test.cpp shapes_test.cpp values_test.cpp)
+  random_test.cpp segments_test.cpp shapes_test.cpp values_test.cpp)
 if(MATMILL_HAS_CUDA)
   list(APPEND sources contexts_test.cpp graphs_test.cpp order_test.cpp streams_test.cpp)
   matmill_test(gemm_first_call_test SOURCES first_call_test.cpp

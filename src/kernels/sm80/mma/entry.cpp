@@ -87,7 +87,10 @@ Product::Product(const Variant& variant)
                  .fuses = true,
                  .requirement =
                      variant.shape.form == Form::turing ? &turing_requirement : &mma_requirement,
-                 .most_panels = variant.stores && variant.reduce == nullptr ? INT64_MAX : 1}),
+                 .most_panels = variant.stores && variant.reduce == nullptr ? INT64_MAX : 1,
+                 .order = variant.shape.input == Input::half && variant.shape.promotes
+                              ? Order::mma
+                              : Order::none}),
       variant_(variant) {}
 
 const char* Product::unusable(const Gpu& gpu) const {

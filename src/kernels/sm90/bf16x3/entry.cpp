@@ -1,7 +1,7 @@
 #include "kernels/sm90/bf16x3/entry.hpp"
 
 #include "kernels/common/cost.hpp"
-#include "kernels/common/tile_grid.hpp"
+#include "kernels/common/group_grid.hpp"
 #include "kernels/common/truncation.hpp"
 #include "kernels/sm90/tensor_map.hpp"
 
@@ -22,14 +22,30 @@ Schedule schedule_of(const Shape& shape, const Problem& problem, int slices, con
   return make_schedule(problem, {tile_m, shape.tile_n, tile_k}, slices, gpu.processors);
 }
 
+// TMA cannot start a line at just any element, or stop at a group's last term.
+bool tma_takes(const View& vectors, int side, const Groups& groups) {
+  if (groups.are(Along::k)) return false;
+  return groups.any() && side == 0 ? tma_takes_rows(vectors) : tma_takes(vectors);
+}
+
+double tensor_cycles(const Shape& shape, const Gpu& gpu) {
+  return 1.0 * products * tile_m * shape.tile_n * tile_k / gpu.architecture->peaks.tensor_16_bit;
+}
+
+// Of one k-tile.
+double step_cycles(const Shape& shape, const Problem& problem, const Gpu& gpu) {
+  const int copied = (tma_takes(problem.a, 0, problem.groups) ? 0 : tile_m) +
+                     (tma_takes(problem.b, 1, problem.groups) ? 0 : shape.tile_n);
+  return tensor_cycles(shape, gpu) + gpu.rates->bf16x3_stall +
+         copied * gpu.rates->bf16x3_unaligned_line;
+}
+
 double product_cycles(const Shape& shape, const Problem& problem, const Schedule& schedule,
                       const View& target, const Gpu& gpu) {
   const Rates& rates = *gpu.rates;
   const double area = tile_m * shape.tile_n;
-  const double tensor = products * area * tile_k / gpu.architecture->peaks.tensor_16_bit;
-  const int copied =
-      (tma_takes(problem.a) ? 0 : tile_m) + (tma_takes(problem.b) ? 0 : shape.tile_n);
-  const double step = tensor + rates.bf16x3_stall + copied * rates.bf16x3_unaligned_line;
+  const double tensor = tensor_cycles(shape, gpu);
+  const double step = step_cycles(shape, problem, gpu);
   const double computing = ceil_div(schedule.count, gpu.processors) *
                            (schedule.slice_k_tiles * step + area * rates.bf16x3_entry);
   const double moving =
@@ -39,6 +55,51 @@ double product_cycles(const Shape& shape, const Problem& problem, const Schedule
   return rates.bf16x3_start + overlapped({computing, moving, powering}, rates.bf16x3_overlap);
 }
 
+class Grouped final : public Operation {
+ public:
+  explicit Grouped(const Variant& variant)
+      : Operation({.name = variant.name,
+                   .summary = variant.summary,
+                   .requirement = &wgmma_requirement,
+                   .order = Order::wgmma}),
+        variant_(variant) {}
+
+  [[nodiscard]] const char* refusal(const Problem& problem) const override {
+    if (problem.epilogue.activation != Activation::none ||
+        (problem.epilogue.bias.data != nullptr && problem.beta != 0)) {
+      return "it has no activation, and a bias only in place of an addend";
+    }
+    return problem.k() == 0 ? "it needs a k" : refusal_to_emulate(problem);
+  }
+
+  [[nodiscard]] std::vector<Tactic> tactics(const Problem& problem,
+                                            const Gpu& /*gpu*/) const override {
+    const Tactic tactic{.swapped = swaps_segmented(problem)};
+    if (!GroupGrid::holds(arranged(problem, tactic), tile_m, variant_.shape.tile_n)) return {};
+    return {tactic};
+  }
+
+  [[nodiscard]] Offer offer(const Problem& given, const Gpu& gpu,
+                            const Tactic& tactic) const override {
+    const Shape& shape = variant_.shape;
+    const Problem problem = arranged(given, tactic);
+    const GroupGrid grid(problem, tile_m, shape.tile_n, gpu.processors);
+    const double tile = grid.likely_k_tiles(tile_k) * step_cycles(shape, problem, gpu) +
+                        tile_m * shape.tile_n * gpu.rates->bf16x3_entry;
+    const double cycles = std::ceil(grid.likely_tiles() / gpu.processors) * tile;
+    return {nullptr, (gpu.rates->bf16x3_start + cycles) / gpu.cycles_per_second, 0, tactic};
+  }
+
+  void launch(const Problem& given, const Launch& launch) const override {
+    Schedule everywhere;
+    everywhere.count = launch.gpu.processors;
+    variant_.launch({variant_.shape, everywhere, arranged(given, launch.tactic), launch});
+  }
+
+ private:
+  const Variant& variant_;
+};
+
 }  // namespace
 
 Source::Source(const Setup& setup, int side)
@@ -46,7 +107,7 @@ Source::Source(const Setup& setup, int side)
   const auto* copies = std::any_cast<const AlignedCopies*>(&setup.launch.fused.mainloop);
   copied = copies != nullptr && (*copies)->at(side).data != nullptr;
   const View& read = copied ? (*copies)->at(side) : vectors;
-  by_tma = tma_takes(read);
+  by_tma = tma_takes(read, side, setup.problem.groups);
   major = (by_tma ? tma_takes_rows(read) : read.runs_along_rows()) ? Major::k : Major::mn;
   if (!by_tma) return;
   map = major == Major::k ? map_rows(read, side == 0 ? tile_m : setup.shape.tile_n)
@@ -54,8 +115,10 @@ Source::Source(const Setup& setup, int side)
 }
 
 Product::Product(const Variant& variant)
-    : Operation(
-          {.name = variant.name, .summary = variant.summary, .requirement = &wgmma_requirement}),
+    : Operation({.name = variant.name,
+                 .summary = variant.summary,
+                 .requirement = &wgmma_requirement,
+                 .order = Order::wgmma}),
       variant_(variant) {}
 
 const char* Product::refusal(const Problem& problem) const {
@@ -65,8 +128,11 @@ const char* Product::refusal(const Problem& problem) const {
 std::vector<Tactic> Product::tactics(const Problem& given, const Gpu& gpu) const {
   std::vector<Tactic> list;
   const Shape& shape = variant_.shape;
+  // The products of the pieces are not added in a symmetric order.
   const bool swapped =
-      !variant_.inner && tiles_of(shape, given.transposed()) < tiles_of(shape, given);
+      given.invariant != Invariant::none
+          ? given.invariant == Invariant::cols
+          : !variant_.inner && tiles_of(shape, given.transposed()) < tiles_of(shape, given);
   const Problem problem = swapped ? given.transposed() : given;
   const std::int64_t tiles = tiles_of(shape, problem);
   if (!within_reach(problem) || tiles > most_tiles) return list;
@@ -106,6 +172,11 @@ void Product::launch(const Problem& given, const Launch& launch) const {
 
 Operations kernels() {
   static const OperationList<Product> all({variants()});
+  return all.list();
+}
+
+Operations grouped_kernels() {
+  static const OperationList<Grouped> all({grouped_variants()});
   return all.list();
 }
 

@@ -23,4 +23,6 @@ class Product final : public Operation {
 // Those for ordinary products.
 Operations kernels();
 
+Operations grouped_kernels();
+
 }  // namespace mm::sm90::bf16x3

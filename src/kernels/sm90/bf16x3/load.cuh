@@ -44,10 +44,10 @@ class Loader {
   }
 
   // By all.
-  __device__ void copy(ptx::SharedAddress to, int k) const {
+  __device__ void copy(ptx::SharedAddress to, int k, int end_k) const {
     if (by_tma_) return;
     const View& view = source_.vectors;
-    const int depth = static_cast<int>(view.cols) - k;
+    const int depth = min(static_cast<int>(view.cols), end_k) - k;
     auto thread = static_cast<int>(threadIdx.x);
     settle(thread);  // There are no registers to keep addresses from one k-tile to the next.
     const float* from = static_cast<const float*>(view.data) + view.offset(0, k, matrix_);

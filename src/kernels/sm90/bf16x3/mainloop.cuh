@@ -94,8 +94,8 @@ class Mainloop {
         a.load(pipeline.a(), k, pipeline.full());
         b.load(pipeline.b(), k, pipeline.full());
       }
-      a.copy(pipeline.a(), k);
-      b.copy(pipeline.b(), k);
+      a.copy(pipeline.a(), k, job.end_k);
+      b.copy(pipeline.b(), k, job.end_k);
       __syncwarp();
       if (!a.by_tma() || !b.by_tma()) {
         ptx::arrive_after_copies(pipeline.full());
@@ -176,7 +176,7 @@ class Mainloop {
       cols[i] = start_of(b, job.cols[32 * i + static_cast<int>(threadIdx.x % 32)]);
     run = {};
 #pragma unroll 2
-    for (int k = 0; k < min(tile_k, static_cast<int>(a.cols) - first); ++k) {
+    for (int k = 0; k < min(tile_k, min(static_cast<int>(a.cols), job.end_k) - first); ++k) {
       const float x[2] = {rows[0][k * a.col_stride], rows[1][k * a.col_stride]};
 #pragma unroll
       for (int i = 0; i < Accumulator::count; i += 16) {

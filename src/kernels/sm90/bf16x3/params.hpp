@@ -52,5 +52,6 @@ struct Variant {
 };
 
 std::span<const Variant> variants();
+std::span<const Variant> grouped_variants();
 
 }  // namespace mm::sm90::bf16x3

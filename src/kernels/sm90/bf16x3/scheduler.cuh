@@ -30,6 +30,7 @@ struct Job {
   int slice;
   int layer;  // The matrix of the partial sums, or of dst.
   int first_k;
+  int end_k = INT_MAX;  // If it ends before the operands do, TMA is not used.
 };
 
 // The main loop has no registers for a job, so it is worked out where it is needed.

@@ -204,11 +204,14 @@ class Light final : public Operation {
       : Operation({.name = variant.name,
                    .summary = variant.summary,
                    .fuses = true,
-                   .requirement = &wgmma_requirement}),
+                   .requirement = &wgmma_requirement,
+                   .order = variant.shape.input == Input::int8 ? Order::none : Order::wgmma}),
         variant_(variant) {}
 
   [[nodiscard]] const char* refusal(const Problem& problem) const override {
-    return sm90::refusal(variant_.shape.input, problem);
+    const Shape& shape = variant_.shape;
+    if (const char* reason = sm90::refusal(shape.input, problem)) return reason;
+    return sm90::refusal_of_order(shape.input, shape.promotes, problem);
   }
 
   [[nodiscard]] std::vector<Tactic> tactics(const Problem& given, const Gpu& gpu) const override {

@@ -13,7 +13,8 @@ Persistent::Persistent(const Variant& variant)
            .requirement = &wgmma_requirement,
            .most_panels = variant.shape.input == Input::hi_lo || variant.shape.store == Store::none
                               ? 1
-                              : INT64_MAX}),
+                              : INT64_MAX,
+           .order = variant.shape.keeps_order() ? Order::wgmma : Order::none}),
       variant_(variant) {}
 
 const char* Persistent::refusal(const Problem& problem) const {

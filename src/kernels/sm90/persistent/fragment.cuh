@@ -111,7 +111,7 @@ struct TileFragment {
 #pragma unroll
         for (int half = 0; half < 2; ++half) {
           update_as<float>(accumulator.value[0][j / 2 * 4 + 2 * half + j % 2],
-                           [&](float& value) { body(value, rows[half], column); });
+                           [&](float& value) { body(value, rows[half] * column); });
         }
       }
     };

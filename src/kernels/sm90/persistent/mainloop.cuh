@@ -147,12 +147,6 @@ class Plain {
 
   const LoadParams& loads_;
 
- private:
-  static __device__ Stages stages() {
-    constexpr Stages own = shape.pipeline();
-    return own;
-  }
-
   // Each of the blocks that need the k-tile at (first, k) loads a share of its lines, and
   // multicasts it to them all.
   template <bool of_a>
@@ -171,6 +165,12 @@ class Plain {
 #pragma unroll
     for (int strip = 0; strip < tile.strips(); ++strip)
       load_box(first + tile.side * strip, k + line, strip * tile.side + line);
+  }
+
+ private:
+  static __device__ Stages stages() {
+    constexpr Stages own = shape.pipeline();
+    return own;
   }
 };
 

@@ -103,6 +103,9 @@ void add_tactics(const Shape& shape, const Problem& problem, const Gpu& gpu, Tac
 
 const char* refusal(const Shape& shape, const Problem& problem) {
   if (const char* reason = refusal(shape.input, problem)) return reason;
+  if (const char* reason =
+          refusal_of_order(shape.input, shape.summation != Summation::plain, problem))
+    return reason;
   if (problem.epilogue.scales() && !shape.scales()) return "it has no scales";
   if (shape.store == Store::transposed && !tma_takes_rows(problem.b) &&
       !tma_takes_rows(problem.a.transposed())) {

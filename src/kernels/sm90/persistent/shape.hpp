@@ -42,6 +42,7 @@ struct Shape {
   bool ping_pong = false;  // Whether consumers take whole tiles in turn, and not half of each.
   Summation summation = Summation::plain;
   Store store = Store::tma;
+  int registers = consumer_registers;  // Of a consumer's thread.
 
   [[nodiscard]] constexpr int tile_k() const { return tile_k_of(input); }
   [[nodiscard]] constexpr int consumer_rows() const {
@@ -88,6 +89,11 @@ struct Shape {
            (input == Input::half && summation == Summation::promoted);
   }
 
+  // Whether its sums have the bits that the light kernel gives them.
+  [[nodiscard]] constexpr bool keeps_order() const {
+    return (input == Input::half || input == Input::fp8) && summation != Summation::spilled;
+  }
+
   [[nodiscard]] constexpr bool only_f32() const {
     return input == Input::tf32 || input == Input::hi_lo;
   }
@@ -104,7 +110,7 @@ struct Shape {
                              (sums_lo_apart()                    ? 3
                               : summation == Summation::promoted ? 2
                                                                  : 1);
-    const int spare = (consumer_registers - 48 - accumulators) / 16;
+    const int spare = (registers - 48 - accumulators) / 16;
     return store != Store::tma || ping_pong ? 0 : std::clamp(spare, 0, std::min(4, tile_n / 32));
   }
 };

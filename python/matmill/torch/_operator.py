@@ -7,9 +7,8 @@ torch.library.custom_op would drop tangents, and torch.compile refuses a Functio
 
 import functools
 import math
-import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -18,9 +17,11 @@ from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
 
 from matmill import _core
-from matmill._layout import Batches, Layout
+from matmill._groups import gemm_calls, grouped_shape
+from matmill._layout import Layout
 from matmill._torch_array import allocate_workspace
 from matmill._types import DTYPE_NAMES
+from matmill.torch import _segments
 
 SMOOTH = {
     "gelu": torch.nn.functional.gelu,
@@ -32,6 +33,24 @@ DTYPES = {type: getattr(torch, name) for type, name in DTYPE_NAMES.items()}
 TYPES = {dtype: type for type, dtype in DTYPES.items()}
 
 
+class _Arguments(NamedTuple):
+    """The operator's. The dispatcher leaves out those at the end that have their defaults."""
+
+    a: Tensor
+    b: Tensor
+    out_dtype: torch.dtype
+    bias: Tensor | None
+    activation: str | None
+    scale_a: Tensor | None
+    scale_b: Tensor | None
+    offsets: Tensor | None = None
+    batch_invariant: bool = False
+
+    def is_segmented(self) -> bool:
+        scales = self.scale_a, self.scale_b
+        return self.offsets is not None or _segments.has_blocks(self.a, self.b, *scales)
+
+
 def product(
     a: Tensor,
     b: Tensor,
@@ -40,10 +59,15 @@ def product(
     activation: str | None = None,
     scale_a: Tensor | None = None,
     scale_b: Tensor | None = None,
+    offsets: Tensor | None = None,
+    batch_invariant: bool = False,
 ) -> Tensor:
-    """The operator. Each tensor has two axes or more, and those before the last two broadcast."""
+    """The operator. Each tensor but the offsets has two axes or more.
+
+    Those before the last two broadcast, or with offsets are for the groups.
+    """
     result: Tensor = torch.ops.matmill.gemm.default(
-        a, b, out_dtype, bias, activation, scale_a, scale_b
+        a, b, out_dtype, bias, activation, scale_a, scale_b, offsets, batch_invariant
     )
     return result
 
@@ -52,12 +76,16 @@ def _tensors(arguments: tuple[Any, ...]) -> list[Tensor]:
     return [x for x in arguments if isinstance(x, Tensor)]
 
 
-def _allocate_result(a: Tensor, b: Tensor, out_dtype: torch.dtype, *epilogue: Any) -> Tensor:
+def _allocate_result(*arguments: Any) -> Tensor:
     """Also the operator's whole effect on fake tensors, whose sizes may be symbols."""
-    batch = a.shape[:-2]
-    for x in _tensors((b, *epilogue)):
+    a, b, out_dtype, *_, offsets, _ = _Arguments(*arguments)
+    for x in _tensors(arguments):
         if x.device != a.device:
             raise ValueError(f"the tensors are on {a.device} and {x.device}, not on one device")
+    if offsets is not None:
+        return a.new_empty(grouped_shape(a.shape, b.shape, offsets.shape), dtype=out_dtype)
+    batch = a.shape[:-2]
+    for x in _tensors(arguments[1:]):
         if x.ndim > 2:
             batch = torch.broadcast_shapes(batch, x.shape[:-2])
     if a.shape[-1] != b.shape[-2]:
@@ -71,32 +99,20 @@ def _layout(x: Tensor) -> Layout:
     return Layout(x.data_ptr(), TYPES[x.dtype], tuple(x.shape), tuple(s * size for s in x.stride()))
 
 
-def _run(
-    a: Tensor,
-    b: Tensor,
-    out_dtype: torch.dtype,
-    bias: Tensor | None,
-    activation: str | None,
-    scale_a: Tensor | None,
-    scale_b: Tensor | None,
-) -> Tensor:
-    c = _allocate_result(a, b, out_dtype, bias, scale_a, scale_b)
+def _run(*arguments: Any) -> Tensor:
+    a, b, _, bias, activation, scale_a, scale_b, offsets, batch_invariant = _Arguments(*arguments)
+    c = _allocate_result(*arguments)
     gpu = c.get_device() if c.is_cuda else None
-    stream = 0 if gpu is None else torch.cuda.current_stream(gpu).cuda_stream
-    given = {"bias": bias, "scale_a": scale_a, "scale_b": scale_b}
-    epilogue = {name: x for name, x in given.items() if x is not None}
-    layouts = [_layout(x) for x in (a, b, c, *epilogue.values())]
-    for left, right, result, *views in Batches(layouts, not epilogue, sys.maxsize):
-        options: dict[str, Any] = dict(zip(epilogue, views, strict=True))
+    given = {"a": a, "b": b, "c": c, "bias": bias, "scale_a": scale_a, "scale_b": scale_b}
+    layouts = {name: _layout(x) for name, x in given.items() if x is not None}
+    for call in gemm_calls(layouts, None if offsets is None else _layout(offsets)):
         _core.gemm(
             gpu,
-            left,
-            right,
-            result,
-            stream=stream,
+            stream=0 if gpu is None else torch.cuda.current_stream(gpu).cuda_stream,
             activation=ACTIVATIONS.index(activation),
             allocate=functools.partial(allocate_workspace, c.device),
-            **options,
+            batch_invariant=batch_invariant,
+            **call,
         )
     return c
 
@@ -133,8 +149,9 @@ class _Gemm(_SingleLevelFunction):  # type: ignore[misc, unused-ignore]
         # A Function turns both modes off, but the levels below this one have derivatives too.
         with torch.set_grad_enabled(modes[0]), forward_ad._set_fwd_grad_enabled(modes[1]):
             output = _below_autograd(keys, *arguments)
-        a, b, ctx.dtype, bias, activation, scale_a, scale_b = arguments
-        saved = a, b, bias, scale_a, scale_b, output if activation else None
+        a, b, ctx.dtype, bias, activation, scale_a, scale_b, offsets, ctx.invariant = arguments
+        ctx.segmented = _Arguments(*arguments).is_segmented()
+        saved = a, b, bias, scale_a, scale_b, output if activation else None, offsets
         ctx.save_for_backward(*saved)
         ctx.save_for_forward(*saved)
         ctx.shape = output.shape
@@ -145,19 +162,34 @@ class _Gemm(_SingleLevelFunction):  # type: ignore[misc, unused-ignore]
     def backward(ctx: Any, *grads: Any) -> tuple[Tensor | None, ...]:
         if grads[0] is None:
             return (None,) * len(ctx.needs_input_grad)
-        return None, None, *gradients(ctx.saved_tensors, ctx.needs_input_grad[2:], grads[0])
+        *saved, offsets = ctx.saved_tensors
+        wanted = ctx.needs_input_grad[2:-2]
+        alike = functools.partial(product, offsets=offsets, batch_invariant=ctx.invariant)
+        if ctx.segmented:
+            found = _segments.gradients(saved, offsets, wanted, grads[0], alike)
+        else:
+            found = gradients(saved, wanted, grads[0], alike)
+        return None, None, *found, None, None
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> Tensor | None:
         if not ctx.dtype.is_floating_point and not ctx.dtype.is_complex:
             return None
         with forward_ad._set_fwd_grad_enabled(True):
-            saved = [None if x is None else _unpacked(x)[0] for x in ctx.saved_tensors]
-            return _tangent(saved, tangents[2:], ctx.dtype).expand(ctx.shape).contiguous()
+            *saved, offsets = (None if x is None else _unpacked(x)[0] for x in ctx.saved_tensors)
+            alike = functools.partial(product, offsets=offsets, batch_invariant=ctx.invariant)
+            if ctx.segmented:
+                terms = _segments.tangent_terms(saved, offsets, tangents[2:-2], ctx.shape, alike)
+            else:
+                terms = _tangent_terms(saved, tangents[2:-2], alike)
+            tangent = functools.reduce(torch.add, terms).to(ctx.dtype)
+            if (output := saved[-1]) is not None:
+                tangent = torch.where(output <= 0, 0, tangent)
+            return tangent.expand(ctx.shape).contiguous()
 
 
 def gradients(
-    saved: Any, wanted: tuple[bool, ...], grad: Tensor, product: Callable[..., Tensor] = product
+    saved: Any, wanted: tuple[bool, ...], grad: Tensor, product: Callable[..., Tensor]
 ) -> tuple[Tensor | None, ...]:
     a, b, bias, scale_a, scale_b, output = saved
     wants_a, wants_b, _, wants_bias, _, wants_scale_a, wants_scale_b = wanted
@@ -185,9 +217,9 @@ def gradients(
     return grad_a, grad_b, None, grad_bias, None, grad_scale_a, grad_scale_b
 
 
-def _tangent(saved: Any, tangents: Any, out_dtype: torch.dtype) -> Tensor:
-    """It broadcasts to the result's shape. At least one input has a tangent."""
-    a, b, _, scale_a, scale_b, output = saved
+def _tangent_terms(saved: Any, tangents: Any, product: Callable[..., Tensor]) -> list[Tensor]:
+    """They broadcast to the result's shape. At least one input has a tangent."""
+    a, b, _, scale_a, scale_b, _ = saved
     of_a, of_b, _, of_bias, _, of_scale_a, of_scale_b = tangents
     dtype = _wide_dtype(a)
     sums = torch.promote_types(dtype, torch.float32)
@@ -202,8 +234,7 @@ def _tangent(saved: Any, tangents: Any, out_dtype: torch.dtype) -> Tensor:
         terms += [_scaled(plain, *pair) for pair in pairs if pair[0] is not None]
     if of_bias is not None:
         terms.append(of_bias.clone())
-    tangent = functools.reduce(torch.add, terms).to(out_dtype)
-    return tangent if output is None else torch.where(output <= 0, 0, tangent)
+    return terms
 
 
 def _autograd(keys: Any, *arguments: Any) -> Tensor:
@@ -213,10 +244,10 @@ def _autograd(keys: Any, *arguments: Any) -> Tensor:
         for x in _tensors(arguments)
     ):
         return _below_autograd(keys, *arguments)
-    a, b, out_dtype, bias, activation, *scales = arguments
+    given = _Arguments(*arguments)
     # A smooth activation's derivative needs its argument, which the fused kernel never stores.
-    smooth = SMOOTH.get(activation)
-    arguments = a, b, out_dtype, bias, None if smooth else activation, *scales
+    smooth = SMOOTH.get(given.activation or "")
+    arguments = given._replace(activation=None) if smooth else given
     with enable_single_level_autograd_function():
         result: Tensor = _Gemm.apply(keys, (backward, forward), *arguments)
     return smooth(result) if smooth else result
@@ -225,22 +256,30 @@ def _autograd(keys: Any, *arguments: Any) -> Tensor:
 def _vmap(info: Any, axes: tuple[int | None, ...], *arguments: Any) -> tuple[Tensor, int]:
     """The mapped axis becomes the first of the batch."""
     pairs = list(zip(arguments, axes, strict=True))
+    if _Arguments(*arguments).offsets is not None:  # The groups are the only batch.
+        each = (
+            product(*(x if axis is None else x.select(axis, i) for x, axis in pairs))
+            for i in range(info.batch_size)
+        )
+        return torch.stack(list(each)), 0
     rank = max(x.ndim - (axis is not None) for x, axis in pairs if isinstance(x, Tensor))
-    a, b, out_dtype, bias, activation, scale_a, scale_b = (
+    moved = (
         x if axis is None else x.movedim(axis, 0)[(slice(None), *[None] * (rank + 1 - x.ndim))]
         for x, axis in pairs
     )
-    same_rows = scale_a is None and (bias is None or bias.shape[-2] == 1)
+    given = _Arguments(*moved)
+    a, bias = given.a, given.bias
+    same_rows = given.scale_a is None and (bias is None or bias.shape[-2] == 1)
     if rank == 2 and same_rows and all(axis is None for axis in axes[1:]):  # One tall product.
-        rows = product(a.flatten(0, 1), b, out_dtype, bias, activation, None, scale_b)
-        return rows.view(*a.shape[:2], b.shape[1]), 0
-    return product(a, b, out_dtype, bias, activation, scale_a, scale_b), 0
+        rows = product(*given._replace(a=a.flatten(0, 1)))
+        return rows.view(*a.shape[:2], given.b.shape[1]), 0
+    return product(*given), 0
 
 
 _library = torch.library.Library("matmill", "FRAGMENT")
 _library.define(
     "gemm(Tensor a, Tensor b, ScalarType out_dtype, Tensor? bias, str? activation, "
-    "Tensor? scale_a, Tensor? scale_b) -> Tensor",
+    "Tensor? scale_a, Tensor? scale_b, Tensor? offsets=None, bool batch_invariant=False) -> Tensor",
     tags=[torch.Tag.pt2_compliant_tag],
 )
 for _device in ("CPU", "CUDA"):

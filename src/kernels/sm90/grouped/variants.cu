@@ -1,0 +1,80 @@
+// The epilogue of the grouped kernel, and its instances.
+#include "kernels/sm90/grouped/mainloop.cuh"
+#include "kernels/sm90/persistent/store.cuh"
+
+namespace mm::sm90::grouped {
+namespace {
+
+template <class Config>
+class GroupStore : public TmaStore<Config> {
+ public:
+  using Params = GroupStoreParams;
+  static constexpr bool reuses_stages = false;
+
+  __device__ GroupStore(const Params& params, ptx::SharedAddress storage, int warp)
+      : TmaStore<Config>(params, storage, warp), problem_(params.of_groups) {}
+
+  __device__ __forceinline__ void prepare(const Tile& tile, TileAccumulator<Config>& accumulator) {
+    TmaStore<Config>::prepare(tile, accumulator);
+    if (problem_.alpha.real == 1 && !problem_.epilogue.changes_values()) return;
+    const Job& job = job_in<Config>(tile.index);
+    const Place place{job.row + warp_row(), tile.place.col, job.matrix};
+    if (__all_sync(~0U, job.first_k < job.end_k))
+      TileFragment<Config>{accumulator, place}.apply_factors(problem_);
+    if (problem_.epilogue.bias.data == nullptr) return;
+#pragma unroll
+    for (int first = 0; first < Config::shape.tile_n; first += 32) {
+      auto& group = reinterpret_cast<float(&)[16]>(accumulator.value[0][first / 2]);
+      add_term(problem_.epilogue.bias, 1.0F,
+               GroupFragment<Config>{group, {place.row, place.col + first, place.matrix}});
+    }
+  }
+
+ private:
+  const Problem& problem_;
+};
+
+template <Input input, int tile_n, int stages, Summation summation>
+struct Config {
+  static constexpr Shape shape{.input = input,
+                               .tile_m = tile_m,
+                               .tile_n = tile_n,
+                               .stages = stages,
+                               .summation = summation,
+                               .registers = registers};
+  static_assert(Layout{shape}.bytes() <= shared_capacity && stages + 2 < job_slots);
+};
+
+template <Input input, int tile_n, int stages, Summation summation>
+Variant variant(const char* name, const char* summary) {
+  using C = Config<input, tile_n, stages, summation>;
+  using Mainloop = std::conditional_t<summation == Summation::plain, Whole<C>, Scaled<C>>;
+  const auto start = [](const WalkParams& walk, const MainloopParams& loads,
+                        const GroupStoreParams& stores, int blocks, cudaStream_t stream) {
+    launch<Kernel<Scheduler<C>, Mainloop, GroupStore<C>>>(
+        {walk, loads, stores}, static_cast<unsigned>(blocks), Layout{C::shape}.bytes(),
+        walk.cluster.size(), stream);
+  };
+  return {name, summary, C::shape, start};
+}
+
+}  // namespace
+
+std::span<const Variant> variants() {
+  using enum Input;
+  using enum Summation;
+  static const Variant list[] = {
+      variant<half, 256, 4, plain>("grouped-128x256", "groups of f16 and bf16 on wgmma"),
+      variant<half, 128, 6, promoted>("grouped-128x128-drained",
+                                      "the same, for f32 output, a very long k or a small C"),
+      variant<fp8, 64, 7, promoted>("grouped-fp8-128x64",
+                                    "groups and block scales of fp8 on wgmma"),
+      variant<fp8, 128, 5, promoted>("grouped-fp8-128x128",
+                                     "groups and block scales of fp8 on wgmma"),
+      variant<fp8, 256, 4, promoted>("grouped-fp8-128x256",
+                                     "groups and block scales of fp8 on wgmma"),
+  };
+  return list;
+}
+
+}  // namespace mm::sm90::grouped
