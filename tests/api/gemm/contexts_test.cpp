@@ -133,10 +133,10 @@ using GreenContext = OnTarget;
 
 // Split-K slices are what fills idle multiprocessors, and each takes workspace.
 TEST_P(GreenContext, IsPlannedForAsAGpuOfItsSize) {
-  const Trial& trial = prepare({.types = f64, .shape = {64, 64, 65536}});
+  const Trial& trial = prepare({.types = f32, .shape = {64, 64, 65536}});
   const auto wanted = [&] {
     return choose(context(), trial.a.view(), trial.b.view(), trial.c.view(),
-                  {.precision = Precision::strict})
+                  {.kernel = "fma-32x32"})
         .workspace_bytes;
   };
   const std::size_t on_all = wanted();

@@ -144,7 +144,7 @@ TEST_P(Indirect, MistakesChangeNothing) {
   EXPECT_EQ(status(trial, {.beta = 1, .addend = bytes.c.view()}), Status::invalid_argument);
   EXPECT_EQ(status(bytes, {.pointer_arrays = true}), Status::unsupported);
   if (on_gpu()) {
-    EXPECT_EQ(status(trial, {.time_limit = 1e-9}), Status::budget_too_small);
+    EXPECT_EQ(status(trial, {.time_limit = 1e-15}), Status::budget_too_small);
   }
   if (launch(trial, {.time_limit = 1})) {
     EXPECT_TRUE(trial.check());

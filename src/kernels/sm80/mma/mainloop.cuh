@@ -171,14 +171,17 @@ struct HiLo {
         if (i + 1 == slabs) break;
         read(a, i + 1, a_[(i + 1) % 2]);
         square(i, 1);
-        // The branch also keeps ptxas from reading so far ahead that it runs out of registers.
-        if (i + 1 == slabs / 2 && clock % run_stages == 0) promote(sums);
+        // The later rows are a stage behind here, and all must have the same runs. The branches
+        // also keep ptxas from reading so far ahead that it runs out of registers.
+        if (i + 1 != slabs / 2) continue;
+        if (clock % run_stages == 0) promote(sums, 0, slabs / 2);
+        if (clock % run_stages == run_stages - 1) promote(sums, slabs / 2, slabs);
       }
     }
 
     __device__ __forceinline__ void drain(float (&sums)[slabs][count]) {
       square(slabs - 1, 1);
-      promote(sums);
+      promote(sums, 0, slabs);
     }
 
    private:
@@ -201,9 +204,9 @@ struct HiLo {
       }
     }
 
-    __device__ __forceinline__ void promote(float (&sums)[slabs][count]) {
+    __device__ __forceinline__ void promote(float (&sums)[slabs][count], int first, int end) {
 #pragma unroll
-      for (int i = 0; i < slabs * count; ++i) {
+      for (int i = first * count; i < end * count; ++i) {
         sums[i / count][i % count] += run_[i / count][i % count];
         run_[i / count][i % count] = 0;
       }
