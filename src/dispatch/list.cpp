@@ -98,11 +98,14 @@ Operations segmented_kernel_list() {
 
 Operations kernel_list_for(const Problem& problem, const char* named) {
   const bool segmented = problem.is_segmented();
-  const auto is_named = [&](const Operation* each) { return std::strcmp(each->name(), named) == 0; };
+  const auto is_named = [&](const Operation* each) {
+    return std::strcmp(each->name(), named) == 0;
+  };
   if (named != nullptr &&
       std::ranges::any_of(segmented ? kernel_list() : segmented_kernel_list(), is_named)) {
-    fail(MATMILL_UNSUPPORTED, "kernel {} does not take this product: it is {} groups or block scales",
-         named, segmented ? "not for" : "only for");
+    fail(MATMILL_UNSUPPORTED,
+         "kernel {} does not take this product: it is {} groups or block scales", named,
+         segmented ? "not for" : "only for");
   }
   return segmented ? segmented_kernel_list() : kernel_list();
 }

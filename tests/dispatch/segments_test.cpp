@@ -37,6 +37,13 @@ TEST(Groups, RunOnHoppersTensorCoresAlongAnyAxis) {
   }
 }
 
+TEST(Groups, RefuseAKernelOfTheOtherList) {
+  const Problem problem = grouped(Type::bf16, Along::m, 64, 64, 64);
+  EXPECT_EQ(kernel_list_for(problem, "grouped").data(), segmented_kernel_list().data());
+  EXPECT_THROW(kernel_list_for(problem, "tiled"), Error);
+  EXPECT_THROW(kernel_list_for(described(Type::bf16, 64, 64, 64), "grouped"), Error);
+}
+
 TEST(Groups, AlwaysHaveAKernel) {
   const Problem unaligned = grouped(Type::bf16, Along::m, 3001, 1001, 1001);
   EXPECT_NE(chosen(unaligned, h100), "grouped");

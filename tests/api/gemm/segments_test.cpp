@@ -202,7 +202,7 @@ class Segments : public OnTarget {
 // tests/gpu/sanitize.sh runs this one.
 TEST_P(Segments, AlongEachAxis) {
   for (const Types types : {bf16, bf16_to_f32, e4m3, f32, f64}) {
-    Segmented spec{types, {150, 136, 272}};
+    Segmented spec{types, {150, 136, on_gpu() && is_fp8(types.in) ? 784 : 272}};
     spec.layouts[1] = by_cols;
     if (is_fp8(types.in))
       std::tie(spec.scale_a, spec.scale_b) = std::pair(Covers::run, Covers::square);

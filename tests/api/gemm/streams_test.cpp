@@ -149,8 +149,11 @@ TEST_P(Contexts, BlasOrderUsesTheCurrentGpu) {
 // The product would like to copy 64 MB of unaligned input, and a new context's pool is empty.
 TEST_P(Contexts, LargeShareOfTheGpuTakenMeansASlowerMethod) {
   Trial& trial = prepare({.types = f16, .shape = {4000, 64, 8001}, .a = {.padding = Padding::odd}});
-  ASSERT_TRUE(launch(trial, {.workspace_limit = 0}));  // Loading a kernel needs memory too.
-  trial.c.restore();
+  // Loading a kernel needs memory too, so all that could be chosen are loaded first.
+  for (std::size_t limit = 1U << 25U; limit > 0; limit /= 2) {
+    ASSERT_TRUE(launch(trial, {.workspace_limit = limit}));
+    trial.c.restore();
+  }
   const Context fresh = Context::gpu(0);
   std::vector<Memory> taken;
   for (std::size_t piece = std::size_t{1} << 36U; piece >= 1U << 24U; piece /= 2) {

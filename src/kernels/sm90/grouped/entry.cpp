@@ -9,6 +9,11 @@
 namespace mm::sm90::grouped {
 namespace {
 
+// From timings on an H100, since `matmill-fit` draws no segmented products.
+constexpr double least_k_tile = 520;         // In cycles, for one thread to ask for its loads.
+constexpr double promoted_cache_gain = 1.5;  // On Rates::cache_bytes.
+constexpr double waiting_slowdown = 1.06;
+
 // Of one matrix, as params.hpp has it.
 View sliding(View view) {
   if (view.rows == 1) view.row_stride = round_up(view.cols, 16);
@@ -38,6 +43,14 @@ ScaleParams scales_in_mainloop(const Problem& problem) {
   return {problem.scales_of_a(), b, b.shift == 0 && stride != 0};
 }
 
+// The rows of A that a tile loads. TMA is slow to fill those past the edge with zeros, and what
+// comes of them is never stored.
+int loaded_rows(const Problem& problem) {
+  const bool by_rows = is_fp8(problem.type()) || problem.groups.are(Along::m);
+  return by_rows ? static_cast<int>(std::min<std::int64_t>(round_up(problem.m(), 8), tile_m))
+                 : tile_m;
+}
+
 struct GroupPlan {
   GroupPlan(const Shape& shape, const Problem& problem, const Gpu& gpu, Cluster its_cluster,
             void* workspace = nullptr)
@@ -62,14 +75,21 @@ double product_cycles(const Shape& shape, const GroupPlan& plan, const Problem& 
   const double area = tile_m * shape.tile_n;
   const double tiles = plan.grid.likely_tiles();
   const double busy = std::min(1.0, tiles / plan.slots);
+  const bool promotes = shape.summation == Summation::promoted;
   const double multiplying = 64 * area / gpu.architecture->peaks.tensor_16_bit +
-                             (shape.summation == Summation::promoted ? rates.promotion : 0);
+                             (promotes ? rates.promotion * shape.tile_n / scale_block : 0);
   const double lines = line_reads(plan.a, tile_m) / plan.cluster.n +
                        line_reads(plan.b, shape.tile_n) / plan.cluster.m;
-  const double loading = lines * line_bytes / std::min(rates.port_bytes, rates.cache_bytes / busy);
-  const double tile = plan.grid.likely_k_tiles(shape.tile_k()) *
-                          overlapped({multiplying, loading}, rates.pipeline_overlap) +
-                      rates.persistent_tile + area * rates.epilogue_entry;
+  const double cache_bytes = rates.cache_bytes * (promotes ? promoted_cache_gain : 1);
+  const double loading = lines * line_bytes / std::min(rates.port_bytes, cache_bytes / busy);
+  // Blocks of a cluster wait for each other, which shows if they have no slack, or unequal rows.
+  const bool waits =
+      promotes ? plan.cluster.size() > 1 : plan.cluster.m > 1 && problem.groups.are(Along::m);
+  const double k_tile =
+      std::max(overlapped({multiplying, loading}, rates.pipeline_overlap), least_k_tile) *
+      (waits ? waiting_slowdown : 1);
+  const double tile = plan.grid.likely_k_tiles(shape.tile_k()) * k_tile + rates.persistent_tile +
+                      area * rates.epilogue_entry;
   const double bytes = bytes_of(plan.a.lines) + bytes_of(plan.b.lines) + bytes_of(problem.dst);
   return rates.persistent_start + beside_memory(std::ceil(tiles / plan.slots) * tile, bytes, gpu);
 }
@@ -125,6 +145,7 @@ class Grouped final : public Operation {
     Tactic tactic{.swapped = swaps_segmented(given)};
     const Problem problem = arranged(given, tactic);
     if (!GroupGrid::holds(problem, tile_m, variant_.shape.tile_n)) return list;
+    if (loaded_rows(problem) < tile_m) return {tactic};
     for (const Cluster cluster : {Cluster{1, 1}, Cluster{2, 1}, Cluster{1, 2}}) {
       tactic.cluster = cluster;
       if (problem.m() > (cluster.m - 1) * std::int64_t{tile_m} &&
@@ -156,6 +177,10 @@ class Grouped final : public Operation {
 
     MainloopParams loads{LoadParams(setup), scales_in_mainloop(problem),
                          problem.groups.are(Along::k)};
+    if (const int rows = loaded_rows(problem); rows < tile_m && own.cluster.n == 1) {
+      loads.a = map_rows(own.a.lines, rows);
+      loads.stage_bytes[0] = rows * line_bytes;
+    }
     loads.policies[0] = policy_for(own.a, grid.across, gpu);
     loads.policies[1] = policy_for(own.b, static_cast<int>(std::ceil(grid.likely_down())), gpu);
     GroupStoreParams stores{StoreParams(setup), loads.scales.any() ? problem.unscaled() : problem};

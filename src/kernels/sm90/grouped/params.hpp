@@ -10,6 +10,8 @@
 // reads near the start of its map. They run into other groups, whose terms the consumers clear.
 #pragma once
 
+#include <numeric>
+
 #include "kernels/common/group_grid.hpp"
 #include "kernels/sm90/persistent/params.hpp"
 
@@ -31,8 +33,9 @@ inline constexpr int job_slots = 16;
 struct Layout {
   Shape shape;
 
-  // Otherwise there is room only for one scale for each 128 columns.
+  // Otherwise there is room only for one scale for each strip, which lies within a block.
   [[nodiscard]] constexpr bool scales_each_column() const { return shape.tile_n <= scale_block; }
+  [[nodiscard]] constexpr int strip() const { return std::gcd(shape.tile_n, scale_block); }
 
   [[nodiscard]] constexpr int jobs() const { return round_up(shape.shared_bytes(), 16); }
   [[nodiscard]] constexpr int scales() const {

@@ -1,5 +1,5 @@
 // The epilogue of the grouped kernel, and its instances.
-#include "kernels/sm90/grouped/mainloop.cuh"
+#include "kernels/sm90/grouped/scaled.cuh"
 #include "kernels/sm90/persistent/store.cuh"
 
 namespace mm::sm90::grouped {
@@ -34,24 +34,26 @@ class GroupStore : public TmaStore<Config> {
   const Problem& problem_;
 };
 
-template <Input input, int tile_n, int stages, Summation summation>
+template <Input input, int tile_n, int stages, Summation summation, int chunks>
 struct Config {
   static constexpr Shape shape{.input = input,
                                .tile_m = tile_m,
                                .tile_n = tile_n,
                                .stages = stages,
+                               .chunks = chunks,
                                .summation = summation,
                                .registers = registers};
   static_assert(Layout{shape}.bytes() <= shared_capacity && stages + 2 < job_slots);
 };
 
-template <Input input, int tile_n, int stages, Summation summation>
+template <Input input, int tile_n, int stages, Summation summation, int chunks = 2>
 Variant variant(const char* name, const char* summary) {
-  using C = Config<input, tile_n, stages, summation>;
-  using Mainloop = std::conditional_t<summation == Summation::plain, Whole<C>, Scaled<C>>;
+  using C = Config<input, tile_n, stages, summation, chunks>;
+  using Sums = std::conditional_t<summation == Summation::plain, Plain<C>, PromotedEachKTile<C>>;
+  using Loop = std::conditional_t<input == Input::fp8, Scaled<C>, Mainloop<C, Sums>>;
   const auto start = [](const WalkParams& walk, const MainloopParams& loads,
                         const GroupStoreParams& stores, int blocks, cudaStream_t stream) {
-    launch<Kernel<Scheduler<C>, Mainloop, GroupStore<C>>>(
+    launch<Kernel<Scheduler<C>, Loop, GroupStore<C>>>(
         {walk, loads, stores}, static_cast<unsigned>(blocks), Layout{C::shape}.bytes(),
         walk.cluster.size(), stream);
   };
@@ -63,16 +65,16 @@ Variant variant(const char* name, const char* summary) {
 std::span<const Variant> variants() {
   using enum Input;
   using enum Summation;
+  constexpr const char* of_fp8 = "groups and block scales of fp8 on wgmma";
   static const Variant list[] = {
+      variant<half, 64, 7, plain>("grouped-128x64", "groups of f16 and bf16, for a small C"),
       variant<half, 256, 4, plain>("grouped-128x256", "groups of f16 and bf16 on wgmma"),
       variant<half, 128, 6, promoted>("grouped-128x128-drained",
-                                      "the same, for f32 output, a very long k or a small C"),
-      variant<fp8, 64, 7, promoted>("grouped-fp8-128x64",
-                                    "groups and block scales of fp8 on wgmma"),
-      variant<fp8, 128, 5, promoted>("grouped-fp8-128x128",
-                                     "groups and block scales of fp8 on wgmma"),
-      variant<fp8, 256, 4, promoted>("grouped-fp8-128x256",
-                                     "groups and block scales of fp8 on wgmma"),
+                                      "the same, for f32 output or a very long k"),
+      variant<fp8, 64, 7, promoted>("grouped-fp8-128x64", of_fp8),
+      variant<fp8, 128, 5, promoted>("grouped-fp8-128x128", of_fp8),
+      variant<fp8, 192, 5, promoted, 1>("grouped-fp8-128x192", of_fp8),
+      variant<fp8, 256, 4, promoted>("grouped-fp8-128x256", of_fp8),
   };
   return list;
 }
