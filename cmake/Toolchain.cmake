@@ -41,6 +41,8 @@ function(matmill_precompile target kind)
   if(NOT MATMILL_SANITIZE)
     return()
   endif()
+  # A file with flags of its own reads the headers as text.
+  set_property(TARGET ${target} PROPERTY PCH_WARN_INVALID OFF)
   get_property(first GLOBAL PROPERTY matmill_precompiled_${kind})
   if(first)
     target_precompile_headers(${target} REUSE_FROM ${first})
