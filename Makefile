@@ -130,7 +130,8 @@ report:
 	@scripts/setup.sh test
 	.deps/python/bin/python -m bench.report render
 
-# clang-tidy reads the C++ files that this machine's build compiles.
+# clang-tidy reads the C++ files that this machine's build compiles. It is quicker if it parses
+# templates only where they are used, but then sees false shadows; g++ finds the true ones.
 lint:
 	@scripts/setup.sh lint
 	@$(call configure,release,build)
@@ -141,7 +142,7 @@ lint:
 	$(call sources,cpp) | while read -r file; do \
 	  if grep -qF "/$$file\"" build/compile_commands.json; then echo "$$file"; fi; \
 	done | xargs -n 1 -P $(jobs) $(linters)/clang-tidy -p build --quiet \
-	  --extra-arg=-fdelayed-template-parsing --extra-arg=-Wno-delayed-template-parsing-in-cxx20
+	  --extra-arg=-fdelayed-template-parsing --extra-arg=-Wno-delayed-template-parsing-in-cxx20 --extra-arg=-Wno-shadow
 
 format:
 	@scripts/setup.sh lint
