@@ -53,7 +53,10 @@ check() {
 failed=0
 for tool; do
   started=()
-  for test in "${tests[@]}"; do
+  # In this one a stage's scales are overwritten. Its readers meet at a barrier, and then one thread
+  # releases it for all, which racecheck does not follow.
+  [[ $tool == racecheck ]] && more=() || more=(gemm_test:Segments.OfManyBlocks)
+  for test in "${tests[@]}" "${more[@]}"; do
     check "$tool" "$test" &
     started+=($!)
   done

@@ -40,8 +40,8 @@ def test_a_graph_replays_it_on_other_data(torch, cuda, name, dtype):
 @pytest.mark.parametrize("more", [{}, {"precision": "auto"}], ids=["quick", "general"])
 @pytest.mark.parametrize("name", CALLS)
 def test_it_neither_waits_nor_starts_a_thread(torch, cuda, name, more):
-    a, b = integers(torch, torch.float32)
     with cuda.stream(stream := cuda.Stream()):
+        a, b = integers(torch, torch.float32)
         expected = CALLS[name](a, b, **more)  # Loading a kernel can wait for the whole GPU.
         late = torch.zeros_like(a), torch.zeros_like(b)
         cuda.synchronize()

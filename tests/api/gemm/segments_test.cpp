@@ -199,10 +199,10 @@ class Segments : public OnTarget {
   std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
 };
 
-// tests/gpu/sanitize.sh runs this one.
+// tests/gpu/sanitize.sh runs this one and the next.
 TEST_P(Segments, AlongEachAxis) {
   for (const Types types : {bf16, bf16_to_f32, e4m3, f32, f64}) {
-    Segmented spec{types, {150, 136, on_gpu() && is_fp8(types.in) ? 784 : 272}};
+    Segmented spec{types, {150, 136, 272}};
     spec.layouts[1] = by_cols;
     if (is_fp8(types.in))
       std::tie(spec.scale_a, spec.scale_b) = std::pair(Covers::run, Covers::square);
@@ -211,6 +211,18 @@ TEST_P(Segments, AlongEachAxis) {
       spec.axis = axis;
       if (on_gpu() || axis == GroupAxis::m || types.in == Type::e4m3) check(spec);
     }
+  }
+}
+
+// Each pipeline goes round, with scales for blocks of columns and then for each one.
+TEST_P(Segments, OfManyBlocks) {
+  allow_refusing_all();
+  Segmented spec{e4m3, {on_gpu() ? 150 : 9, 136, 1100}};
+  spec.layouts[1] = by_cols;
+  spec.scale_a = Covers::run;
+  for (const Covers of_b : {Covers::square, Covers::run}) {
+    spec.scale_b = of_b;
+    check(spec);
   }
 }
 
