@@ -1,4 +1,4 @@
-# Short commands over scripts/setup.sh and the CMake presets. See docs/building.md.
+# Short commands over scripts/setup.sh and the CMake presets. See docs/how-to/building.md.
 
 WERROR ?= OFF
 PREFIX ?= /usr/local
@@ -31,7 +31,7 @@ pip_wheel = $(tools) $1 -m pip wheel . --quiet --no-deps --no-build-isolation --
   $(call pip_options,$2,$3)
 wheel = rm -rf $1/dist && $(call pip_wheel,.deps/python/bin/python,$1,$2)
 
-.PHONY: build demo install package wheel wheels sdist test test-all test-mpi test-wheel test-cuda12 sanitized sanitize pack report lint format clean
+.PHONY: build demo install package wheel wheels sdist test test-all test-mpi test-wheel test-cuda12 sanitized sanitize pack report docs lint format clean
 .NOTPARALLEL:
 
 build:
@@ -130,6 +130,12 @@ report:
 	@scripts/setup.sh test
 	.deps/python/bin/python -m bench.report render
 
+# A link that leads nowhere is an error.
+docs:
+	@scripts/setup.sh docs
+	.deps/doxygen/bin/doxygen scripts/site/Doxyfile
+	.deps/python/bin/sphinx-build -q --fail-on-warning --fresh-env -c scripts/site docs build-docs/html
+
 # clang-tidy reads the C++ files that this machine's build compiles. It is quicker if it parses
 # templates only where they are used, but then sees false shadows; g++ finds the true ones.
 lint:
@@ -151,4 +157,4 @@ format:
 	$(linters)/ruff format --quiet
 
 clean:
-	rm -rf build build-mpi build-sanitize build-wheel build-wheel-cpu dist
+	rm -rf build build-docs build-mpi build-sanitize build-wheel build-wheel-cpu dist

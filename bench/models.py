@@ -178,7 +178,8 @@ def captured(call: Call, repeats: int) -> Call:
     with torch.cuda.graph(graph):
         for _ in range(repeats):
             call()
-    return graph.replay
+    replay: Call = graph.replay
+    return replay
 
 
 def measure(pair: Pair, kind: str, shape: str, arguments: argparse.Namespace) -> float:

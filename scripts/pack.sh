@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Packs the built tests and benchmarks, with the libraries that they need from .deps, for a GPU
-# machine that has no toolchain. docs/building.md says how to run them there.
+# machine that has no toolchain. docs/internals/testing.md says how to run them there.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 root=build/pack/matmill-tests

@@ -8,6 +8,7 @@
 #   scripts/setup.sh all      the same as test, and the large programs
 #   scripts/setup.sh mpi      the same as test, and Open MPI and ScaLAPACK in .deps/mpi
 #   scripts/setup.sh cuda12   the same as test, and CUDA 12's compiler in .deps/cuda12
+#   scripts/setup.sh docs     the same as test, and Sphinx and Doxygen
 #   scripts/setup.sh publish  the same as test, the tools that make distributions, and older Pythons
 #
 # It also writes .deps/toolchain.cmake, which the CMake presets read. CUDA=12.9 in the environment
@@ -42,6 +43,9 @@ testing=(hypothesis==6.177.3 tqdm==4.70.2)
 writers=(netCDF4==1.7.6 xarray==2026.9.0 anndata==0.13.5 zarr==3.5.0 dask==2026.11.0 pyarrow==27.0.0)
 # This draws the plots of docs/performance.md. Another version would write other bytes.
 plotting=matplotlib==3.11.2
+site=(sphinx==9.1.1 myst-parser==5.2.1 breathe==5.1.0 sphinx-autoapi==3.9.0 furo==2025.12.19)
+# Breathe cannot read the function pointers that later versions write.
+doxygen=doxygen=1.9.5
 frameworks=(python=3.12 numpy=2 pytest=8 pip pytorch-cpu=2.10.0 jax=0.10.2 'jaxlib=0.10.2=cpu*')
 # The CPU device uses this if it is there, so only tests need it.
 onednn='onednn=3.13.4=omp*'
@@ -209,7 +213,8 @@ install_publishers() {
   done
 }
 
-[[ $goal =~ ^(build|test|lint|all|mpi|cuda12|publish)$ ]] || die "usage: $0 build|test|lint|all|mpi|cuda12|publish"
+[[ $goal =~ ^(build|test|lint|all|mpi|cuda12|docs|publish)$ ]] ||
+  die "usage: $0 build|test|lint|all|mpi|cuda12|docs|publish"
 # Two goals may be made at once.
 mkdir -p "$deps"
 exec {lock}<"$deps"
@@ -230,6 +235,8 @@ ensure conda-forge "$prefix" "${packages[@]}"
 [[ $goal != lint ]] || ensure PyPI "$deps/python" "${linters[@]}"
 [[ $goal != mpi ]] || ensure conda-forge "$deps/mpi" "${mpi[@]}"
 [[ $goal != cuda12 ]] || ensure conda-forge "$deps/cuda12" "${cuda12[@]}"
+[[ $goal != docs ]] || ensure PyPI "$deps/python" "${site[@]}"
+[[ $goal != docs ]] || ensure conda-forge "$deps/doxygen" "$doxygen"
 [[ $goal != publish ]] || install_publishers
 [[ $goal == build ]] || install_programs
 write_toolchain

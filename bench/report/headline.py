@@ -39,7 +39,7 @@ def headline(results: Results) -> str:
     if "unchanged" in results:
         for job in "gpt2", "bert":
             row = results.row("unchanged", job=job)
-            what = f"{PROGRAMS[job]}, f32, [unchanged](docs/cublas.md)"
+            what = f"{PROGRAMS[job]}, f32, [unchanged](docs/how-to/cublas.md)"
             if (gpu := results["unchanged"].setting["gpu"]) != results["suite"].setting["gpu"]:
                 what += f", on an {gpu}"
             lines.append([what, duration(row["seconds"]), f"{ratio(row['ratio'])} times as fast"])

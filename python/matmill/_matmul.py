@@ -83,8 +83,9 @@ def gram(
     """Returns alpha * a @ a.mT.conj() + beta * out, in half the work of matmul.
 
     The product is exactly symmetric, or Hermitian.
-    It takes matmul's options, but for those about b and those that need arrays in memory, and also:
+    It has matmul's options too, but for those about b and those that need arrays in memory.
 
+    Options:
         standardize_features: give each column of a mean 0 and variance 1.
         kinship: give the relationship matrix of PLINK and GCTA, from counts of 0, 1 and 2.
         missing: alone or with standardize_features, such entries get their column's mean.

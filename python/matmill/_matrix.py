@@ -170,8 +170,8 @@ def names_files(value: object) -> bool:
 def open(operand: Path | Sequence[Path]) -> Matrix:
     """Opens a matrix without reading its entries, unless they are delimited text.
 
-    `operand` is written as on the command line, such as "a.npy", "model.h5:weights",
-    "rows:part-*.npy" or "normal:1000x20:7". A list of them is joined by rows, in its order.
+    `operand` is written as on the command line, such as `a.npy`, `model.h5:weights`,
+    `rows:part-*.npy` or `normal:1000x20:7`. A list of them is joined by rows, in its order.
     """
     return open_with_seed(operand, 1)
 

@@ -12,7 +12,7 @@
 namespace mm {
 
 // The dense multiply-adds that one multiprocessor does in a cycle, with sums of 16-bit types in
-// f32. docs/gpus.md has the sources. A unit that it lacks has 0.
+// f32. docs/reference/gpus.md has the sources. A unit that it lacks has 0.
 struct Peaks {
   int f32;
   int f64;

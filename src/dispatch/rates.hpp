@@ -1,5 +1,5 @@
 // The constants of the cost models. `matmill-fit` measures products on an H100 and rewrites the
-// numbers here; docs/architecture.md says how. Times are in cycles of the top clock.
+// numbers here; docs/internals/architecture.md says how. Times are in cycles of the top clock.
 //
 // A slowdown is beside the hardware's peak, and an overlap is the power of a norm (see
 // overlapped()). The fit keeps both at 1 or more.

@@ -1,5 +1,5 @@
 // Checks a top-k or threshold result by recomputing rows of C in f64, on the host. It shares
-// no arithmetic with any device. docs/verification.md describes the method.
+// no arithmetic with any device. docs/internals/methods.md describes the method.
 #pragma once
 
 #include <optional>

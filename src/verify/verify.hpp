@@ -1,5 +1,5 @@
 // Checks a result against its job with random probes, in higher precision. It shares no arithmetic
-// with any product. docs/verification.md describes the method.
+// with any product. docs/internals/methods.md describes the method.
 #pragma once
 
 #include <cstdint>

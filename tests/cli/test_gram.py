@@ -269,7 +269,7 @@ def test_the_commands_of_a_how_to_page_run(matmill, page):
     pd.DataFrame(table).add_prefix("q").mask(table > 1).to_csv("survey.csv.gz", index=False)
     for name in "cohort", "chr1", "chr2":
         save_bed(name, RANDOM.integers(-1, 3, (30, 60)))
-    text = (Path(__file__).parents[2] / "docs" / page).read_text()
+    text = (Path(__file__).parents[2] / "docs/how-to" / page).read_text()
     for command in re.findall(r"(?m)^matmill ((?:gram|verify) [^#\n]*)", text):
         matmill(command)
     assert Path(re.search(r" -o (\S+)", text)[1]).exists()

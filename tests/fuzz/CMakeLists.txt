@@ -1,4 +1,4 @@
-# A libFuzzer program for each parser of ours. docs/building.md says how to run them.
+# A libFuzzer program for each parser of ours. docs/internals/testing.md says how to run them.
 foreach(parser delimited matrix_market npy npz operand plink safetensors vectors)
   add_executable(fuzz_${parser} fuzz.cpp)
   target_compile_definitions(fuzz_${parser} PRIVATE PARSER="${parser}")

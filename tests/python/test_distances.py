@@ -191,7 +191,7 @@ def test_the_page_runs():
     corpus[1500] = corpus[7]
     np.save("queries.npy", queries)
     np.hstack([np.full((2000, 1), 16, np.int32).view(np.float32), corpus]).tofile("corpus.fvecs")
-    page = (ROOT / "docs/distances.md").read_text()
+    page = (ROOT / "docs/how-to/distances.md").read_text()
     for command in re.findall(r"^matmill .*", page, re.MULTILINE):
         line = f"PYTHONPATH='{Path(matmill.__file__).parents[1]}' '{sys.executable}' -m {command}"
         subprocess.run(line, shell=True, check=True, capture_output=True)

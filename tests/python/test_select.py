@@ -137,7 +137,7 @@ def test_the_page_on_near_duplicates_runs(shards):
         vectors = list(np.atleast_2d(np.load(shard)).astype(np.float32))
         table = arrow.table({"id": range(len(vectors)), "embedding": vectors})
         parquet.write_table(table, shard.with_suffix(".parquet"))
-    page = (ROOT / "docs/near-duplicates.md").read_text()
+    page = (ROOT / "docs/how-to/near-duplicates.md").read_text()
     for command in re.findall(r"^matmill .*", page, re.MULTILINE):
         package = Path(matmill.__file__).parents[1]
         line = f"PYTHONPATH='{package}' '{sys.executable}' -m {command}"

@@ -57,8 +57,9 @@ typedef struct matmill_gemm_options {
   matmill_workspace_callback allocate; /* The caller's allocator, in place of the context's pool. */
   void* allocate_user;
   const matmill_view* addend; /* What beta multiplies, of C's shape and type. Default: C. */
-  const void* device_alpha;   /* In place of alpha: one value of the type that sums are kept in, */
-  const void* device_beta;    /* in the device's memory. Not for 8-bit inputs. */
+  const void* device_alpha;   /* In place of alpha: one value of the type that sums are kept in,
+                               * in the device's memory. Not for 8-bit inputs. */
+  const void* device_beta;    /* Likewise for beta. */
   int64_t pointer_arrays;   /* 1 if the `data` of A, B, C and the addend are arrays in the device's
                              * memory, with a pointer to each matrix. Not for 8-bit inputs. */
   const double* time_limit; /* Refuses a method that is modelled to take more seconds on a GPU. */

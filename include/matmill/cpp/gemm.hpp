@@ -54,9 +54,9 @@ struct GemmOptions {
   matmill_workspace_callback allocate = nullptr;    // The caller's allocator, in place of the pool.
   void* allocate_user = nullptr;
   std::optional<ConstView> addend = std::nullopt;  // What beta multiplies, in place of C.
-  const void* device_alpha =
-      nullptr;  // In place of alpha and beta: values of the sums' type, in the
-  const void* device_beta = nullptr;  // device's memory.
+  // In place of alpha: one value of the sums' type, in the device's memory.
+  const void* device_alpha = nullptr;
+  const void* device_beta = nullptr;  // Likewise for beta.
   bool pointer_arrays = false;        // Whether each matrix's `data` is an array of pointers there.
   std::optional<double> time_limit =
       std::nullopt;  // Refuses what is modelled to take more seconds.

@@ -50,8 +50,8 @@ struct MultiplyOptions {
   bool from_scratch = false;  // Discards an unfinished output file instead of continuing it.
   Normalize normalize = Normalize::none;
   bool standardize_features = false;  // Gives each column of gram's A mean 0 and variance 1.
-  // The value, which may be NaN, of entries that are missing. docs/gram.md says what becomes of
-  // them.
+  // The value, which may be NaN, of entries that are missing. docs/reference/gram.md says what
+  // becomes of them.
   std::optional<double> missing = std::nullopt;
   std::int64_t top_k = 0;  // Nonzero keeps only this many of each row's largest entries.
   std::optional<double> threshold = std::nullopt;  // Keeps only the entries at or above this.

@@ -1,5 +1,5 @@
-// How many bits each operand needs, and so how many moduli. docs/accuracy.md has the mathematics.
-// It needs no CUDA header.
+// How many bits each operand needs, and so how many moduli. docs/internals/emulation.md has the
+// mathematics. It needs no CUDA header.
 //
 // An operand's reach is the 2-norm that its vectors are scaled up to before their entries are
 // rounded to integers.

@@ -1,4 +1,5 @@
-// f32 on fp16 tensor cores: the passes around the product. docs/accuracy.md has the mathematics.
+// f32 on fp16 tensor cores: the passes around the product. docs/internals/emulation.md has the
+// mathematics.
 //
 // A vector is a row of A or a column of B. Each is scaled by a power of two that brings its largest
 // entry just under 2^15, and split into two fp16 parts: hi is the nearest fp16, and lo the nearest

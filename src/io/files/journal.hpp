@@ -1,4 +1,5 @@
-// The record of how much of an unfinished result is safe on disk. docs/formats.md gives its format.
+// The record of how much of an unfinished result is safe on disk. docs/internals/journal.md gives
+// its format.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,5 @@
-// Makes a job's entries Euclidean distances, or their squares. docs/distances.md has the method.
+// Makes a job's entries Euclidean distances, or their squares. docs/how-to/distances.md has the
+// method.
 #pragma once
 
 #include "ops/job.hpp"

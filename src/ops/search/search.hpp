@@ -3,8 +3,8 @@
 // Tensor cores *screen* all pairs, and keep only two upper bounds for each *bin* of columns. The
 // pairs that those bounds leave in doubt are then *scored* in plain arithmetic, and only such
 // scores are ranked. Queries with too many doubts are *swept*: scored against every vector, in
-// tiles. Very few queries are not screened, but *scanned*, each on its own. docs/search.md has the
-// bounds.
+// tiles. Very few queries are not screened, but *scanned*, each on its own.
+// docs/internals/methods.md has the bounds.
 #pragma once
 
 #include "ops/select/pick.hpp"

@@ -4,7 +4,7 @@
 // Pieces are appended as they arrive, from any block. A unit (a strip, or a block of a plan that
 // splits them) that is whole is sealed with a directory of its extents. In a result's partial file,
 // a table at the start says where each unit's directory is, so that a later run can find it.
-// docs/formats.md gives the bytes.
+// docs/internals/journal.md gives the bytes.
 #pragma once
 
 #include <cstdint>

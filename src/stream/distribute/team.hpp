@@ -1,7 +1,7 @@
 // One job on several devices, in one process or on the ranks of a launcher.
 //
 // The leader, which is rank 0 or the only process, plans the job, deals its blocks and owns the
-// sink. It alone has an outcome. docs/several-gpus.md says what users can count on.
+// sink. It alone has an outcome. docs/how-to/several-gpus.md says what users can count on.
 #pragma once
 
 #include <vector>

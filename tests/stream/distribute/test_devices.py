@@ -94,4 +94,4 @@ def test_the_slurm_page_has_the_table_that_is_predicted(matmill):
     [binary] = matmill.command("")
     table = subprocess.check_output([binary.with_name("matmill-scaling")], text=True)
     assert len(table.splitlines()) == 11
-    assert table in (Path(__file__).parents[3] / "docs/slurm.md").read_text()
+    assert table in (Path(__file__).parents[3] / "docs/how-to/slurm.md").read_text()

@@ -1,5 +1,5 @@
-// Where the numbers are in a delimited file, judged from its first lines. docs/text-files.md gives
-// the rules. What they cannot settle is refused, never guessed.
+// Where the numbers are in a delimited file, judged from its first lines.
+// docs/reference/text-files.md gives the rules. What they cannot settle is refused, never guessed.
 #pragma once
 
 #include "io/formats/delimited/sample.hpp"

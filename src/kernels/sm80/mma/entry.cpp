@@ -9,7 +9,7 @@
 namespace mm::mma {
 namespace {
 
-// What docs/accuracy.md allows one sum of hi * hi.
+// What docs/internals/emulation.md allows one sum of hi * hi.
 constexpr float allowed_loss = 40;
 
 // The share of the instruction's rate that the main loop is taken to keep up. It is not fitted.

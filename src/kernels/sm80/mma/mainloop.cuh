@@ -139,7 +139,7 @@ struct Magnitudes {
 };
 
 // hi * hi and the corrections are summed apart for each stage, and join a run by ordinary
-// arithmetic, which joins the total now and then. docs/accuracy.md has what each loses.
+// arithmetic, which joins the total now and then. docs/internals/emulation.md has what each loses.
 struct HiLo {
   using Sum = float;
   static constexpr Input input = Input::hi_lo;

@@ -1,5 +1,5 @@
 // The sizes of the bf16x3 kernel, which multiplies f32 as three bf16 pieces of each entry and
-// splits the entries itself. docs/accuracy.md has the mathematics.
+// splits the entries itself. docs/internals/emulation.md has the mathematics.
 //
 // A block is four warpgroups. The loader brings k-tiles of f32 into the stages of one pipeline. The
 // splitter turns their B into pieces, in the stages of a second. Each of two consumers splits its

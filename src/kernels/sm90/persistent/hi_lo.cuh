@@ -115,7 +115,8 @@ class HiLo : public Promoted<Config> {
     }
   }
 
-  static constexpr int longest_lo_run = 32;  // In k-tiles. docs/accuracy.md has what it loses.
+  static constexpr int longest_lo_run =
+      32;  // In k-tiles. docs/internals/emulation.md has what it loses.
 
   Halves lo_{false, false};
   OrderBarrier order_;
