@@ -1,6 +1,6 @@
 """Times reading and writing each file format, beside NumPy and pandas.
 
-docs/reference/formats.md has the figures.
+docs/performance/files.md has the figures.
 Every program runs on one core, with the files in the page cache. A figure is the best of several
 runs, less the time that the same command takes on a tiny file.
 """

@@ -41,7 +41,7 @@ older_pythons=(3.10 3.11)
 testing=(hypothesis==6.177.3 tqdm==4.70.2)
 # These write NetCDF, AnnData, Zarr and Parquet files, and say what they mean.
 writers=(netCDF4==1.7.6 xarray==2026.9.0 anndata==0.13.5 zarr==3.5.0 dask==2026.11.0 pyarrow==27.0.0)
-# This draws the plots of docs/performance.md. Another version would write other bytes.
+# This draws the plots of docs/performance. Another version would write other bytes.
 plotting=matplotlib==3.11.2
 site=(sphinx==9.1.1 myst-parser==5.2.1 breathe==5.1.0 sphinx-autoapi==3.9.0 furo==2025.12.19)
 # Breathe cannot read the function pointers that later versions write.

@@ -1,5 +1,5 @@
 // matmill-scaling: what the planner predicts for one large f32 product on many GPUs, as the table
-// of docs/how-to/slurm.md. It measures nothing, and needs no GPU.
+// of docs/performance/jobs.md. It measures nothing, and needs no GPU.
 #include <fmt/format.h>
 
 #include <array>

@@ -1,50 +1,78 @@
-"""The README's table."""
+"""The README's figures: real programs and realistic data first, each with its worst case."""
 
 from .jobs import PROGRAMS
-from .products import large_square, losses, mean_ratio, worst_first
-from .results import Results, Row
+from .products import LONG, large_square, long_products
+from .results import Results
 from .wording import digits, duration, ratio, shape, span, table
 from .workloads import DTYPES, mean_and_worst
 
 
-def spread(rows: list[Row]) -> str:
-    worst = ratio(worst_first(rows)[0]["ratio"])
+def unchanged_example(results: Results) -> str:
+    row = results.row("unchanged", job="gpt2")
     return (
-        f"{mean_ratio(rows)} times as a geometric mean; {len(losses(rows))} are slower, "
-        f"the worst at {worst}"
+        f"On an {results['unchanged'].setting['gpu']}, that takes an f32 training step of GPT-2 "
+        f"small from {duration(row['plain_seconds'])} to {duration(row['seconds'])}."
     )
 
 
-def headline(results: Results) -> str:
+def programs(results: Results) -> list[list[str]]:
+    if "unchanged" not in results:
+        return []
+    gpu = results["unchanged"].setting["gpu"]
+    where = "" if gpu == results["suite"].setting["gpu"] else f", on an {gpu}"
+    rows = results.rows("unchanged")
+    what = f"{len(rows)} [unchanged programs](docs/performance/programs.md){where}"
+    lines = [[what, *mean_and_worst(rows)]]
+    for job in "gpt2", "bert":
+        gain = ratio(results.row("unchanged", job=job)["ratio"])
+        lines.append([f"among them {PROGRAMS[job]}, f32", gain, ""])
+    return lines
+
+
+def realistic_data(results: Results) -> list[list[str]]:
+    sections = [name for name in ("workloads", "other-pairs") if name in results]
+    lines = []
+    for element, dtype in DTYPES.items():
+        if rows := [row for name in sections for row in results.rows(name, type=dtype)]:
+            what = f"{len(rows)} kinds of [realistic data](docs/performance/workloads.md)"
+            lines.append([f"{element}, large products of {what}", *mean_and_worst(rows)])
+    return lines
+
+
+def shapes(results: Results) -> list[list[str]]:
+    suite = results.rows("suite")
+    what = f"[{len(suite)} shapes](docs/performance/products.md#the-suite) of all types"
+    lines = [[what, *mean_and_worst(suite)]]
+    if "random" in results and (rows := long_products(results.rows("random"))):
+        what = f"{len(rows)} random shapes that take cuBLAS {1e6 * LONG:g} us or more"
+        lines.append([f"{rows[0]['type']}, {what}", *mean_and_worst(rows)])
+    return lines
+
+
+def peaks(results: Results) -> str:
     lines = []
     for element in ("f32", "tf32", "f64"):
         row = large_square(results, element)
         error = f"{row['error'] / row['cublas_error']:.2f}"
-        against = f"{ratio(row['ratio'])} times the rate, with {error} times the error"
-        lines.append([f"{element}, {shape(row)}", f"{digits(row['tflops'])} TFLOP/s", against])
-        if element in DTYPES and "workloads" in results:
-            rows = results.rows("workloads", type=DTYPES[element])
-            what = f"{element}, {len(rows)} [workloads](docs/workloads.md) of that size"
-            against = "{} times PyTorch's call as a geometric mean; the worst at {}"
-            lines.append([what, "", against.format(*mean_and_worst(rows))])
+        lines.append(
+            [f"{element}, {shape(row)}", digits(row["tflops"]), ratio(row["ratio"]), error]
+        )
     squares = results.rows("suite", group="square")
     halves = [row for row in squares if row["type"] in ("f16", "bf16") and row["m"] >= 4096]
     rates, ratios = span(halves, "tflops", digits), span(halves, "ratio", ratio)
-    lines.append(["f16 and bf16, squares from 4096 up", f"{rates} TFLOP/s", f"{ratios} times"])
-    suite = results.rows("suite")
-    lines.append([f"the suite's {len(suite)} products, of all types", "", spread(suite)])
-    if "random" in results:
-        drawn = results.rows("random")
-        lines.append([f"{drawn[0]['type']}, {len(drawn)} random shapes", "", spread(drawn)])
-    if "unchanged" in results:
-        for job in "gpt2", "bert":
-            row = results.row("unchanged", job=job)
-            what = f"{PROGRAMS[job]}, f32, [unchanged](docs/how-to/cublas.md)"
-            if (gpu := results["unchanged"].setting["gpu"]) != results["suite"].setting["gpu"]:
-                what += f", on an {gpu}"
-            lines.append([what, duration(row["seconds"]), f"{ratio(row['ratio'])} times as fast"])
+    lines.append(["f16 and bf16, squares from 4096 up", rates, ratios, ""])
+    figures = ["TFLOP/s", "speed over cuBLAS", "error over cuBLAS's"]
+    return table(["on normal random data"], figures, lines)
+
+
+def headline(results: Results) -> str:
+    lines = [*programs(results), *realistic_data(results), *shapes(results)]
+    what = "speed over cuBLAS, or over NumPy's own BLAS"
+    parts = [table([what], ["geometric mean", "worst"], lines), peaks(results)]
     if "multiply" in results:
         row = results.row("multiply", flags="")
-        job = f"f32, {shape(row)}, generated, in 3 GB"
-        lines.append([job, duration(row["process_seconds"]), ""])
-    return table(["job", "matmill", "against cuBLAS's best in the same run"], [], lines)
+        parts.append(
+            f"An f32 product of {shape(row)}, with generated operands, takes "
+            f"{duration(row['process_seconds'])} in 3 GB of GPU memory."
+        )
+    return "\n\n".join(parts)

@@ -7,13 +7,20 @@ import re
 from collections.abc import Callable
 
 from . import ReportError, jobs, products, provenance, workloads
-from .headline import headline
+from .headline import headline, unchanged_example
 from .results import Results, Unmeasured
 
-PAGES = ("README.md", "docs/performance.md")
+PAGES = (
+    "README.md",
+    *(
+        f"docs/performance/{name}.md"
+        for name in ("method", "products", "workloads", "programs", "jobs", "search")
+    ),
+)
 
 REGIONS: dict[str, Callable[[Results], str]] = {
     "headline": headline,
+    "unchanged-example": unchanged_example,
     "machines": provenance.machines,
     "commands": provenance.commands,
     "suite": products.suite,

@@ -8,6 +8,7 @@ from .wording import digits, duration, names, percent, ratio, shape, span, table
 
 TYPES = ("f64", "f32", "tf32", "f16", "bf16", "e4m3", "i8", "c64", "c128")
 NEAR = 0.9  # The least ratio that counts as close to cuBLAS.
+LONG = 20e-6  # In seconds. The ratios of shorter products mostly compare the launches.
 LARGE = 8192  # The side at which precisions are compared.
 
 
@@ -17,6 +18,11 @@ def worst_first(rows: list[Row]) -> list[Row]:
 
 def losses(rows: list[Row]) -> list[Row]:
     return worst_first([row for row in rows if row["ratio"] < 1])
+
+
+def long_products(rows: list[Row]) -> list[Row]:
+    """By cuBLAS's time, so that matmill's speed does not decide which rows count."""
+    return [row for row in rows if row["seconds"] * row["ratio"] >= LONG]
 
 
 def mean_ratio(rows: list[Row]) -> str:
@@ -71,10 +77,13 @@ def random_shapes(results: Results) -> str:
     rows = results.rows("random")
     aligned, drawn = (mean_ratio(results.rows("random", group=g)) for g in ("aligned", "drawn"))
     near = percent(sum(row["ratio"] >= NEAR for row in rows) / len(rows))
+    long = long_products(rows)
+    over_long = f"Over the {len(long)} that take cuBLAS {1e6 * LONG:g} us or more"
     return (
         f"Over {len(rows)} shapes in {rows[0]['type']}, {averages(rows)}.\n"
         f"The mean is {aligned} on the aligned half and {drawn} on the other.\n"
-        f"Of the ratios, {len(losses(rows))} are under 1.0, and {near} are {ratio(NEAR)} or more. "
+        + (f"{over_long}, {averages(long)}.\n" if long else "")
+        + f"Of all the ratios, {len(losses(rows))} are under 1.0, and {near} are {ratio(NEAR)} or more. "
         f"The five worst:\n\n{listing(worst_first(rows)[:5])}"
     )
 

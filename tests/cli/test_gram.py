@@ -260,16 +260,3 @@ def test_a_resumed_job_names_the_flat_rows_of_earlier_runs(matmill, device, flag
     job = f"multiply a.npy normal:8x3000 --normalize cosine {tight(device, size)} {flags}"
     stop_after_a_checkpoint(matmill, job, signal.SIGKILL, flags.split()[-1])
     assert re.search(r"warning: row 1 of \S+ is zero", matmill(job).stderr)
-
-
-@pytest.mark.parametrize("page", ["correlation.md", "kinship.md"])
-def test_the_commands_of_a_how_to_page_run(matmill, page):
-    table = RANDOM.normal(size=(50, 40))
-    pytest.importorskip("anndata").AnnData(table).write_h5ad("cells.h5ad")
-    pd.DataFrame(table).add_prefix("q").mask(table > 1).to_csv("survey.csv.gz", index=False)
-    for name in "cohort", "chr1", "chr2":
-        save_bed(name, RANDOM.integers(-1, 3, (30, 60)))
-    text = (Path(__file__).parents[2] / "docs/how-to" / page).read_text()
-    for command in re.findall(r"(?m)^matmill ((?:gram|verify) [^#\n]*)", text):
-        matmill(command)
-    assert Path(re.search(r" -o (\S+)", text)[1]).exists()

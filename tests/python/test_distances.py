@@ -186,21 +186,5 @@ def test_the_example_clusters_a_file_larger_than_its_budget(blobs):
     assert_allclose(result["centres"], means, rtol=0, atol=1e-6)
 
 
-def test_the_page_runs():
-    corpus, queries = normal(2000, 16), normal(30, 16, seed=1)
-    corpus[1500] = corpus[7]
-    np.save("queries.npy", queries)
-    np.hstack([np.full((2000, 1), 16, np.int32).view(np.float32), corpus]).tofile("corpus.fvecs")
-    page = (ROOT / "docs/how-to/distances.md").read_text()
-    for command in re.findall(r"^matmill .*", page, re.MULTILINE):
-        line = f"PYTHONPATH='{Path(matmill.__file__).parents[1]}' '{sys.executable}' -m {command}"
-        subprocess.run(line, shell=True, check=True, capture_output=True)
-    assert_array_equal(np.load("nearest.npz")["indices"], nearest(cdist(queries, corpus), 10)[1])
-    assert Path("equal.csv").read_text() == "row,col,value\n7,1500,0.0\n"
-    assert_allclose(np.load("distances.npy"), cdist(queries, queries), rtol=2e-6)
-    [script] = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    assert python("-c", f"{script}print(indices.shape, graph[1][7, 0])") == "(30, 10) 1500\n"
-
-
 def test_the_benchmark_runs():
     assert python(ROOT / "bench/distances.py", "--scale", "0.01", "--rounds", "1").count("|") > 20

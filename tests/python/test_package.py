@@ -101,29 +101,6 @@ def test_the_randomized_svd_finds_the_singular_values():
     assert error == pytest.approx(values[5], rel=1e-3)
 
 
-def test_the_first_example_of_the_manual_runs():
-    python(
-        "-c", (ROOT / "docs/reference/python.md").read_text().split("```")[1].removeprefix("python")
-    )
-    assert np.load("g.npy").trace() == pytest.approx((np.load("a.npy") ** 2).sum(), rel=1e-5)
-
-
-def test_getting_started_runs():
-    page = (ROOT / "docs/getting-started.md").read_text()
-    script = "".join(re.findall(r"(?s)```python\n(.*?)```", page))
-    assert python("-c", f"{script}print(indices.shape)") == "(2000, 5)\n"
-    environment = os.environ | {
-        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-        "PYTHONPATH": str(Path(matmill.__file__).parents[1]),
-    }
-    for line in re.findall(r"(?m)^(?:\w+=\w+ )?matmill .*", page):
-        line = line.replace("matmill", "python -m matmill", 1)
-        done = subprocess.run(line, shell=True, check=True, capture_output=True, env=environment)
-    assert b"ssyrk" in done.stderr
-    a = np.load("a.npy")
-    np.testing.assert_allclose(np.load("c.npy"), a @ a.T, atol=1e-3)
-
-
 def test_the_benchmark_runs(torch_device):
     arguments = [
         "--device",

@@ -130,23 +130,6 @@ def test_the_example_finds_near_duplicates(shards):
     ]
 
 
-def test_the_page_on_near_duplicates_runs(shards):
-    pytest.importorskip("scipy")
-    arrow, parquet = map(pytest.importorskip, ("pyarrow", "pyarrow.parquet"))
-    for shard in Path().glob("part-*.npy"):
-        vectors = list(np.atleast_2d(np.load(shard)).astype(np.float32))
-        table = arrow.table({"id": range(len(vectors)), "embedding": vectors})
-        parquet.write_table(table, shard.with_suffix(".parquet"))
-    page = (ROOT / "docs/how-to/near-duplicates.md").read_text()
-    for command in re.findall(r"^matmill .*", page, re.MULTILINE):
-        package = Path(matmill.__file__).parents[1]
-        line = f"PYTHONPATH='{package}' '{sys.executable}' -m {command}"
-        subprocess.run(line, shell=True, check=True, capture_output=True)
-    assert np.flatnonzero(np.load("nearest.npz")["values"][:, 1] > 0.95).tolist() == [3]
-    [script] = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    assert python("-c", f"{script}print(*np.setdiff1d(range(300), keep))") == "101 130 299\n"
-
-
 def test_the_benchmark_runs(torch_device):
     flags = f"--device {torch_device.type} --rows 300 --cols 16 --chunk 128 --rounds 1"
     printed = python(ROOT / "bench/top_k.py", *flags.split(), "--types", "float32")

@@ -16,7 +16,9 @@ def results_of(**sections):
 def products_with(*ratios):
     common = {"type": "f16", "op": "NN", "n": 2, "k": 3, "kernel": "any", "cublas_tflops": 100}
     return [
-        common | {"group": ("aligned", "drawn")[i % 2], "m": i, "tflops": 100 * x, "ratio": x}
+        common
+        | {"group": ("aligned", "drawn")[i % 2], "m": i, "tflops": 100 * x, "ratio": x}
+        | {"seconds": 15e-6}
         for i, x in enumerate(ratios)
     ]
 
@@ -58,6 +60,7 @@ def test_the_suite_shows_every_row_once_and_the_worst_first():
 def test_random_shapes():
     text = products.random_shapes(results_of(random=products_with(2, 0.9, 4, 0.3, 1, 0.1)))
     assert "2.00 on the aligned half and 0.30 on the other" in text
+    assert "the 2 that take cuBLAS 20 us or more, the ratio has a geometric mean of 2.83" in text
     assert "3 are under 1.0, and 66% are 0.90 or more" in text
     assert last_column(text) == ["0.10", "0.30", "0.90", "1.00", "2.00"]
 

@@ -14,7 +14,7 @@ pytest.importorskip("matplotlib")
 def site(report, measured):
     """Pages with every region, beside results with every section."""
     shutil.copy(measured.results, report.results)
-    (report.directory / "docs").mkdir()
+    (report.directory / "docs/performance").mkdir(parents=True)
     marks = "".join(f"<!-- report: {name} -->\n<!-- end -->\n" for name in REGIONS)
     for page in PAGES:
         (report.directory / page).write_text(marks)
@@ -36,8 +36,8 @@ def test_everything_is_drawn_and_again_the_same(site):
     stored.row("sizes", type="c64", m=512)["ratio"] = 0.123
     results.save(site.results, stored)
     first = rendered(site)
-    assert "not been measured" not in first["performance.md"]
-    assert "Stand-in GPU (700 W)" in first["performance.md"]
+    assert "not been measured" not in first["products.md"]
+    assert "Stand-in GPU (700 W)" in first["products.md"]
 
     labels = {"sizes": "e4m3, TN", "errors": "strict", "ladder": "naive", "random": "aligned sizes"}
     for name, label in labels.items():
@@ -60,7 +60,7 @@ def test_a_section_that_is_gone_leaves_no_figures_behind(site):
     assert "lacks the sections random" in site("render", "--root", ".").stderr
     after = files(site)
     assert set(before) - set(after) == {"random.svg"}
-    assert "200 random shapes" in before["README.md"]
+    assert "random shapes" in before["README.md"]
     assert "random shapes" not in after["README.md"]
 
 

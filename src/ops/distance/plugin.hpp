@@ -1,4 +1,4 @@
-// Makes a job's entries Euclidean distances, or their squares. docs/how-to/distances.md has the
+// Makes a job's entries Euclidean distances, or their squares. docs/internals/methods.md has the
 // method.
 #pragma once
 

@@ -90,8 +90,8 @@ def test_the_command_does_not_need_mpi(matmill):
     assert "libmpi" not in needs
 
 
-def test_the_slurm_page_has_the_table_that_is_predicted(matmill):
+def test_the_manual_has_the_table_that_is_predicted(matmill):
     [binary] = matmill.command("")
     table = subprocess.check_output([binary.with_name("matmill-scaling")], text=True)
     assert len(table.splitlines()) == 11
-    assert table in (Path(__file__).parents[3] / "docs/how-to/slurm.md").read_text()
+    assert table in (Path(__file__).parents[3] / "docs/performance/jobs.md").read_text()
