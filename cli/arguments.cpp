@@ -66,8 +66,8 @@ double parse_number(std::string_view flag, std::string_view text) {
 std::int64_t parse_top_k(std::string_view flag, std::string_view text) {
   std::string_view rest = text;
   const double count = take_number(rest);
-  if (!rest.empty() || count != std::trunc(count) || count < 1 || count > int{MATMILL_MOST_TOP_K}) {
-    refuse(flag, text, fmt::format("a whole number from 1 to {}", int{MATMILL_MOST_TOP_K}));
+  if (!rest.empty() || count != std::trunc(count) || count < 1 || count > int{MATMILL_MAX_TOP_K}) {
+    refuse(flag, text, fmt::format("a whole number from 1 to {}", int{MATMILL_MAX_TOP_K}));
   }
   return static_cast<std::int64_t>(count);
 }

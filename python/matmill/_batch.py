@@ -14,7 +14,7 @@ import numpy as np
 
 from matmill import _gemm, _job
 from matmill._array import Array
-from matmill._core import sum_type
+from matmill._core import compute_type
 from matmill._layout import Shape
 from matmill._options import Settings
 from matmill._types import COMPLEX, EIGHT_BIT, INTEGER
@@ -73,7 +73,7 @@ class Batch:
             return False
         if not self._matrices_per_slice() or not self._types_fit():
             return False
-        types = {self.type, sum_type(self.type, c.type), "f64" if s.rescales else c.type}
+        types = {self.type, compute_type(self.type, c.type), "f64" if s.rescales else c.type}
         try:
             for x, type in itertools.product([c, *self._operands()], types):
                 x.dtype(type), x.dtype(x.type)
@@ -166,7 +166,7 @@ class Batch:
             right = self._rescaled(right.swapaxes(-1, -2), "B", where).swapaxes(-1, -2)
         arrays = [c.like(left), c.like(right if b else left.swapaxes(-1, -2))]
         counts = (len(range(n)[cut]) for n, cut in zip(self.sizes.batch, where, strict=True))
-        type = sum_type(self.type, c.type)
+        type = compute_type(self.type, c.type)
         arrays.append(c.empty((*counts, self.sizes.m, self.sizes.n), type))
         layouts = [x.layout() for x in arrays]
         conjugates = self.a.conjugated, self.b.conjugated if self.b else not self.a.conjugated
@@ -214,7 +214,7 @@ class Batch:
                 *matrix, vector, _ = (int(index) for index in xp.argwhere(flat)[0])
                 starts = zip(matrix, where, strict=True)
                 self._flat[name] = vector, [index + cut.start for index, cut in starts]
-        return self._cast(x, sum_type(self.type, "f32"))
+        return self._cast(x, compute_type(self.type, "f32"))
 
     def _warning(self, name: str, vector: int, matrix: list[int]) -> str:
         cosine = self.settings.normalize == _COSINE

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
-from matmill._core import parse_size
+from matmill._core import max_top_k, parse_size
 from matmill._types import parse_type
 
 
@@ -52,7 +52,6 @@ DEFAULT_BETA = _Default(0)
 _PRECISIONS = ("auto", "strict", "tf32")  # In the order of their codes.
 _NORMALIZE = (None, "center", "cosine", "correlation")  # Likewise.
 _METRICS = (None, "euclidean", "sqeuclidean")  # Likewise.
-_MOST_TOP_K = 4096
 _QUICK = {"top_k", "normalize", "metric"}
 
 
@@ -124,8 +123,8 @@ def read_options(out_dtype: Any, alpha: complex, beta: complex, options: Options
         hint = '; for cosines, pass normalize="cosine"' if str(metric) == "cosine" else ""
         raise ValueError(f"metric is {metric!r}, but must be one of {_METRICS}{hint}")
     top_k, threshold = options.get("top_k"), options.get("threshold")
-    if top_k is not None and not 1 <= operator.index(top_k) <= _MOST_TOP_K:
-        raise ValueError(f"top_k is {top_k}, but must be from 1 to {_MOST_TOP_K}")
+    if top_k is not None and not 1 <= operator.index(top_k) <= max_top_k:
+        raise ValueError(f"top_k is {top_k}, but must be from 1 to {max_top_k}")
     return Settings(
         alpha=complex(alpha),
         beta=complex(beta),
@@ -158,7 +157,7 @@ def quick_codes(options: Options) -> tuple[int, int, int] | None:
     top_k = options.get("top_k")
     normalize, metric = options.get("normalize"), options.get("metric")
     known = options.keys() <= _QUICK and normalize in _NORMALIZE and metric in _METRICS
-    if known and (top_k is None or (type(top_k) is int and 1 <= top_k <= _MOST_TOP_K)):
+    if known and (top_k is None or (type(top_k) is int and 1 <= top_k <= max_top_k)):
         return top_k or 0, _NORMALIZE.index(normalize), _METRICS.index(metric)
     return None
 

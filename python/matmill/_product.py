@@ -17,7 +17,7 @@ from matmill import (
     _tables,
 )
 from matmill._array import MOST_HOST_WORK, Array, NumpyArray
-from matmill._core import common_type, gemm_writes, result_type
+from matmill._core import common_type, gemm_supports, result_type
 from matmill._frameworks import check_scalar
 from matmill._layout import Batches, Layout, Shape, batch_shape, swapped
 from matmill._matrix import PATH_TYPES, Matrix, Stored, written
@@ -230,7 +230,7 @@ class Product:
             return False
         if not all(isinstance(x, Array) and x.gpu == c.gpu for x in (self.a, self.b)):
             return False
-        if type != common_type(self.a.type, self.b.type) or not gemm_writes(type, c.type):
+        if type != common_type(self.a.type, self.b.type) or not gemm_supports(type, c.type):
             return False
         return self._is_for_one_device(c)
 

@@ -6,7 +6,8 @@ namespace mm::python {
 void bind_rules(nb::module_& module) {
   using Name = std::string_view;
   using nb::arg;
-  module.attr("longest_i32_sum") = int{MATMILL_LONGEST_I32_SUM};
+  module.attr("max_i32_k") = int{MATMILL_MAX_I32_K};
+  module.attr("max_top_k") = int{MATMILL_MAX_TOP_K};
   module.def("common_type", [](Name a, Name b) {
     return matmill_type_name(matmill_common_type(type_named(a), type_named(b)));
   });
@@ -17,11 +18,11 @@ void bind_rules(nb::module_& module) {
                                                      to_scalar(beta), type_named(addend)));
       },
       arg(), arg(), arg(), arg(), arg().none());
-  module.def("sum_type", [](Name type, Name result) {
-    return matmill_type_name(matmill_sum_type(type_named(type), type_named(result)));
+  module.def("compute_type", [](Name type, Name result) {
+    return matmill_type_name(matmill_compute_type(type_named(type), type_named(result)));
   });
-  module.def("gemm_writes", [](Name type, Name result) {
-    return matmill_gemm_writes(type_named(type), type_named(result)) != 0;
+  module.def("gemm_supports", [](Name type, Name result) {
+    return matmill_gemm_supports(type_named(type), type_named(result)) != 0;
   });
   module.def("parse_size", [](const nb::bytes& text, const char* name) {
     std::uint64_t bytes = 0;

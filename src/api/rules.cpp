@@ -10,7 +10,7 @@
 namespace mm {
 namespace {
 
-static_assert(MATMILL_LONGEST_I32_SUM == longest_i32_sum);
+static_assert(MATMILL_MAX_I32_K == longest_i32_sum);
 
 struct Unit {
   const char* name;
@@ -64,14 +64,14 @@ matmill_type matmill_result_type(matmill_type type, int64_t k, matmill_scalar al
   return mm::code_of(mm::usual_output(*input, k, alpha.real, beta.real, added));
 }
 
-matmill_type matmill_sum_type(matmill_type type, matmill_type result) {
+matmill_type matmill_compute_type(matmill_type type, matmill_type result) {
   const auto input = mm::to_type(type);
   const auto output = mm::to_type(result);
   if (!input || !output) return MATMILL_TYPE_DEFAULT;
   return mm::is_integer(*output) ? result : mm::code_of(mm::finish_type(*input, *output));
 }
 
-int32_t matmill_gemm_writes(matmill_type type, matmill_type result) {
+int32_t matmill_gemm_supports(matmill_type type, matmill_type result) {
   const auto input = mm::to_type(type);
   const auto output = mm::to_type(result);
   return input && output && mm::is_input(*input) && mm::is_output_of(*input, *output) ? 1 : 0;

@@ -6,7 +6,7 @@
 
 #include <matmill/c/multiply.h>
 
-enum { MATMILL_MOST_TOP_K = 4096 };
+enum { MATMILL_MAX_TOP_K = 4096 };
 
 /* Some selected entries, at least one. The arrays are in RAM, and last until the callback returns.
  */

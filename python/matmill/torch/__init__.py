@@ -6,7 +6,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from matmill._core import gemm_writes, longest_i32_sum, result_type
+from matmill._core import gemm_supports, max_i32_k, result_type
 from matmill.torch._eager import eager_product
 from matmill.torch._operator import ACTIVATIONS, DTYPES, TYPES, product
 from matmill.torch._segments import BLOCK
@@ -16,10 +16,9 @@ __all__ = ["linear", "matmul"]
 _HALF = (torch.float16, torch.bfloat16)
 
 # torch.compile cannot follow a call into the library, so its rules are looked up.
-_WRITES = {type: [DTYPES[out] for out in DTYPES if gemm_writes(type, out)] for type in DTYPES}
+_WRITES = {type: [DTYPES[out] for out in DTYPES if gemm_supports(type, out)] for type in DTYPES}
 _USUAL, _USUAL_IF_LONG = (
-    {type: DTYPES[result_type(type, k, 1, 0, None)] for type in DTYPES}
-    for k in (1, longest_i32_sum + 1)
+    {type: DTYPES[result_type(type, k, 1, 0, None)] for type in DTYPES} for k in (1, max_i32_k + 1)
 )
 
 
@@ -123,7 +122,7 @@ def _result_dtype(a: Tensor, b: Tensor, asked: torch.dtype | None, fractions: bo
     if a.dtype != b.dtype or type is None:
         raise TypeError(f"the inputs are {a.dtype} and {b.dtype}, but must share a type of gemm's")
     if asked is None:
-        usual = _USUAL_IF_LONG if type == "i8" and a.shape[-1] > longest_i32_sum else _USUAL
+        usual = _USUAL_IF_LONG if type == "i8" and a.shape[-1] > max_i32_k else _USUAL
         asked = torch.float32 if type == "i8" and fractions else usual[type]
     if asked not in _WRITES[type]:
         raise TypeError(f"gemm does not give {asked} from {a.dtype}")

@@ -15,7 +15,7 @@
 
 namespace mm {
 
-inline constexpr int most_top_k = MATMILL_MOST_TOP_K;
+inline constexpr int most_top_k = MATMILL_MAX_TOP_K;
 
 // One chosen entry. An unfinished result holds these as they are, so they do not change.
 struct alignas(16) Pick {

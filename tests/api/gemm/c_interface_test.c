@@ -27,7 +27,7 @@ static const matmill_view c = {sizeof c, &result, MATMILL_F64, 0, 1, 1, 0, 0, 0,
 static void test_rules(void) {
   const matmill_scalar one = {1, 0};
   const matmill_scalar half = {0.5, 0};
-  const int64_t k = MATMILL_LONGEST_I32_SUM;
+  const int64_t k = MATMILL_MAX_I32_K;
   uint64_t bytes = 0;
   EXPECT(matmill_common_type(MATMILL_F16, MATMILL_BF16) == MATMILL_F32);
   EXPECT(matmill_common_type(MATMILL_I32, MATMILL_I32) == MATMILL_F64);
@@ -38,11 +38,11 @@ static void test_rules(void) {
   EXPECT(matmill_result_type(MATMILL_I8, 1, one, one, MATMILL_I8) == MATMILL_I64);
   EXPECT(matmill_result_type(MATMILL_I8, 1, one, one, MATMILL_F16) == MATMILL_F32);
   EXPECT(matmill_result_type(MATMILL_I8, 1, half, one, 0) == MATMILL_F32);
-  EXPECT(matmill_sum_type(MATMILL_I8, MATMILL_I32) == MATMILL_I32);
-  EXPECT(matmill_sum_type(MATMILL_I8, MATMILL_F16) == MATMILL_F32);
-  EXPECT(matmill_gemm_writes(MATMILL_F16, MATMILL_F32));
-  EXPECT(!matmill_gemm_writes(MATMILL_F32, MATMILL_F16));
-  EXPECT(!matmill_gemm_writes(MATMILL_I64, MATMILL_I64));
+  EXPECT(matmill_compute_type(MATMILL_I8, MATMILL_I32) == MATMILL_I32);
+  EXPECT(matmill_compute_type(MATMILL_I8, MATMILL_F16) == MATMILL_F32);
+  EXPECT(matmill_gemm_supports(MATMILL_F16, MATMILL_F32));
+  EXPECT(!matmill_gemm_supports(MATMILL_F32, MATMILL_F16));
+  EXPECT(!matmill_gemm_supports(MATMILL_I64, MATMILL_I64));
   EXPECT(matmill_parse_size("1.5 gib", "room", &bytes) == MATMILL_OK && bytes == 1610612736);
   EXPECT(
       refused(matmill_parse_size("3G", "room", &bytes), MATMILL_INVALID_ARGUMENT, "room is '3G'"));
