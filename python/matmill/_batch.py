@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from matmill import _gemm, _job
-from matmill._array import Array
+from matmill._arrays.base import Array
+from matmill._arrays.layout import Shape
 from matmill._core import compute_type
-from matmill._layout import Shape
 from matmill._options import Settings
 from matmill._types import COMPLEX, EIGHT_BIT, INTEGER
 

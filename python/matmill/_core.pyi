@@ -2,9 +2,9 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from matmill._array import Allocate
+from matmill._arrays.base import Allocate
 from matmill._job import Target
-from matmill._layout import View
+from matmill._arrays.layout import View
 from matmill._options import Settings
 
 version: str

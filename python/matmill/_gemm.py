@@ -4,8 +4,8 @@ import sys
 from collections.abc import Sequence
 
 from matmill import _core, _job
-from matmill._array import Array
-from matmill._layout import Batches, Layout
+from matmill._arrays.base import Array
+from matmill._arrays.layout import Batches, Layout
 from matmill._options import Settings
 
 # Ctrl-C is noticed between calls of the library, which on the host have about this much work. A

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from matmill._layout import Batches, Layout, View
+from matmill._arrays.layout import Batches, Layout, View
 
 # By the operands' numbers of axes, in the order of the library's codes: along m, n and k.
 _FORMS = ((2, 3), (3, 2), (2, 2))

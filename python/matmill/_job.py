@@ -6,10 +6,11 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
-from matmill import _core, _cuda
-from matmill._array import Allocate, Array, NumpyArray
-from matmill._frameworks import to_array
-from matmill._layout import Layout, Shape, View
+from matmill import _core
+from matmill._arrays import cuda
+from matmill._arrays.base import Allocate, Array, NumpyArray
+from matmill._arrays.frameworks import to_array
+from matmill._arrays.layout import Layout, Shape, View
 from matmill._matrix import Matrix, Stored, held, names_files, open_with_seed
 from matmill._options import Settings
 from matmill._sources.lazy import is_lazy
@@ -87,12 +88,12 @@ def ordered(arrays: Sequence[Array], stream: int | None) -> Iterator[int]:
     chosen = streams[0] if stream is None else stream
     others = set(streams) - {chosen}
     for other in others:
-        _cuda.synchronize(gpu, other)
+        cuda.synchronize(gpu, other)
     try:
         yield chosen
     finally:
         if others or not all(array.follows_stream for array in arrays):
-            _cuda.synchronize(gpu, chosen)
+            cuda.synchronize(gpu, chosen)
 
 
 def allocator(arrays: Sequence[Array], stream: int) -> Allocate | None:
@@ -105,7 +106,7 @@ def wait_for(operands: Sequence[Operand]) -> None:
     """A streamed job has streams of its own, which follow no others."""
     for operand in operands:
         if operand.gpu is not None:
-            _cuda.synchronize(operand.gpu, operand.stream())
+            cuda.synchronize(operand.gpu, operand.stream())
 
 
 @contextlib.contextmanager

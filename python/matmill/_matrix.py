@@ -10,9 +10,9 @@ from numpy.typing import DTypeLike, NDArray
 
 import matmill
 from matmill import _core
-from matmill._array import NumpyArray
+from matmill._arrays.base import NumpyArray
+from matmill._arrays.layout import Layout, View
 from matmill._labels import Axis
-from matmill._layout import Layout, View
 from matmill._options import encoded_path
 from matmill._sources.bands import Bands
 from matmill._sources.lazy import Held, entry_type

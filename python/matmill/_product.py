@@ -5,21 +5,12 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from matmill import (
-    _assign,
-    _batch,
-    _core,
-    _gemm,
-    _job,
-    _labels,
-    _overlap,
-    _select,
-    _tables,
-)
-from matmill._array import MOST_HOST_WORK, Array, NumpyArray
+from matmill import _assign, _batch, _core, _gemm, _job, _labels, _select, _tables
+from matmill._arrays import overlap
+from matmill._arrays.base import MOST_HOST_WORK, Array, NumpyArray
+from matmill._arrays.frameworks import check_scalar
+from matmill._arrays.layout import Batches, Layout, Shape, batch_shape, swapped
 from matmill._core import common_type, gemm_supports, result_type
-from matmill._frameworks import check_scalar
-from matmill._layout import Batches, Layout, Shape, batch_shape, swapped
 from matmill._matrix import PATH_TYPES, Matrix, Stored, written
 from matmill._options import Options, encoded_path, read_options
 from matmill._sources.bands import reserve
@@ -155,9 +146,9 @@ class Product:
         arrays = [x for x in inputs if isinstance(x, Array)]
         files = [path for x in inputs if isinstance(x, Stored) for path in x.files]
         for index, output in enumerate(outputs):
-            _overlap.check_array(output, [*arrays, *outputs[:index]], files)
+            overlap.check_array(output, [*arrays, *outputs[:index]], files)
         if self.path is not None:
-            _overlap.check_path(self.path, arrays)
+            overlap.check_path(self.path, arrays)
 
     def run(self) -> Any:
         result = self._result()

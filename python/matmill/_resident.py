@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from matmill import _core, _job, _overlap
-from matmill._array import Array, NumpyArray
-from matmill._frameworks import check_scalar
+from matmill import _core, _job
+from matmill._arrays import overlap
+from matmill._arrays.base import Array, NumpyArray
+from matmill._arrays.frameworks import check_scalar
+from matmill._arrays.layout import Layout, Shape, batch_shape
 from matmill._groups import gemm_calls, grouped_shape
-from matmill._layout import Layout, Shape, batch_shape
 from matmill._options import Options, Settings, read_options
 from matmill._types import FP8
 
@@ -126,7 +127,7 @@ def multiply(
         c = given.as_output() if given else model.empty(shape, out_type)
         _check_devices({**inputs, "out": c}, settings, cause)
         if given:
-            _overlap.check_array(given, list(inputs.values()), [])
+            overlap.check_array(given, list(inputs.values()), [])
         _run(c, inputs, layouts, alpha, beta, settings, bool(options.get("batch_invariant")))
         if not given:
             return c.result()

@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from matmill import _job
-from matmill._array import Array, NumpyArray
-from matmill._layout import Shape, View
+from matmill._arrays.base import Array, NumpyArray
+from matmill._arrays.layout import Shape, View
 from matmill._options import Settings
 from matmill._types import INTEGER, numpy_dtype
 

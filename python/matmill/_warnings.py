@@ -4,7 +4,7 @@ import re
 import sys
 import warnings
 
-_OURS = ("matmill", "matmill._sources", "torch._dynamo")
+_OURS = ("matmill", "matmill._arrays", "matmill._sources", "torch._dynamo")
 _CURES = {
     "f16": 'use out_dtype="f32"',
     "bf16": 'use type="f64"',

@@ -28,7 +28,7 @@ nb::object text(const char* bytes);
 // None is the default type.
 matmill_type type_named(std::optional<std::string_view> name);
 
-// From a matmill._layout.View, whose strides are in bytes.
+// From a matmill._arrays.layout.View, whose strides are in bytes.
 matmill_view to_view(const nb::tuple& view);
 
 inline matmill_scalar to_scalar(Number value) { return {value.real(), value.imag()}; }

@@ -12,7 +12,7 @@ namespace mm::python {
 // Gives the owner and the address of that many bytes on the call's stream, or a null address.
 using Allocate = std::function<std::pair<nb::object, void*>(std::size_t bytes)>;
 
-// From a matmill._array.Allocate.
+// From a matmill._arrays.base.Allocate.
 inline Allocate allocator_of(const nb::callable& allocate) {
   return [&allocate](std::size_t bytes) {
     const nb::object found = Callback{allocate, nullptr}.call(bytes);

@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from matmill import _core
-from matmill._array import array_at, copy_exactly
-from matmill._layout import Shape
+from matmill._arrays.base import array_at, copy_exactly
+from matmill._arrays.layout import Shape
 from matmill._sources.allocators import Loaders, Slack
 from matmill._sources.spills import Box as Box
 from matmill._sources.spills import ColumnSpill, Files, Spill, Strips

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from matmill import _core
-from matmill._array import array_at, copy_exactly, refuse_masked
-from matmill._convert import is_instance
+from matmill._arrays.base import array_at, copy_exactly, refuse_masked
+from matmill._arrays.convert import is_instance
+from matmill._arrays.layout import Shape
 from matmill._labels import Axis, axis_of
-from matmill._layout import Shape
 from matmill._sources.bands import COPIES, Bands, Box, Need, streamed_type
 from matmill._types import numpy_dtype
 

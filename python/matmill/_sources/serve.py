@@ -19,7 +19,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from matmill import _core
-from matmill._array import NumpyArray
+from matmill._arrays.base import NumpyArray
 from matmill._sources.bands import Bands, reserve
 from matmill._sources.origin import as_store
 from matmill._sources.stores import open_store

@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from matmill._array import copy_exactly
+from matmill._arrays.base import copy_exactly
 
 # What is read back from a file of rows at a time.
 _READ_BYTES = 1 << 20

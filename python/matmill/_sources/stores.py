@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from matmill._array import copy_exactly
+from matmill._arrays.base import copy_exactly
 from matmill._sources.bands import COPIES, Box, Chunked, Need
 from matmill._sources.footers import Footer, Section
 from matmill._sources.lazy import Sliced, files_identity

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.autograd.function import _SingleLevelFunction
 
+from matmill._arrays.torch_array import known_torch
 from matmill._core import quick_product
-from matmill._torch_array import known_torch
 from matmill.torch._operator import ACTIVATIONS, SMOOTH, gradients, product
 
 known_torch()

@@ -17,9 +17,9 @@ from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
 
 from matmill import _core
+from matmill._arrays.layout import Layout
+from matmill._arrays.torch_array import allocate_workspace
 from matmill._groups import gemm_calls, grouped_shape
-from matmill._layout import Layout
-from matmill._torch_array import allocate_workspace
 from matmill._types import DTYPE_NAMES
 from matmill.torch import _segments
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from matmill._array import Array, array_at
+from matmill._arrays.base import Array, array_at
 
 # Strides so tangled that this many trials do not settle it count as overlapping.
 _MOST_TRIALS = 2**20

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from matmill import _core
-from matmill._layout import Layout, Shape, View
+from matmill._arrays.layout import Layout, Shape, View
 from matmill._types import integer_bound, item_size, numpy_dtype, stored_type
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from matmill._array import Allocate, Array, has_whole_strides, refuse_64_bit_integers
-from matmill._layout import Layout, Shape
+from matmill._arrays.base import Allocate, Array, has_whole_strides, refuse_64_bit_integers
+from matmill._arrays.layout import Layout, Shape
 
 # By the id of an array that owns memory: for each stream that has used it in place of the current
 # one, the latter, and an event after that use.

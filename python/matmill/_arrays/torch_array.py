@@ -9,8 +9,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from matmill import _core
-from matmill._array import MOST_HOST_WORK, Allocate, Array, NumpyArray, refuse_64_bit_integers
-from matmill._layout import Layout, Shape
+from matmill._arrays.base import MOST_HOST_WORK, Allocate, Array, NumpyArray, refuse_64_bit_integers
+from matmill._arrays.layout import Layout, Shape
 from matmill._types import DTYPE_NAMES
 from matmill._warnings import warn_of_overflow
 

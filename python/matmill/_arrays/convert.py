@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from matmill._array import NumpyArray, copy_exactly
+from matmill._arrays.base import NumpyArray, copy_exactly
 from matmill._labels import axis_of
 
 

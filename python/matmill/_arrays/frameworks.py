@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from matmill import _core
-from matmill._array import Array, NumpyArray, refuse_64_bit_integers, refuse_masked
-from matmill._convert import from_pandas, is_instance, refuse_sparse
-from matmill._cupy_array import CupyArray
-from matmill._layout import Layout, Shape
-from matmill._torch_array import TorchArray, check_tensor
+from matmill._arrays.base import Array, NumpyArray, refuse_64_bit_integers, refuse_masked
+from matmill._arrays.convert import from_pandas, is_instance, refuse_sparse
+from matmill._arrays.cupy_array import CupyArray
+from matmill._arrays.layout import Layout, Shape
+from matmill._arrays.torch_array import TorchArray, check_tensor
 from matmill._types import numpy_dtype, stored_type
 
 _NUMBERS = (int, float, complex, np.generic)
