@@ -2,21 +2,12 @@
 
 #include <algorithm>
 
-#include "bench/data/families.hpp"
+#include "support/family.hpp"
 
 namespace matmill::test {
 namespace {
 
 using mm::bench::Side;
-
-Fill from_family(std::string_view name, Side side, Shape shape) {
-  return [&data = mm::bench::family(name), side, shape,
-          type = static_cast<mm::Type>(tested_types().in)](Index row, Index col, Index matrix) {
-    const auto seed = static_cast<std::uint64_t>(matrix);
-    return side == Side::a ? data.entry({side, row, col, shape.m, shape.k, seed, type})
-                           : data.entry({side, col, row, shape.n, shape.k, seed, type});
-  };
-}
 
 bool is_emulation(std::string_view kernel) {
   return kernel.starts_with("split-") || kernel == "ozaki";
@@ -63,8 +54,8 @@ std::vector<Target> targets_with(std::initializer_list<std::string_view> prefixe
 Case from_families(std::string_view of_a, std::string_view of_b, Shape shape) {
   return {.types = tested_types(),
           .shape = shape,
-          .fill_a = from_family(of_a, Side::a, shape),
-          .fill_b = from_family(of_b, Side::b, shape),
+          .fill_a = from_family(mm::bench::family(of_a), Side::a, shape, tested_types().in),
+          .fill_b = from_family(mm::bench::family(of_b), Side::b, shape, tested_types().in),
           .fill_c = normal(3),
           .sum_error = static_cast<double>(shape.k) * u(),
           .fits_tf32 = false};

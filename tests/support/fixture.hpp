@@ -23,6 +23,12 @@ std::ostream& operator<<(std::ostream& out, const Target& target);
 std::vector<Target> gpu_targets();
 std::vector<Target> all_targets();
 
+// 0, so that a run draws the same problems, unless --gtest_random_seed is given. Each
+// --gtest_repeat then takes the next seed.
+inline std::uint64_t random_seed() {
+  return GTEST_FLAG_GET(random_seed) == 0 ? 0 : testing::UnitTest::GetInstance()->random_seed();
+}
+
 // A forced kernel may refuse a case, but a test in which it refuses them all fails, or is
 // skipped if the kernel is specialised. The default choice may refuse none.
 class OnTarget : public testing::TestWithParam<Target> {

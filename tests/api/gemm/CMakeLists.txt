@@ -7,7 +7,8 @@ if(MATMILL_HAS_CUDA)
   matmill_test(gemm_half_types_test SOURCES half_types_test.cpp
     LIBRARIES matmill CUDA::toolkit nvidia::cutlass::cutlass)
 endif()
-matmill_test(gemm_test SOURCES ${sources} LIBRARIES matmill_test_support GPU_TESTS "*/gpu_*")
+matmill_test(gemm_test SOURCES ${sources}
+  LIBRARIES matmill_test_support matmill_families GPU_TESTS "*/gpu_*")
 
 # These two see what a user's program sees, and no more.
 matmill_test(gemm_interface_test SOURCES interface_test.cpp LIBRARIES matmill Threads::Threads)

@@ -1,10 +1,9 @@
-// Seeded random problems: types, shapes, strides, alignment, scalars, epilogues and budgets. A run
-// draws the same ones unless --gtest_random_seed is given; each --gtest_repeat then takes the next
-// seed.
+// Seeded random problems: types, shapes, strides, alignment, scalars, epilogues, data and budgets.
 #include <algorithm>
 #include <cmath>
 #include <random>
 
+#include "support/family.hpp"
 #include "support/fixture.hpp"
 
 namespace matmill::test {
@@ -15,6 +14,8 @@ constexpr int problems = 250;
 class Draw {
  public:
   explicit Draw(std::uint64_t seed) : engine_(seed) {}
+
+  std::string_view data = "plain";  // Of the last problem.
 
   Index below(Index count) { return static_cast<Index>(engine_() % count); }
   bool one_in(Index count) { return below(count) == 0; }
@@ -70,11 +71,29 @@ class Draw {
               .single_b = one_in(5),
               .alpha_imag = scalar(0),
               .beta_imag = scalar(0)};
+    const bool emulated = spec.types.in == Type::f32 || spec.types.in == Type::f64;
+    if (emulated && one_in(2)) return with_hard_data(spec);
     if (one_in(4)) add_epilogue(spec);
     return one_in(3) ? spec.with_normal_data() : spec;
   }
 
  private:
+  // A family stays in range only if each entry meets its own partner, so none may stand for others.
+  Case with_hard_data(const Case& plain) {
+    Case spec = plain.with_normal_data();
+    const auto families = mm::bench::families();
+    const mm::bench::Family& family = families[below(std::ssize(families))];
+    spec.fill_a = from_family(family, mm::bench::Side::a, spec.shape, spec.types.in);
+    spec.fill_b = from_family(family, mm::bench::Side::b, spec.shape, spec.types.in);
+    spec.single_a = spec.single_b = false;
+    for (Layout* input : {&spec.a, &spec.b}) {
+      for (Index* step : {&input->row_step, &input->col_step, &input->batch_step})
+        if (*step == 0) *step = 1;
+    }
+    data = family.name;
+    return spec;
+  }
+
   void add_epilogue(Case& spec) {
     spec.bias = of({Per::none, Per::row, Per::col, Per::matrix});
     spec.scale_a = of({Per::none, Per::row, Per::matrix});
@@ -143,14 +162,14 @@ bool streams(const Case& spec) {
 }
 
 TEST_P(RandomProblems, MatchTheReference) {
-  const std::uint64_t seed =
-      GTEST_FLAG_GET(random_seed) == 0 ? 0 : testing::UnitTest::GetInstance()->random_seed();
+  const std::uint64_t seed = random_seed();
   for (int index = 0; index < problems; ++index) {
     Draw draw(seed * problems + index);
     Case spec = draw.problem(!on_gpu() ? 3'000'000 : draw.one_in(30) ? 600'000'000 : 30'000'000);
     if (on_gpu() && is_fp8(spec.types.in) && spec.sum_error != 0)
       spec.sum_error += fp8_tensor_error;
-    SCOPED_TRACE(testing::Message() << "seed " << seed << ", problem " << index << ": " << spec);
+    SCOPED_TRACE(testing::Message() << "seed " << seed << ", problem " << index << ", " << draw.data
+                                    << " data: " << spec);
     Trial trial(where(), spec);
     multiply_in_place(trial, draw);
     if (!streams(trial.spec) || !draw.one_in(3)) continue;

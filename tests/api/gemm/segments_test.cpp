@@ -227,9 +227,12 @@ TEST_P(Segments, OfManyBlocks) {
 }
 
 TEST_P(Segments, OfAnyKind) {
-  for (int i = 0; i < (on_gpu() ? 160 : 64) && !HasFailure(); ++i) {
+  const int cases = on_gpu() ? 160 : 64;
+  for (int i = 0; i < cases && !HasFailure(); ++i) {
     const Index largest = on_gpu() ? (i % 3 == 0 ? 600 : 280) : i % 5 == 0 ? 150 : 40;
-    random_.seed(i);  // A kernel that refuses a case draws nothing to check it.
+    SCOPED_TRACE(testing::Message() << "seed " << random_seed() << ", case " << i);
+    // A kernel that refuses a case draws nothing to check it.
+    random_.seed(random_seed() * cases + i);
     check(drawn(float_types.at(i % float_types.size()), largest,
                 i % 7 == 0 && largest < 600 ? 70 : 6));
   }
