@@ -83,8 +83,8 @@ def random_shapes(results: Results) -> str:
         f"Over {len(rows)} shapes in {rows[0]['type']}, {averages(rows)}.\n"
         f"The mean is {aligned} on the aligned half and {drawn} on the other.\n"
         + (f"{over_long}, {averages(long)}.\n" if long else "")
-        + f"Of all the ratios, {len(losses(rows))} are under 1.0, and {near} are {ratio(NEAR)} or more. "
-        f"The five worst:\n\n{listing(worst_first(rows)[:5])}"
+        + f"Of all the ratios, {len(losses(rows))} are under 1.0, and {near} are "
+        f"{ratio(NEAR)} or more. The five worst:\n\n{listing(worst_first(rows)[:5])}"
     )
 
 

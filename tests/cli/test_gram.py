@@ -5,9 +5,7 @@ import signal
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
-from test_field_files import save_bed
 from test_resume import stop_after_a_checkpoint
 
 RANDOM = np.random.default_rng(1)

@@ -1,8 +1,5 @@
-"""metric=, against SciPy's cdist, with the example and the page that use it."""
+"""metric=, against SciPy's cdist, with the example that uses it."""
 
-import re
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np

@@ -1,7 +1,6 @@
 """The package as a whole: importing it, long jobs, its command and its example."""
 
 import os
-import re
 import signal
 import subprocess
 import sys

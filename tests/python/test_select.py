@@ -1,10 +1,6 @@
-"""top_k and threshold, with the example and the page that use them."""
+"""top_k and threshold, with the example that uses them."""
 
-import re
-import subprocess
-import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
