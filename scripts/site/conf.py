@@ -15,8 +15,11 @@ extensions = [
 html_theme = "furo"
 html_title = "matmill"
 html_show_copyright = False
+html_static_path = ["static"]
+html_css_files = ["manual.css"]
 myst_heading_anchors = 4
 default_role = "code"
+highlight_language = "none"
 smartquotes = False
 
 # AutoAPI only parses the package, so it needs no build.
