@@ -43,7 +43,7 @@ struct Panel {
         given(i, j) = missing ? 0 : static_cast<double>(1 + random() % 1000);
       }
     }
-    const std::vector<Origin> origins(vectors, {{}, 1});
+    const std::vector<Origin> origins(vectors, {{}, 1, 0});
     expand_to_bits({{values.view, View::row_major(bits.data(), Type::f64, vectors, places, 0), {}},
                     {.panel = given.view, .has_missing = true},
                     origins.data()});

@@ -153,6 +153,24 @@ def test_equal_vectors_score_exactly_1(device, dtype, normalize, length):
     assert (np.diagonal(whole, 200) == 1).all() and (np.diagonal(whole) < 1).all()
 
 
+@pytest.mark.parametrize("normalize", ["cosine", "correlation"])
+@pytest.mark.parametrize("length", [300, 9000])
+def test_equal_vectors_with_gaps_score_exactly_1(device, normalize, length):
+    rng = np.random.default_rng(length)
+    x = rng.standard_normal((200, length))
+    x[rng.random(x.shape) < 0.1] = np.nan
+    near = x + 1e-5 * rng.standard_normal(x.shape)
+    corpus = np.asfortranarray(np.concatenate([near, x]))
+    budget = {"host_memory" if device == "cpu" else "gpu_memory": "8MB"}
+    options = {"normalize": normalize, "missing": np.nan, "device": device, **budget}
+    for rows, cols, values in [
+        matmill.matmul(x, corpus.T, threshold=1, **options),
+        matmill.gram(np.concatenate([x, x, near]), threshold=1, **options),
+    ]:
+        assert (rows.tolist(), cols.tolist()) == ([*range(200)], [*range(200, 400)])
+        assert (values == 1).all()
+
+
 @pytest.mark.parametrize("absolute", [False, True])
 def test_the_top_4096(device, absolute):
     rng = np.random.default_rng(1)

@@ -11,12 +11,14 @@
 #include <cstdint>
 
 #include "core/pair.hpp"
+#include "ops/normalize/equals.hpp"
 
 namespace mm {
 
 struct Origin {
   Pair pivot;
   double scale;  // A power of two that keeps squares in range, or NaN if the vector has no results.
+  std::uint64_t fingerprint;
 
   template <class Value>
   [[nodiscard]] MM_HOST_DEVICE Value distance_to(Value x) const {
@@ -32,11 +34,13 @@ struct Outline {
   std::array<std::uint64_t, samples> ranks;  // Of their places, and 0 where there is none.
   double largest;                            // Infinite if any entry is not finite.
   Pair one;                                  // Any entry.
+  std::uint64_t fingerprint;                 // Of the real parts.
   int kinds;                                 // Of entries: 0, 1, or 2 for more.
 
   MM_HOST_DEVICE void add(Pair x, std::int64_t place) {
     const bool finite = std::isfinite(x.real) && std::isfinite(x.imag);
     note(finite ? largest_part(x) : INFINITY, x, 1);
+    fingerprint += fingerprint_term(x.real, place);
     const std::uint64_t rank = static_cast<std::uint64_t>(place + 1) * 0x9e3779b97f4a7c15;
     for (int i = 0; i < samples; ++i) {
       if (place % samples == i) offer(i, x, rank);
@@ -45,6 +49,7 @@ struct Outline {
 
   MM_HOST_DEVICE void add(const Outline& other) {
     if (other.kinds > 0) note(other.largest, other.one, other.kinds);
+    fingerprint += other.fingerprint;
     for (int i = 0; i < samples; ++i) offer(i, other.values[i], other.ranks[i]);
   }
 
@@ -54,9 +59,10 @@ struct Outline {
   }
 
   [[nodiscard]] MM_HOST_DEVICE Origin origin(bool centers) const {
-    if (!std::isfinite(largest)) return {{}, NAN};
+    if (!std::isfinite(largest)) return {{}, NAN, fingerprint};
     const int exponent = largest == 0 ? 0 : 256 - std::ilogb(largest);
-    return {centers ? median() : Pair{}, std::ldexp(1.0, exponent < 1000 ? exponent : 1000)};
+    return {centers ? median() : Pair{}, std::ldexp(1.0, exponent < 1000 ? exponent : 1000),
+            fingerprint};
   }
 
  private:

@@ -191,6 +191,9 @@ struct FinishPairs {
       }
       const std::int64_t diagonal = block.gram ? block.place.row - block.place.col : INT64_MAX;
       xy = ClampCosines{{}, diagonal}.entry(xy, i, j);
+      if constexpr (std::is_same_v<Value, double>) {
+        if (xy > nearly_one && of_rows[i].fingerprint == of_cols[j].fingerprint) xy = 1;
+      }
     }
     if (!defined) block.spot(found, i, j);
     return defined ? xy : none;

@@ -6,6 +6,8 @@
 // and their product is near 1 anyway.
 #pragma once
 
+#include <cstring>
+
 #include "core/filter.hpp"
 #include "ops/normalize/moments.hpp"
 #include "stream/execute/pass.hpp"
@@ -19,6 +21,15 @@ inline constexpr double nearly_one = 0.99;
 MM_HOST_DEVICE std::uint32_t key_of_place(std::int64_t place) {
   const std::uint32_t x = static_cast<std::uint32_t>(place) * 0x3c6ef372U + 0x9e3779b9U;
   return ((x ^ x >> 15U) | 1U) * x;
+}
+
+// Both zeros give 0.
+MM_HOST_DEVICE std::uint64_t fingerprint_term(double entry, std::int64_t place) {
+  const std::uint64_t key = key_of_place(place);
+  std::uint64_t bits = 0;
+  entry += 0.0;
+  std::memcpy(&bits, &entry, sizeof bits);
+  return bits % (1ULL << 32U) * (key * key % (1ULL << 32U)) + (bits >> 32U) * key;
 }
 
 // On the CPU, for the rows of a real panel that starts at column `col` of its vectors.

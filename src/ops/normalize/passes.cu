@@ -11,12 +11,6 @@ using namespace entrywise;
 
 constexpr int run_length = 8;  // Entries that a measuring thread loads at once.
 
-__device__ std::uint64_t fingerprint_term(double entry, std::int64_t col) {
-  const std::uint64_t key = key_of_place(col);
-  return static_cast<std::uint32_t>(__double2loint(entry)) * (key * key % (1ULL << 32U)) +
-         static_cast<std::uint32_t>(__double2hiint(entry + 0.0)) * key;
-}
-
 // A block takes threads / lanes rows at a time, and `lanes` of its threads share each. Neighbouring
 // threads read neighbouring entries: of one row if the panel runs along them, else of one column.
 template <class Value>

@@ -224,7 +224,7 @@ class Pairs::Tile {
       const double p = frequencies_[place];
       return p > 0 && p < 1 ? (x.real() - 2 * p) / std::sqrt(2 * p * (1 - p)) : 0;
     }
-    const auto& [pivot, scale] = origins_[vector];
+    const auto& [pivot, scale, fingerprint] = origins_[vector];
     if (std::isnan(scale)) return 0;
     return as<Number>(x) * scale - as<Number>({pivot.real, pivot.imag}) * scale;
   }
