@@ -6,7 +6,8 @@
 // and their product is near 1 anyway.
 #pragma once
 
-#include <cstring>
+#include <array>
+#include <bit>
 
 #include "core/filter.hpp"
 #include "ops/normalize/moments.hpp"
@@ -26,10 +27,9 @@ MM_HOST_DEVICE std::uint32_t key_of_place(std::int64_t place) {
 // Both zeros give 0.
 MM_HOST_DEVICE std::uint64_t fingerprint_term(double entry, std::int64_t place) {
   const std::uint64_t key = key_of_place(place);
-  std::uint64_t bits = 0;
-  entry += 0.0;
-  std::memcpy(&bits, &entry, sizeof bits);
-  return bits % (1ULL << 32U) * (key * key % (1ULL << 32U)) + (bits >> 32U) * key;
+  using Words = std::array<std::uint32_t, 2>;
+  return std::bit_cast<Words>(entry)[0] * (key * key % (1ULL << 32U)) +
+         std::bit_cast<Words>(entry + 0.0)[1] * key;
 }
 
 // On the CPU, for the rows of a real panel that starts at column `col` of its vectors.
