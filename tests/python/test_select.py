@@ -171,6 +171,26 @@ def test_equal_vectors_with_gaps_score_exactly_1(device, normalize, length):
         assert (values == 1).all()
 
 
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize("length", [77, 9000])
+def test_equal_complex_vectors_score_exactly_1(device, dtype, gaps, length):
+    rng = np.random.default_rng(length)
+    x = (rng.standard_normal((60, length, 2)) @ [1, 0.02j]).astype(dtype)
+    budget = {"host_memory" if device == "cpu" else "gpu_memory": "8MB"}
+    options = {"normalize": "correlation", "device": device, **budget}
+    if gaps:
+        x[rng.random(x.shape) < 0.1] = options["missing"] = np.nan
+    both = np.concatenate([x, x.conj()])
+    for scores in (
+        matmill.gram(both[[*range(60), *range(120)]], **options)[:60, 60:],
+        matmill.matmul(x, both.conj().T, **options),
+    ):
+        assert (np.diagonal(scores) == 1).all()
+        with_conjugates = np.diagonal(scores, 60).real
+        assert with_conjugates.min() > 0.99 and with_conjugates.max() < 0.9999
+
+
 @pytest.mark.parametrize("absolute", [False, True])
 def test_the_top_4096(device, absolute):
     rng = np.random.default_rng(1)

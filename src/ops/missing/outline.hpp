@@ -34,13 +34,13 @@ struct Outline {
   std::array<std::uint64_t, samples> ranks;  // Of their places, and 0 where there is none.
   double largest;                            // Infinite if any entry is not finite.
   Pair one;                                  // Any entry.
-  std::uint64_t fingerprint;                 // Of the real parts.
-  int kinds;                                 // Of entries: 0, 1, or 2 for more.
+  std::uint64_t fingerprint;
+  int kinds;  // Of entries: 0, 1, or 2 for more.
 
-  MM_HOST_DEVICE void add(Pair x, std::int64_t place) {
+  MM_HOST_DEVICE void add(Pair x, std::int64_t place, bool conjugated = false) {
     const bool finite = std::isfinite(x.real) && std::isfinite(x.imag);
     note(finite ? largest_part(x) : INFINITY, x, 1);
-    fingerprint += fingerprint_term(x.real, place);
+    fingerprint += fingerprint_term(x, place, conjugated);
     const std::uint64_t rank = static_cast<std::uint64_t>(place + 1) * 0x9e3779b97f4a7c15;
     for (int i = 0; i < samples; ++i) {
       if (place % samples == i) offer(i, x, rank);

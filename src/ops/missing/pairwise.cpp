@@ -178,7 +178,8 @@ class Expanding final : public PanelTransform {
                              .outlines = memory_.outlines.array<Outline>(),
                              .origins = last ? memory_.origins.array<Origin>() + vector : nullptr,
                              .flat = flat != nullptr ? flat + vector : nullptr,
-                             .centers = job_.normalize != Normalize::cosine});
+                             .centers = job_.normalize != Normalize::cosine,
+                             .conjugated = first_vector > 0});
     traced_ = true;
   }
 

@@ -44,7 +44,8 @@ void trace_rows(const Trace& trace) {
     std::array<Outline, side> found{};
     for (std::int64_t left = 0; left < panel.cols; left += side) {
       Tile<Value>(panel, top, left).for_each([&](Value x, std::int64_t row, std::int64_t col) {
-        if (!trace.reading.is_missing(x)) found[row - top].add(to_pair(x), trace.first_col + col);
+        if (!trace.reading.is_missing(x))
+          found[row - top].add(to_pair(x), trace.first_col + col, trace.conjugated);
       });
     }
     for (std::int64_t row = top; row < std::min(top + side, panel.rows); ++row) {

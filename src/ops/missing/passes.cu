@@ -66,7 +66,8 @@ __global__ void __launch_bounds__(threads) trace_rows(Trace trace, Tiling tiling
     Outline found{};
     for (std::int64_t col = lane; row < panel.rows && col < panel.cols; col += lanes) {
       const Value x = wide_entry<Value>(panel, row, col);
-      if (!trace.reading.is_missing(x)) found.add(to_pair(x), trace.first_col + col);
+      if (!trace.reading.is_missing(x))
+        found.add(to_pair(x), trace.first_col + col, trace.conjugated);
     }
     // Each round reads the upper half of the lanes that are left, and writes only the lower.
     gathered[thread] = found;

@@ -67,6 +67,7 @@ struct Trace {
   Origin* origins;    // If not null, the outlines are then whole, and give these.
   std::int8_t* flat;  // Then too, unless null, 1 for each row that can have no length of 1.
   bool centers;
+  bool conjugated;  // Whether they are B's own columns.
 
   void run() const;
   void launch(CUstream_st* stream) const;
@@ -189,11 +190,11 @@ struct FinishPairs {
         defined = defined && spread > least_spread * squares;
         xy = xy * (1 / ::sqrt(spread));
       }
-      const std::int64_t diagonal = block.gram ? block.place.row - block.place.col : INT64_MAX;
-      xy = ClampCosines{{}, diagonal}.entry(xy, i, j);
-      if constexpr (std::is_same_v<Value, double>) {
-        if (xy > nearly_one && of_rows[i].fingerprint == of_cols[j].fingerprint) xy = 1;
-      }
+      const bool same = block.gram && block.place.row + i == block.place.col + j;
+      const bool equal =
+          same ? squared(xy) >= 0
+               : to_pair(xy).real > nearly_one && of_rows[i].fingerprint == of_cols[j].fingerprint;
+      xy = equal ? from_pair<Value>({1, 0}) : clamped(xy);
     }
     if (!defined) block.spot(found, i, j);
     return defined ? xy : none;

@@ -32,6 +32,20 @@ MM_HOST_DEVICE std::uint64_t fingerprint_term(double entry, std::int64_t place) 
          std::bit_cast<Words>(entry + 0.0)[1] * key;
 }
 
+// A complex vector has a cosine of 1 with its conjugate, so B's columns are `conjugated`.
+MM_HOST_DEVICE std::uint64_t fingerprint_term(Pair entry, std::int64_t place, bool conjugated) {
+  return fingerprint_term(entry.real, 2 * place) +
+         fingerprint_term(conjugated ? -entry.imag : entry.imag, 2 * place + 1);
+}
+
+// A product of unit vectors, within the unit circle.
+MM_HOST_DEVICE double clamped(double cosine) { return cosine > 1 ? 1 : cosine < -1 ? -1 : cosine; }
+MM_HOST_DEVICE Pair clamped(Pair cosine) {
+  if (!(squared(cosine) > 1)) return cosine;
+  const double size = ::sqrt(squared(cosine));
+  return {cosine.real / size, cosine.imag / size};
+}
+
 // On the CPU, for the rows of a real panel that starts at column `col` of its vectors.
 void add_fingerprints(const View& panel, std::int64_t col, Moments* moments);
 

@@ -39,7 +39,7 @@ Normalizer::Normalizer(const Job& job, const Site& site, Allocator& memory)
       plan_(site.plan),
       products_(site.products),
       passes_(statistics_passes(job, site.plan)),
-      fingerprints_late_(site.device.info().gpu < 0 && !passes_.vectors) {
+      fingerprints_late_(site.device.info().gpu < 0 && !passes_.vectors && !is_complex(job.type)) {
   const Memory own = buffers_of(job, site.plan, memory);
   auto* marks = own.zero_norms.array<std::int8_t>();
   const auto bytes = [](const Buffers& buffers) {
@@ -87,6 +87,7 @@ void Normalizer::follow(const Step& step, const View& sums, const Filter* filter
   if (!matches_equals_ || !step.last || rounded) return;
   MatchEquals match{sums, vectors_of(a_, step.a), nullptr, filter != nullptr ? *filter : Filter{}};
   match.cols = step.diagonal ? match.rows : vectors_of(b_, step.b.transposed());
+  if (is_complex(sums.type)) return enqueue(products_, ClampCosines{sums, match.rows, match.cols});
   if (fingerprints_late_) {
     match.row_vectors = a_.given;
     match.col_vectors = (step.diagonal ? a_ : b_).given;
@@ -141,6 +142,7 @@ void Normalizer::measure_vectors(const Side& side, const View& panel, const Wind
                   .zero_norm = side.zero_norms != nullptr ? side.zero_norms + window.row : nullptr,
                   .noise = noise_of_mean(job_.m()),
                   .fingerprints = matches_equals_ && !fingerprints_late_,
+                  .conjugated = &side == &b_ && !job_.gram,
                   .seen = window.col,
                   .scratch = side.scratch});
 }

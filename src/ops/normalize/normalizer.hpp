@@ -85,7 +85,7 @@ class Normalizer final : public PanelTransform {
   const Plan& plan_;
   Queue& products_;
   StatisticsPasses passes_;
-  bool matches_equals_ = makes_unit_vectors(job_.normalize) && !is_complex(job_.type);
+  bool matches_equals_ = makes_unit_vectors(job_.normalize);
   bool fingerprints_late_;  // See MatchEquals.
   Moments* features_;
   View zero_norms_;

@@ -4,7 +4,6 @@
 #include <array>
 
 #include "cpu/tiles.hpp"
-#include "ops/normalize/equals.hpp"
 #include "ops/normalize/real_passes.hpp"
 
 namespace mm {
@@ -16,15 +15,21 @@ void measure_rows(const Measure& measure) {
   const View& panel = measure.reading.panel;
   for_each_band(panel, [&](std::int64_t top) {
     std::array<Moments, side> found{};
+    std::array<std::uint64_t, side> prints{};
     for (std::int64_t left = 0; left < panel.cols; left += side) {
       Tile<Pair> tile(panel, top, left);
       for (std::int64_t row = top; row < tile.bottom(); ++row) {
         found[row - top] =
             merged(found[row - top], measure.moments_of(tile.line(row), row, left, 1));
       }
+      if (!measure.fingerprints) continue;
+      tile.for_each([&](Pair x, std::int64_t row, std::int64_t col) {
+        prints[row - top] += measure.fingerprint_of(x, col);
+      });
     }
     for (std::int64_t row = top; row < std::min(top + side, panel.rows); ++row) {
       measure.record(row, found[row - top]);
+      measure.moments[row].add_to_fingerprint(prints[row - top]);
     }
   });
 }
@@ -50,7 +55,8 @@ void clamp_tiles(const ClampCosines& clamp) {
 }  // namespace
 
 void Measure::run() const {
-  is_complex(reading.panel.type) ? measure_rows(*this) : run_on_reals(*this);
+  if (is_complex(reading.panel.type)) return measure_rows(*this);
+  run_on_reals(*this);
   if (fingerprints) add_fingerprints(reading.panel, seen, moments);
 }
 

@@ -1,7 +1,6 @@
 #include "ops/normalize/passes.hpp"
 
 #include "kernels/passes/entrywise.cuh"
-#include "ops/normalize/equals.hpp"
 #include "ops/normalize/narrow_passes.hpp"
 
 namespace mm {
@@ -33,10 +32,8 @@ __global__ void __launch_bounds__(threads, 2)
 #pragma unroll
       for (int i = 0; i < run_length; ++i) {
         entries[i] = read<Value>(panel, row, min(col + i * lanes, panel.cols - 1));
-        if constexpr (std::is_same_v<Value, double>) {
-          if (measure.fingerprints && col + i * lanes < panel.cols)
-            print += fingerprint_term(entries[i], measure.seen + col + i * lanes);
-        }
+        if (measure.fingerprints && col + i * lanes < panel.cols)
+          print += measure.fingerprint_of(entries[i], col + i * lanes);
       }
       found = merged(found, measure.moments_of(entries, row, col, lanes));
     }

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "ops/normalize/moments.hpp"
+#include "ops/normalize/equals.hpp"
 #include "stream/execute/pass.hpp"
 
 namespace mm {
@@ -22,8 +22,9 @@ struct Measure {
   std::int8_t* zero_norm =
       nullptr;                // If not null, gets 1 for each row that cannot have a length of 1.
   double noise = 0;           // noise_of_mean() for a feature.
-  bool fingerprints = false;  // Whether it takes those too, of real vectors that lack no entry.
-  std::int64_t seen = 0;      // For that, the entries of a line before this panel's.
+  bool fingerprints = false;  // Whether it takes those too, of vectors that lack no entry.
+  bool conjugated = false;    // For that, whether they are B's own columns,
+  std::int64_t seen = 0;      // and the entries of a line before this panel's.
   View scratch{};             // A row of bytes that it may overwrite.
 
   void run() const;
@@ -62,6 +63,13 @@ struct Measure {
     double spread = 0;
     for (std::size_t i = 0; i < most; ++i) spread += counts[i] ? squared(entries[i] - mean) : 0;
     return {count, range, to_pair(pivot), to_pair(mean), spread};
+  }
+
+  [[nodiscard]] MM_HOST_DEVICE std::uint64_t fingerprint_of(double entry, std::int64_t col) const {
+    return fingerprint_term(entry, seen + col);
+  }
+  [[nodiscard]] MM_HOST_DEVICE std::uint64_t fingerprint_of(Pair entry, std::int64_t col) const {
+    return fingerprint_term(entry, seen + col, conjugated);
   }
 
   // Takes all that this panel has of a row.
@@ -146,29 +154,21 @@ struct Rescale {
   }
 };
 
-// The sums are products of complex unit vectors, so any that rounding took past 1 in size are put
-// back.
+// MatchEquals, for complex vectors.
 struct ClampCosines {
   View sums;
-
-  // Sum (i, j) is that of a unit vector with itself if j - i is this. It is then 1, unless NaN.
-  std::int64_t unit_diagonal = INT64_MAX;
+  const Moments* rows;
+  const Moments* cols;
 
   void run() const;
   void launch(CUstream_st* stream) const;
-  [[nodiscard]] std::vector<View> memory() const { return {sums}; }
-
-  template <class Value>
-  [[nodiscard]] MM_HOST_DEVICE Value entry(Value sum, std::int64_t row, std::int64_t col) const {
-    if (col - row == unit_diagonal && squared(sum) >= 0) return from_pair<Value>({1, 0});
-    return squared(sum) > 1 ? direction_of(sum) : sum;
+  [[nodiscard]] std::vector<View> memory() const {
+    return {sums, bytes_of(rows, sums.rows), bytes_of(cols, sums.cols)};
   }
 
- private:
-  static MM_HOST_DEVICE double direction_of(double x) { return x < 0 ? -1 : 1; }
-  static MM_HOST_DEVICE Pair direction_of(Pair x) {
-    const double size = ::sqrt(squared(x));
-    return {x.real / size, x.imag / size};
+  [[nodiscard]] MM_HOST_DEVICE Pair entry(Pair sum, std::int64_t i, std::int64_t j) const {
+    const bool equal = sum.real > nearly_one && rows[i].fingerprint() == cols[j].fingerprint();
+    return equal ? Pair{1, 0} : clamped(sum);
   }
 };
 

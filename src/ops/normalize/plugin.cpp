@@ -8,19 +8,6 @@
 namespace mm {
 namespace {
 
-class Clamping final : public BlockEpilogue {
- public:
-  Clamping(Queue& products, bool gram) : products_(products), gram_(gram) {}
-
-  void apply(const Window& block, const View& sums) override {
-    enqueue(products_, ClampCosines{sums, gram_ ? block.row - block.col : INT64_MAX});
-  }
-
- private:
-  Queue& products_;
-  bool gram_;
-};
-
 class Normalization final : public Plugin {
  public:
   Normalization(Job job, std::optional<Type> scaled) : job_(std::move(job)), scaled_(scaled) {}
@@ -39,8 +26,8 @@ class Normalization final : public Plugin {
     // The error of a short sum is lost in rounding to 16 bits, so equal vectors get 1 by
     // themselves.
     const bool narrows = job_.out_type != job_.product_type() && !(scaled_ && job_.k() <= 2048);
-    work.defers_scalars |=
-        active_ && makes_unit_vectors(job_.normalize) && (clamps_ || !bare || narrows);
+    work.defers_scalars |= active_ && makes_unit_vectors(job_.normalize) &&
+                           (is_complex(job_.type) || !bare || narrows);
   }
 
   void reserve(const Plan& plan, Allocator& memory) const override {
@@ -71,15 +58,13 @@ class Normalization final : public Plugin {
 
   Stages start(const Site& site, Allocator& memory) const override {
     if (!active_) return {};
-    return {std::make_unique<Normalizer>(job_, site, memory),
-            clamps_ ? std::make_unique<Clamping>(site.products, job_.gram) : nullptr};
+    return {std::make_unique<Normalizer>(job_, site, memory), nullptr};
   }
 
  private:
   Job job_;
   std::optional<Type> scaled_;  // The type of products that an epilogue scales, if they are.
   bool active_ = job_.multiplies();
-  bool clamps_ = active_ && makes_unit_vectors(job_.normalize) && is_complex(job_.type);
 };
 
 }  // namespace
