@@ -18,12 +18,13 @@ Problem large(Type type, Type output) {
 }
 
 // "cublas" unless the best of matmill's own is predicted to gain enough on it.
-std::string choice(const Gpu& gpu, Type type) {
-  const Problem problem = large(type, type);
+std::string choice(const Gpu& gpu, const Problem& problem) {
   const Chosen own = choose(own_kernels(), problem, gpu, SIZE_MAX);
   return own.offer.seconds < cublas_kernel().least_seconds(problem, gpu) ? own.operation->name()
                                                                          : "cublas";
 }
+
+std::string choice(const Gpu& gpu, Type type) { return choice(gpu, large(type, type)); }
 
 TEST(Cards, EmulateF32WhereTheirTensorCoresAreFarFaster) {
   EXPECT_EQ(choice(t4, Type::f32), "split-turing-128x64");
@@ -54,6 +55,15 @@ TEST(Cards, KeepRoomForMoreModuliWhereFp64IsSlowAndWorkspaceAllows) {
 TEST(Cards, LeavePlainHalvesToCublasUnlessMeasured) {
   for (const Card& each : cards)
     EXPECT_EQ(choice(each.described(), Type::f16) == "cublas", each.key != "h100") << each.key;
+}
+
+TEST(Cards, LeaveI8ToCublasOnlyInTheLayoutThatGetsItsTensorCores) {
+  Problem problem = large(Type::i8, Type::i32);
+  for (const char* key : {"t4", "a100", "rtx4090"})
+    EXPECT_NE(choice(card(key), problem).find("int8"), std::string::npos) << key;
+  problem.b = problem.b.transposed();
+  for (const char* key : {"t4", "a100", "rtx4090"})
+    EXPECT_EQ(choice(card(key), problem), "cublas") << key;
 }
 
 TEST(Cards, KeepTheirTensorCoresUnderAnEpilogue) {

@@ -80,13 +80,20 @@ void call(const Problem& problem, void* workspace, std::size_t bytes, CUstream_s
   product.launch(problem, methods.front().algo, workspace, bytes, stream);
 }
 
+// Its manual gives i8 tensor cores only if both operands run along k. Otherwise it has dp4a.
+int peak_of(const Problem& problem, const Gpu& gpu) {
+  constexpr int dp4a_peak = 256;
+  const int peak = gpu.architecture->peak(real_type(problem.type()), problem.precision);
+  const bool along_k = row_pitch(problem.a) && row_pitch(problem.b.transposed());
+  return problem.type() == Type::i8 && !along_k ? std::min(peak, dp4a_peak) : peak;
+}
+
 // What its units and its memory allow. It has no emulation.
 double rate_seconds(const Problem& problem, const Gpu& gpu) {
   const Type type = real_type(problem.type());
   const double bytes = bytes_of(problem.a) + bytes_of(problem.b) +
                        bytes_of(problem.dst) * (problem.beta != 0 ? 2 : 1);
-  return std::max(seconds_at(gpu.architecture->peak(type, problem.precision), problem, gpu) /
-                      cublas_share(type),
+  return std::max(seconds_at(peak_of(problem, gpu), problem, gpu) / cublas_share(type),
                   pass_seconds(bytes, gpu) - launch_seconds);
 }
 
