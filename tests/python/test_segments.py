@@ -144,6 +144,21 @@ def test_experts_have_their_own_biases(torch, operators, normal, bias_shape):
     assert torch.autograd.gradcheck(layer, inputs, check_forward_ad=True, fast_mode=True)
 
 
+def test_the_gradient_of_experts_biases_is_the_same_in_every_run(torch, operators, normal):
+    x, weight, bias, grad = (
+        normal(*shape, dtype=torch.float32)
+        for shape in [(6000, 8), (3, 40, 8), (3, 40), (6000, 40)]
+    )
+    offsets = torch.tensor([1000, 1000, 6000], device=x.device)
+    result = operators.linear(x, weight, bias, offsets=offsets)
+    first, *others = (
+        torch.autograd.grad(result, bias, grad, retain_graph=True)[0] for _ in range(5)
+    )
+    expected = torch.stack([part.double().sum(0) for part in grad.split([1000, 0, 5000])])
+    torch.testing.assert_close(first.double(), expected, rtol=0, atol=1e-3)
+    assert all(torch.equal(first, other) for other in others)
+
+
 @pytest.mark.parametrize(
     ("shapes", "ends"),
     [

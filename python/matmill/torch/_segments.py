@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 BLOCK = 128
-Product = Callable[[Tensor, Tensor, torch.dtype], Tensor]
+Product = Callable[..., Tensor]
 
 
 def has_blocks(a: Tensor, b: Tensor, scale_a: Tensor | None, scale_b: Tensor | None) -> bool:
@@ -26,6 +26,17 @@ def _group_of_each(length: int, offsets: Tensor) -> Tensor:
     return torch.searchsorted(ends, places, right=True).clamp(max=offsets.shape[0] - 1)
 
 
+def _block_sums(x: Tensor, side: int, count: int, dtype: torch.dtype) -> Tensor:
+    if count == x.shape[side]:
+        return x
+    if count == 1:
+        return x.sum(side, keepdim=True, dtype=dtype)
+    padding = (0, 0) * (-1 - side) + (0, count * BLOCK - x.shape[side])
+    return (
+        torch.nn.functional.pad(x, padding).unflatten(side, (count, BLOCK)).sum(side, dtype=dtype)
+    )
+
+
 class _Spread:
     """From scales, or a bias, to the entries of the matrix that they cover, and back.
 
@@ -33,32 +44,39 @@ class _Spread:
     """
 
     def __init__(self, few: Tensor, shape: Any, offsets: Tensor | None, axis: int) -> None:
-        def along(side: int) -> Tensor:
-            count, length = few.shape[side], shape[side]
-            step = 1 if count == length else BLOCK if count > 1 else length + 1
-            return torch.arange(length, device=few.device) // step
-
-        index = along(-2).unsqueeze(1) * few.shape[-1] + along(-1)
-        self._flat_from = -2
-        if offsets is not None and len(shape) == 2 and few.ndim == 3:
-            groups = _group_of_each(shape[axis], offsets).clamp(max=few.shape[0] - 1)
-            index = index + groups.unsqueeze(-3 - axis) * (few.shape[-2] * few.shape[-1])
-            self._flat_from = 0
         self._few = few
-        self._index = index
+        self._shape = shape
+        self._axis = axis
+        self._groups = None
+        if offsets is not None and len(shape) == 2 and few.ndim == 3:
+            self._groups = _group_of_each(shape[axis], offsets).clamp(max=few.shape[0] - 1)
 
     def of(self, few: Tensor) -> Tensor:
-        spread = few.flatten(self._flat_from).index_select(-1, self._index.flatten())
-        return spread.view(*spread.shape[:-1], *self._index.shape)
+        rows, cols = self._along(-2).unsqueeze(1), self._along(-1)
+        if self._groups is None:
+            return few[..., rows, cols]
+        return few[self._groups.unsqueeze(-3 - self._axis), rows, cols]
 
-    def sums(self, entries: Tensor) -> Tensor:
-        size = self._few.flatten(self._flat_from).shape[-1]
+    def sums(self, entries: Tensor, product: Product) -> Tensor:
+        """They are the same in every run, which on a GPU those of index_add are not."""
+        few, axis = self._few, self._axis
         dtype = torch.promote_types(entries.dtype, torch.float32)
-        zeros = entries.new_zeros((*entries.shape[:-2], size), dtype=dtype)
-        sums = zeros.index_add(-1, self._index.flatten(), entries.flatten(-2).to(dtype))
-        shape = self._few.shape
-        sums = sums.view(*entries.shape[:-2], *shape[self._flat_from :])
-        return sums.sum_to_size(shape).to(self._few.dtype)
+        for side in -2, -1:
+            if self._groups is None or side != axis:
+                entries = _block_sums(entries, side, few.shape[side], dtype)
+        if self._groups is not None:
+            owners = self._groups * few.shape[axis] + self._along(axis)
+            each = torch.arange(few.shape[0] * few.shape[axis], device=few.device)
+            ends = torch.searchsorted(owners, each, right=True)
+            lines = entries.movedim(axis, 0)
+            sums = product(lines.new_ones(1, lines.shape[0]), lines, dtype, offsets=ends)
+            entries = sums.view(few.shape[0], few.shape[axis], lines.shape[1]).movedim(1, axis)
+        return entries.to(dtype).sum_to_size(few.shape).to(few.dtype)
+
+    def _along(self, side: int) -> Tensor:
+        count, length = self._few.shape[side], self._shape[side]
+        step = 1 if count == length else BLOCK if count > 1 else length + 1
+        return torch.arange(length, device=self._few.device) // step
 
 
 class _Operand:
@@ -71,10 +89,14 @@ class _Operand:
     def value(self) -> Tensor:
         return self._scaled(self._wide)
 
-    def gradients(self, grad: Tensor, of_scale: bool) -> tuple[Tensor, Tensor | None]:
+    def gradients(
+        self, grad: Tensor, of_scale: bool, product: Product
+    ) -> tuple[Tensor, Tensor | None]:
         """Of the operand and of its scales, from that of their product."""
         own = self._scaled(grad).sum_to_size(self._given.shape).to(self._given.dtype)
-        return own, self._spread.sums(grad * self._wide) if self._spread and of_scale else None
+        if not (self._spread and of_scale):
+            return own, None
+        return own, self._spread.sums(grad * self._wide, product)
 
     def tangents(self, own: Tensor | None, of_scale: Tensor | None) -> list[Tensor]:
         terms = [] if own is None else [self._scaled(own.to(self._wide.dtype))]
@@ -106,15 +128,15 @@ def gradients(
     if output is not None:
         grad = grad.masked_fill(output <= 0, 0)
     if wants_bias:
-        grad_bias = _Spread(bias, grad.shape, offsets, -2).sums(grad)
+        grad_bias = _Spread(bias, grad.shape, offsets, -2).sums(grad, product)
     if wants_a or wants_scale_a:
         right = b.value().mT
         of_value = product(grad.to(right.dtype), right, right.dtype)
-        grad_a, grad_scale_a = a.gradients(of_value, wants_scale_a)
+        grad_a, grad_scale_a = a.gradients(of_value, wants_scale_a, product)
     if wants_b or wants_scale_b:
         left = a.value().mT
         of_value = product(left, grad.to(left.dtype), left.dtype)
-        grad_b, grad_scale_b = b.gradients(of_value, wants_scale_b)
+        grad_b, grad_scale_b = b.gradients(of_value, wants_scale_b, product)
     return grad_a, grad_b, None, grad_bias, None, grad_scale_a, grad_scale_b
 
 
