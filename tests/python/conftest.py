@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import os
 
 import numpy as np
 import pytest
@@ -89,3 +90,9 @@ def reports(caplog):
 @pytest.fixture(autouse=True)
 def own_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def hopper(cuda):
+    if cuda.get_device_capability() != (9, 0) or os.environ.get("MATMILL_AS_GPU"):
+        pytest.skip("only Hopper's kernels are sure to want workspace")

@@ -215,9 +215,7 @@ def ones(gpu):
     return torch.ones(2048, 2048, device="cuda")
 
 
-def test_workspace_is_pytorchs_and_may_be_refused(ones, monkeypatch):
-    if torch.cuda.get_device_capability() != (9, 0):
-        pytest.skip("only Hopper's kernels are sure to want workspace")
+def test_workspace_is_pytorchs_and_may_be_refused(ones, hopper, monkeypatch):
     torch.cuda.reset_peak_memory_stats()
     result = matmill.torch.matmul(ones, ones)
     assert torch.cuda.max_memory_allocated() > torch.cuda.memory_allocated() + ones.nbytes // 2

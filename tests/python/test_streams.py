@@ -94,9 +94,7 @@ def test_cupy_reuses_an_operand_only_after_a_named_stream_has_read_it(cuda, cupy
 
 
 @pytest.mark.parametrize("options", [{}, {"precision": "auto"}])
-def test_workspace_is_pytorchs(torch, cuda, options):
-    if cuda.get_device_capability() != (9, 0):
-        pytest.skip("only Hopper's kernels are sure to want workspace")
+def test_workspace_is_pytorchs(torch, cuda, hopper, options):
     x = torch.ones(2048, 2048, device="cuda")
     before = cuda.memory_allocated()
     cuda.reset_peak_memory_stats()
@@ -105,9 +103,7 @@ def test_workspace_is_pytorchs(torch, cuda, options):
     assert cuda.max_memory_allocated() > cuda.memory_allocated() + x.nbytes // 2
 
 
-def test_workspace_is_cupys_except_in_a_graph(cuda, cupy):
-    if cuda.get_device_capability() != (9, 0):
-        pytest.skip("only Hopper's kernels are sure to want workspace")
+def test_workspace_is_cupys_except_in_a_graph(hopper, cupy):
     pool = cupy.cuda.MemoryPool()
     with cupy.cuda.Stream(non_blocking=True) as stream:
         x, out = cupy.ones((2048, 2048), np.float32), cupy.zeros((2048, 2048), np.float32)

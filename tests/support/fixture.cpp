@@ -38,6 +38,20 @@ bool takes_f16(const std::string& kernel) {
   }
 }
 
+std::vector<Target> find_gpu_targets() {
+  std::vector<Target> targets{{Where::gpu}};
+  try {
+    for (const KernelInfo& kernel : gpu_context().kernels()) {
+      if (kernel.name.starts_with("grouped")) continue;  // They take no ordinary product.
+      targets.push_back({Where::gpu, kernel.name, kernel.unusable, !takes_f16(kernel.name)});
+    }
+  } catch (const Error& error) {
+    if (error.status() != Status::no_device) throw;
+    targets.front().unusable = error.what();
+  }
+  return targets;
+}
+
 }  // namespace
 
 std::ostream& operator<<(std::ostream& out, const Target& target) {
@@ -49,16 +63,7 @@ std::ostream& operator<<(std::ostream& out, const Target& target) {
 }
 
 std::vector<Target> gpu_targets() {
-  std::vector<Target> targets{{Where::gpu}};
-  try {
-    for (const KernelInfo& kernel : gpu_context().kernels()) {
-      if (kernel.name.starts_with("grouped")) continue;  // They take no ordinary product.
-      targets.push_back({Where::gpu, kernel.name, kernel.unusable, !takes_f16(kernel.name)});
-    }
-  } catch (const Error& error) {
-    if (error.status() != Status::no_device) throw;
-    targets.front().unusable = error.what();
-  }
+  static const std::vector<Target> targets = find_gpu_targets();
   return targets;
 }
 

@@ -12,6 +12,9 @@ namespace matmill::test {
 Memory::Memory(Where where, std::size_t size) : where_(where), size_(size) {
 #ifdef MATMILL_HAS_CUDA
   if (where == Where::gpu) {
+    // This keeps a page for small allocations. The driver maps pages for one process at a time.
+    static void* anchor = nullptr;
+    if (anchor == nullptr) cuda(cudaMalloc(&anchor, 1));
     void* data = nullptr;
     cuda(cudaMalloc(&data, size));
     data_.reset(static_cast<unsigned char*>(data), cudaFree);

@@ -87,5 +87,7 @@ def test_graphs_on_a_gpu(real):
 
 
 def test_the_program_can_have_all_the_memory_of_the_gpu(real):
-    went = real("full_memory").went
-    assert went == {"Sgemm_v2": {"matmill": 2, "cuBLAS: there is no memory to spare": 1}}
+    done = real("full_memory")
+    if "8192, f32 to f32: cublas" in done.stderr:
+        pytest.skip("this card does not emulate f32, so matmill has no memory to give up")
+    assert done.went == {"Sgemm_v2": {"matmill": 2, "cuBLAS: there is no memory to spare": 1}}
