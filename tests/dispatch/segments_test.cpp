@@ -37,6 +37,23 @@ TEST(Groups, RunOnHoppersTensorCoresAlongAnyAxis) {
   }
 }
 
+TEST(Groups, OfFewRowsGetNarrowTilesSoThatTheLastAreBrief) {
+  Problem problem = grouped(Type::bf16, Along::m, 10000, 1024, 6144);
+  for (View* view : {&problem.a, &problem.b, &problem.addend, &problem.dst}) view->batch = 200;
+  EXPECT_NE(chosen(problem, h100), "grouped-128x256");
+}
+
+TEST(BlockScales, TradeAStageForDeferredStoresOnlyIfKIsShort) {
+  for (const std::int64_t k : {1024, 16384}) {
+    Problem problem = described(Type::e4m3, 8192, 8192, k);
+    problem.b = problem.a.transposed();
+    problem.addend.type = problem.dst.type = Type::bf16;
+    problem.blocks.any = true;
+    EXPECT_EQ(chosen(problem, h100),
+              k == 1024 ? "grouped-fp8-128x256-short" : "grouped-fp8-128x256");
+  }
+}
+
 TEST(Groups, RefuseAKernelOfTheOtherList) {
   const Problem problem = grouped(Type::bf16, Along::m, 64, 64, 64);
   EXPECT_EQ(kernel_list_for(problem, "grouped").data(), segmented_kernel_list().data());

@@ -43,7 +43,7 @@ TEST(HopperSchedule, DividesExactly) {
   for (const int divisor : {1, 2, 3, 7, 64, 641, 65'537, (1 << 26) - 1, 1 << 26}) {
     for (const int x : {0, divisor - 1, divisor, 31 * divisor - 1, 31 * divisor, INT32_MAX}) {
       int rest = x;
-      EXPECT_EQ(sm90::Divisor(divisor).divide(rest), x / divisor);
+      EXPECT_EQ(Divisor(divisor).divide(rest), x / divisor);
       EXPECT_EQ(rest, x % divisor);
     }
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/common/divisor.hpp"
 #include "kernels/common/tile_grid.hpp"
 
 namespace mm {
@@ -28,8 +29,10 @@ struct GroupGrid {
         tile_m(height),
         tile_n(width),
         across(ceil_div(n, width)),
-        raster(
-            std::max(1, static_cast<int>(std::lround(std::sqrt(1.0 * slots * width / height))))) {}
+        raster(std::max(1, static_cast<int>(std::lround(std::sqrt(1.0 * slots * width / height))))),
+        by_tile_m(height),
+        by_matrix(divisor_of(ceil_div(m, height))),
+        by_band(divisor_of(raster)) {}
 
   // Whether 32 bits can count its tiles.
   static bool holds(const Problem& problem, int height, int width) {
@@ -62,6 +65,17 @@ struct GroupGrid {
   int tile_n;
   int across;
   int raster;  // The rows of tiles that are walked together, so that they share B in the L2 cache.
+
+  // A block loads nothing until it has found its first tile, so the host prepares these divisions.
+  Divisor by_tile_m;
+  Divisor by_matrix;  // By the tiles in all of m,
+  Divisor by_band;    // and in `raster` rows.
+
+ private:
+  // No index reaches 2^30.
+  [[nodiscard]] Divisor divisor_of(std::int64_t rows) const {
+    return Divisor(static_cast<int>(std::clamp<std::int64_t>(rows * across, 1, 1 << 30)));
+  }
 };
 
 struct GroupTile {

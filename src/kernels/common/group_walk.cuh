@@ -16,16 +16,13 @@ class GroupWalk {
     if (grid_.groups.are(Along::m)) {
       if (!find_rows(index, tile)) return {};
     } else {
-      const int each = down(tile) * grid_.across;
-      tile.matrix = index / each;
-      index -= tile.matrix * each;
+      tile.matrix = grid_.by_matrix.divide(index);
       if (tile.matrix >= grid_.matrices) return {};
       if (grid_.groups.any()) find_terms(tile);
     }
-    const int top = index / (grid_.raster * grid_.across) * grid_.raster;
+    const int top = grid_.by_band.divide(index) * grid_.raster;
     const int height = min(grid_.raster, down(tile) - top);
-    index -= top * grid_.across;
-    const int col = index / height;
+    const auto col = static_cast<int>(static_cast<unsigned>(index) / height);
     const int above = (top + index - col * height) * grid_.tile_m;
     tile.row += above;
     tile.rows -= above;
@@ -46,7 +43,8 @@ class GroupWalk {
   }
 
   __device__ int down(const GroupTile& tile) const {
-    return (tile.rows + grid_.tile_m - 1) / grid_.tile_m;
+    int rows = tile.rows + grid_.tile_m - 1;
+    return grid_.by_tile_m.divide(rows);
   }
 
   // Gives the tile its whole group, and makes the index one within that. A further group has the

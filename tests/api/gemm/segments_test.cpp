@@ -202,7 +202,7 @@ class Segments : public OnTarget {
 // tests/gpu/sanitize.sh runs this one and the next.
 TEST_P(Segments, AlongEachAxis) {
   for (const Types types : {bf16, bf16_to_f32, e4m3, f32, f64}) {
-    Segmented spec{types, {150, 136, 272}};
+    Segmented spec{types, {150, 136, 240}};
     spec.layouts[1] = by_cols;
     if (is_fp8(types.in))
       std::tie(spec.scale_a, spec.scale_b) = std::pair(Covers::run, Covers::square);
@@ -247,6 +247,15 @@ TEST_P(Segments, OfManyTiles) {
       std::tie(spec.scale_a, spec.scale_b) = std::pair(Covers::run, Covers::square);
     check(spec);
   }
+}
+
+// A tile leaves while the next is being multiplied.
+TEST_P(Segments, OfManyTilesOfManyBlocks) {
+  allow_refusing_all();
+  Segmented spec{e4m3, {on_gpu() ? 3000 : 9, on_gpu() ? 3336 : 136, 656}};
+  spec.layouts[1] = by_cols;
+  std::tie(spec.scale_a, spec.scale_b) = std::pair(Covers::run, Covers::square);
+  check(spec);
 }
 
 TEST_P(Segments, WithNoTermsOnlyFinishC) {

@@ -1,6 +1,8 @@
 // The grouped kernel's tactics, costs and launch.
 #include "kernels/sm90/grouped/entry.hpp"
 
+#include <climits>
+
 #include "kernels/common/cost.hpp"
 #include "kernels/sm90/grouped/params.hpp"
 #include "kernels/sm90/limits.hpp"
@@ -13,6 +15,9 @@ namespace {
 constexpr double least_k_tile = 520;         // In cycles, for one thread to ask for its loads.
 constexpr double promoted_cache_gain = 1.5;  // On Rates::cache_bytes.
 constexpr double waiting_slowdown = 1.06;
+constexpr double shallow_slowdown = 1.03;        // With three stages,
+constexpr double shallow_group_slowdown = 1.13;  // or if B then comes from memory for each group.
+constexpr double streaming_overlap = 8;          // For Rates::memory_overlap, over many waves.
 
 // Of one matrix, as params.hpp has it.
 View sliding(View view) {
@@ -87,11 +92,20 @@ double product_cycles(const Shape& shape, const GroupPlan& plan, const Problem& 
       promotes ? plan.cluster.size() > 1 : plan.cluster.m > 1 && problem.groups.are(Along::m);
   const double k_tile =
       std::max(overlapped({multiplying, loading}, rates.pipeline_overlap), least_k_tile) *
-      (waits ? waiting_slowdown : 1);
+      (waits ? waiting_slowdown : 1) *
+      (shape.stages > 3       ? 1
+       : problem.groups.any() ? shallow_group_slowdown
+                              : shallow_slowdown);
+  const bool defers = shape.defers_stores() && is_16_bit(problem.dst.type) && tiles > plan.slots;
   const double tile = plan.grid.likely_k_tiles(shape.tile_k()) * k_tile + rates.persistent_tile +
-                      area * rates.epilogue_entry;
+                      area * rates.epilogue_entry * (defers ? 0.5 : 1);
   const double bytes = bytes_of(plan.a.lines) + bytes_of(plan.b.lines) + bytes_of(problem.dst);
-  return rates.persistent_start + beside_memory(std::ceil(tiles / plan.slots) * tile, bytes, gpu);
+  const double waves = std::ceil(tiles / plan.slots) * tile;
+  if (!problem.groups.are(Along::m))
+    return rates.persistent_start + beside_memory(waves, bytes, gpu);
+  // Uneven groups leave a last few tiles, which run while the memory is idle.
+  return rates.persistent_start +
+         overlapped({waves, memory_cycles(bytes, gpu) + tile}, streaming_overlap);
 }
 
 // What the persistent kernel's parts need to know.
@@ -114,6 +128,11 @@ Problem shared_epilogue(const Problem& problem) {
     rest.addend = sliding(problem.addend);
   }
   return rest;
+}
+
+// Deferred chunks are sent, the addend is prefetched, and the last is cleared of other groups.
+int busy_k_tiles(const Shape& shape, const Problem& problem) {
+  return shape.defers_stores() || problem.beta != 0 ? 4 : problem.groups.are(Along::k) ? 2 : 1;
 }
 
 class Grouped final : public Operation {
@@ -176,7 +195,7 @@ class Grouped final : public Operation {
     const Setup setup{shape, plan, rest, launch};
 
     MainloopParams loads{LoadParams(setup), scales_in_mainloop(problem),
-                         problem.groups.are(Along::k)};
+                         problem.groups.are(Along::k), busy_k_tiles(shape, problem)};
     if (const int rows = loaded_rows(problem); rows < tile_m && own.cluster.n == 1) {
       loads.a = map_rows(own.a.lines, rows);
       loads.stage_bytes[0] = rows * line_bytes;
@@ -184,6 +203,8 @@ class Grouped final : public Operation {
     loads.policies[0] = policy_for(own.a, grid.across, gpu);
     loads.policies[1] = policy_for(own.b, static_cast<int>(std::ceil(grid.likely_down())), gpu);
     GroupStoreParams stores{StoreParams(setup), loads.scales.any() ? problem.unscaled() : problem};
+    stores.bare = problem.alpha == 1 && problem.beta == 0 && stores.of_groups.epilogue.empty() &&
+                  stores.tma_cols == INT_MAX;
     stores.policy = outgrows_cache(problem.dst, gpu) ? Policy::evict_first : Policy::normal;
 
     launch_prepare(own.a, own.b, launch.stream);

@@ -65,11 +65,13 @@ struct ScaleParams {
 struct MainloopParams : LoadParams {
   ScaleParams scales;  // Those that the epilogue lacks.
   bool along_k;
+  int busy_k_tiles;  // The last of a tile, during which there is other work.
 };
 
 // The persistent kernel's store sees a sliding dst, and so does not know a tile's group.
 struct GroupStoreParams : StoreParams {
   Problem of_groups;  // With alpha, the scales and the bias, which `problem` lacks.
+  bool bare = false;  // Whether the sums are the result. To find that out costs 700 cycles a tile.
 };
 
 struct Variant {

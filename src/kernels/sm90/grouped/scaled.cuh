@@ -17,7 +17,6 @@ class Scaled : public Mainloop<Config, Plain<Config>> {
   static constexpr int width = shape.tile_n / rounds;
   static constexpr int strip = Layout{shape}.strip();
   static constexpr int strips = shape.tile_n / strip;
-  static constexpr int busy_k_tiles = 4;  // The last, during which the epilogue has work.
   using Run = sm90::Accumulator<shape.input, 1, width>;
 
  public:
@@ -129,7 +128,7 @@ class Scaled : public Mainloop<Config, Plain<Config>> {
     begin(0);
     int left = tile.k_tiles - 1;
 #pragma unroll 1
-    for (; left >= busy_k_tiles; --left) {
+    for (; left >= this->params().busy_k_tiles; --left) {
       const int stage = reach_last_round();
       pipeline.wait_until_full();
       begin_next(stage);
@@ -157,10 +156,12 @@ class Scaled : public Mainloop<Config, Plain<Config>> {
     const int words = of_a ? tile_m : scales.each_column ? shape.tile_n : strips;
     const bool wanted = given.view.data != nullptr && job.first_k < job.end_k && vectors > 0;
     const std::int64_t step = wanted ? given.view.col_stride : 0;
+    const std::int64_t stride = wanted ? given.view.row_stride : 0;
+    const float* top = wanted ? given.address(0, job.start / scale_block, job.matrix) : &no_scale;
     const float* from[most];
     for (int i = 0; i < most; ++i) {
       const int vector = first + min((32 * i + lane()) * spacing, vectors - 1);
-      from[i] = wanted ? given.address(vector, job.first_k / scale_block, job.matrix) : &no_scale;
+      from[i] = top + (vector >> given.shift) * stride;
     }
 #pragma unroll 1
     for (int left = max(job.k_tiles, 1); left > 0; --left, pipeline.advance()) {

@@ -37,7 +37,7 @@ class Scheduler {
   explicit __device__ Scheduler(const Params& params) : params_(params) {}
 
   __device__ Rank rank() const { return {params_.cluster}; }
-  __device__ bool shares_stages() const { return true; }
+  __device__ bool shares_stages() const { return params_.cluster.m * params_.cluster.n > 1; }
   __device__ void on_k_tile(int) const {}
   __device__ bool frees_stages(const Tile&) const { return false; }
   __device__ const GroupGrid& grid() const { return params_.grid; }

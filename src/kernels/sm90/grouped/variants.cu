@@ -12,26 +12,38 @@ class GroupStore : public TmaStore<Config> {
   static constexpr bool reuses_stages = false;
 
   __device__ GroupStore(const Params& params, ptx::SharedAddress storage, int warp)
-      : TmaStore<Config>(params, storage, warp), problem_(params.of_groups) {}
+      : TmaStore<Config>(params, storage, warp), params_(params) {}
 
   __device__ __forceinline__ void prepare(const Tile& tile, TileAccumulator<Config>& accumulator) {
     TmaStore<Config>::prepare(tile, accumulator);
-    if (problem_.alpha.real == 1 && !problem_.epilogue.changes_values()) return;
+    const Problem& problem = params_.of_groups;
+    if (is_bare()) return;
+    if (problem.alpha.real == 1 && !problem.epilogue.changes_values()) return;
     const Job& job = job_in<Config>(tile.index);
     const Place place{job.row + warp_row(), tile.place.col, job.matrix};
     if (__all_sync(~0U, job.first_k < job.end_k))
-      TileFragment<Config>{accumulator, place}.apply_factors(problem_);
-    if (problem_.epilogue.bias.data == nullptr) return;
+      TileFragment<Config>{accumulator, place}.apply_factors(problem);
+    if (problem.epilogue.bias.data == nullptr) return;
 #pragma unroll
     for (int first = 0; first < Config::shape.tile_n; first += 32) {
       auto& group = reinterpret_cast<float(&)[16]>(accumulator.value[0][first / 2]);
-      add_term(problem_.epilogue.bias, 1.0F,
+      add_term(problem.epilogue.bias, 1.0F,
                GroupFragment<Config>{group, {place.row, place.col + first, place.matrix}});
     }
   }
 
+  __device__ __forceinline__ void store(const Tile& tile, TileAccumulator<Config>& accumulator,
+                                        bool stages_free) {
+    if constexpr (!Config::shape.holds) {
+      if (is_bare()) return this->store_bare(tile, accumulator);
+    }
+    TmaStore<Config>::store(tile, accumulator, stages_free);
+  }
+
  private:
-  const Problem& problem_;
+  __device__ bool is_bare() const { return !Config::shape.holds && params_.bare; }
+
+  const Params& params_;
 };
 
 template <Input input, int tile_n, int stages, Summation summation, int chunks>
@@ -42,7 +54,8 @@ struct Config {
                                .stages = stages,
                                .chunks = chunks,
                                .summation = summation,
-                               .registers = registers};
+                               .registers = registers,
+                               .holds = input != Input::fp8};
   static_assert(Layout{shape}.bytes() <= shared_capacity && stages + 2 < job_slots);
 };
 
@@ -75,6 +88,7 @@ std::span<const Variant> variants() {
       variant<fp8, 128, 5, promoted>("grouped-fp8-128x128", of_fp8),
       variant<fp8, 192, 5, promoted, 1>("grouped-fp8-128x192", of_fp8),
       variant<fp8, 256, 4, promoted>("grouped-fp8-128x256", of_fp8),
+      variant<fp8, 256, 3, promoted, 4>("grouped-fp8-128x256-short", "the same, for a short k"),
   };
   return list;
 }

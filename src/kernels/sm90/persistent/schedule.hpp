@@ -7,10 +7,10 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 
 #include "core/problem.hpp"
+#include "kernels/common/divisor.hpp"
 
 namespace mm::sm90 {
 
@@ -49,30 +49,6 @@ struct Fold {
     row = rows - 1 - row;
     col = cols - 1 - col;
   }
-};
-
-// Divides by multiplying, as Granlund and Montgomery do, since the tensor cores wait for it.
-class Divisor {
- public:
-  Divisor() = default;
-  explicit Divisor(int value)
-      : value_(value),
-        shift_(std::bit_width(static_cast<unsigned>(value) - 1)),
-        factor_(static_cast<std::uint32_t>((((1LL << shift_) - value) << 32) / value + 1)) {}
-
-  // Leaves the remainder in x, which is not negative.
-  MM_HOST_DEVICE int divide(int& x) const {
-    const auto whole = static_cast<std::uint32_t>(x);
-    const auto high = static_cast<std::uint32_t>(std::uint64_t{whole} * factor_ >> 32U);
-    const auto quotient = static_cast<int>((whole + high) >> shift_);
-    x -= quotient * value_;
-    return quotient;
-  }
-
- private:
-  int value_ = 1;
-  int shift_ = 0;
-  std::uint32_t factor_ = 1;
 };
 
 // The cluster tiles of one matrix, or of its fold.

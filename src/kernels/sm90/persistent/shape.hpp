@@ -43,6 +43,7 @@ struct Shape {
   Summation summation = Summation::plain;
   Store store = Store::tma;
   int registers = consumer_registers;  // Of a consumer's thread.
+  bool holds = true;                   // Whether a finished tile may wait in spare registers.
 
   [[nodiscard]] constexpr int tile_k() const { return tile_k_of(input); }
   [[nodiscard]] constexpr int consumer_rows() const {
@@ -103,6 +104,12 @@ struct Shape {
     return input == Input::hi_lo && tile_n <= 128;
   }
 
+  // Whether a finished tile of 16 bits waits in its chunks, to leave one at a time during the next.
+  // TMA takes some 2000 cycles to send them all, and would load nothing meanwhile.
+  [[nodiscard]] constexpr bool defers_stores() const {
+    return !holds && chunks > 2 && chunks * 64 == tile_n;
+  }
+
   // How many chunks of a finished tile fit in a warp's spare registers, 16 a thread for each,
   // while the next tile is being multiplied.
   [[nodiscard]] constexpr int held_chunks() const {
@@ -111,7 +118,9 @@ struct Shape {
                               : summation == Summation::promoted ? 2
                                                                  : 1);
     const int spare = (registers - 48 - accumulators) / 16;
-    return store != Store::tma || ping_pong ? 0 : std::clamp(spare, 0, std::min(4, tile_n / 32));
+    return store != Store::tma || ping_pong || !holds
+               ? 0
+               : std::clamp(spare, 0, std::min(4, tile_n / 32));
   }
 };
 

@@ -38,6 +38,7 @@ class TmaStore : public StoreDefaults {
   static constexpr int wide_held_from = groups - std::min(most_held, groups);
   static constexpr int narrow_held_from =
       std::min(groups, 2 * std::max(0, ceil_div(groups, 2) - most_held));
+  static constexpr bool defers = Config::shape.defers_stores();
   static_assert(tile_n % 16 == 0 && (most_held == 0 || slabs == 1));
 
  public:
@@ -84,6 +85,14 @@ class TmaStore : public StoreDefaults {
   __device__ void end() {
     send_all();
     ptx::wait_for_store_reads<0>();
+  }
+
+ protected:
+  // In place of store(), if the sums are the result and TMA takes all of dst.
+  __device__ __forceinline__ void store_bare(const Tile& tile, const Accumulator& accumulator) {
+    static_assert(most_held == 0);
+    place_ = tile.place;
+    send_quickly(accumulator, no_spare_chunks);
   }
 
  private:
@@ -146,6 +155,11 @@ class TmaStore : public StoreDefaults {
   }
 
   __device__ __forceinline__ void send_one() {
+    if (defers && deferred_ > 0) {
+      const int index = Config::shape.chunks - deferred_--;
+      ptx::store_box(params_.dst, place_.col + 64 * index, place_.row, place_.matrix,
+                     chunks_ + index * chunk_bytes, params_.policy);
+    }
     if (most_held == 0 || next_ >= groups) return;
     const ptx::SharedAddress chunk = claim_chunk();
     if (narrow()) {
@@ -163,7 +177,7 @@ class TmaStore : public StoreDefaults {
 
   __device__ __forceinline__ void send_all() {
 #pragma unroll 1
-    while (most_held > 0 && next_ < groups) send_one();
+    while ((most_held > 0 && next_ < groups) || (defers && deferred_ > 0)) send_one();
   }
 
   __device__ bool narrow() const { return !only_f32 && params_.narrow; }
@@ -185,14 +199,17 @@ class TmaStore : public StoreDefaults {
         ptx::store_box(params_.dst, place_.col + first(i), place_.row + i / in_slab * 64,
                        place_.matrix, chunk, params_.policy);
       };
-      if (count <= spare_chunks && spare != no_spare_chunks) {
+      constexpr bool fits = !Config::shape.holds && count <= Config::shape.chunks;
+      if (fits) spare = claim_chunks(count);
+      if (fits || (count <= spare_chunks && spare != no_spare_chunks)) {
 #pragma unroll
         for (int i = 0; i < count; ++i)
           fill(spare + i * chunk_bytes, accumulator.value[i / in_slab] + first(i) / 2);
         ptx::fence_for_async_reads();
         __syncwarp();
 #pragma unroll
-        for (int i = 0; i < count; ++i) store(i, spare + i * chunk_bytes);
+        for (int i = 0; i < (fits && defers ? 1 : count); ++i) store(i, spare + i * chunk_bytes);
+        if (fits && defers) deferred_ = count - 1;
       } else if constexpr (most_held == 0) {
 #pragma unroll
         for (int i = 0; i < count; ++i) {
@@ -296,6 +313,14 @@ class TmaStore : public StoreDefaults {
     return chunks_ + next_chunk_ * chunk_bytes;
   }
 
+  // The first `count`, which are then sent in order.
+  __device__ ptx::SharedAddress claim_chunks(int count) {
+    ptx::wait_for_store_reads<0>();
+    __syncwarp();
+    next_chunk_ = count - 1;
+    return chunks_;
+  }
+
   static __device__ void fill_narrow(ptx::SharedAddress chunk, int half,
                                      const std::uint32_t* eight) {
 #pragma unroll
@@ -366,6 +391,7 @@ class TmaStore : public StoreDefaults {
   std::uint32_t held_[std::max(most_held, 1)][16] = {};
   Place place_ = {};
   int next_ = groups;  // The first held group that has not been sent.
+  int deferred_ = 0;   // The last so many chunks are full, and have not been sent.
 };
 
 }  // namespace mm::sm90
