@@ -69,6 +69,8 @@ int run(int count, char** arguments) {
   measuring->add_option("--seed", seed, "For the first draw; each later one adds 1");
   measuring->add_option("--within", options.within, "Skips ways modelled at more times the best");
   measuring->add_option("--ways", options.ways, "The most ways to time, for each product");
+  measuring->add_option("--least", options.least, "Skips products modelled at fewer microseconds");
+  measuring->add_option("--most", options.most, "Skips products modelled at more");
   measuring->add_flag("--cublas", options.cublas, "Times cuBLAS too");
   int steps = 8;
   std::size_t listed = 10;

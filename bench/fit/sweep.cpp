@@ -47,10 +47,12 @@ class Sweeper {
   }
 
   Timings measure(const Case& shape, const SweepOptions& options) {
-    place(describe(shape));
+    described_ = describe(shape);
     Timings timings{shape, gpu_.architecture->capability, gpu_, {}};
     const std::vector<Chosen> ways = offers_for(copy(0), gpu_);
     const double least = ways.front().offer.seconds;
+    if (1e6 * least < options.least || 1e6 * least > options.most) return timings;
+    fill();
     // A large product's time is easier to model, and dearer to measure.
     const double within = 1 + (options.within - 1) / (1 + std::min(least, 1e-3) / 3e-4);
     for (const Chosen& way : ways) {
@@ -78,8 +80,8 @@ class Sweeper {
   [[nodiscard]] int wrong() const { return wrong_; }
 
  private:
-  void place(const Problem& problem) {
-    described_ = problem;
+  void fill() {
+    const Problem& problem = described_;
     has_references_ = false;
     // Tiny matrices stay in the cache in the benchmark too.
     const std::int64_t each = bytes_of(problem);
@@ -201,7 +203,9 @@ int sweep(const std::vector<Case>& cases, const SweepOptions& options) {
   Sweeper sweeper;
   for (const Case& shape : cases) {
     if (bytes_of(describe(shape)) > most_random_bytes) continue;
-    fmt::print("{}\n", nlohmann::json(sweeper.measure(shape, options)).dump());
+    const Timings timings = sweeper.measure(shape, options);
+    if (timings.ways.empty()) continue;
+    fmt::print("{}\n", nlohmann::json(timings).dump());
     std::fflush(stdout);
   }
   return sweeper.wrong();

@@ -2,6 +2,7 @@
 // JSON.
 #pragma once
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include <string>
@@ -36,7 +37,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Timing, kernel, tactic, seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Timings, shape, capability, gpu, ways, cublas_seconds)
 
 struct SweepOptions {
-  double within = 2;  // Of the least modelled time; ways beyond that are not timed.
+  double within = 2;       // Of the least modelled time; ways beyond that are not timed.
+  double least = 0;        // In microseconds: products that are modelled as quicker are skipped,
+  double most = HUGE_VAL;  // and so are slower ones.
   bool cublas = false;
   std::size_t ways = 48;  // The most that are timed.
 };

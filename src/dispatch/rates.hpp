@@ -35,12 +35,13 @@ struct Rates {
 
   // The passes around a product.
   double pass_start = 4080;
-  double reducer_slice = 17.3;          // For each slice.
-  double reducer_scattered_byte = 2.5;  // Of a C that runs down its columns.
-  double split_start = 25500;           // Of all the passes that emulate f32.
-  double split_slowdown = 2.2;          // Of their reads.
-  double split_survey = 17400;          // And the kernel that stands by.
-  double ozaki_product = 0.863;         // Beside a product that stores i32.
+  double reducer_slice = 17.3;           // For each slice.
+  double reducer_scattered_byte = 1.12;  // Of a C that runs down its columns.
+  double split_start = 25500;            // Of all the passes that emulate f32.
+  double split_slowdown = 2.2;           // Of their reads.
+  double split_survey = 17400;           // And the kernel that stands by.
+  double split_reducers = 12800;         // With the guard, and the one that stands by.
+  double ozaki_product = 0.863;          // Beside a product that stores i32.
 
   // The persistent kernel.
   double persistent_start = 3310;
@@ -53,14 +54,23 @@ struct Rates {
   double persistent_last_byte = 0.0801;        // or to do so at the kernel's end,
   double persistent_last_swapped_byte = 0.06;  // or then from a swapped tile.
   double persistent_lane_entry = 0.0924;       // More, if TMA cannot store it.
+  double persistent_scattered_entry = 0.293;   // The same, if C runs down its columns.
+
+  // Its variants for an unaligned A.
+  double unaligned_tile = 1250;
+  double unaligned_k_tile = 573;
+  double unaligned_tensor = 1.65;    // For each cycle of the tensor cores.
+  double unaligned_conflicts = 114;  // More in each k-tile, in the banks, if A is K-major.
 
   // The bf16x3 kernel.
-  double bf16x3_start = 5870;
-  double bf16x3_stall = 917;          // In each k-tile.
-  double bf16x3_unaligned_line = 16;  // More, for each vector that TMA cannot load.
-  double bf16x3_entry = 0.4;          // To store it.
-  double bf16x3_energy = 1.37;        // For each cycle of the tensor cores.
-  double bf16x3_overlap = 4.66;
+  double bf16x3_start = 5280;
+  double bf16x3_stall = 1100;             // In each k-tile.
+  double bf16x3_unaligned_line = 15;      // More, for each vector that TMA cannot load.
+  double bf16x3_unaligned_tile = 1150;    // In place of that, for an UnalignedTile.
+  double bf16x3_entry = 0.349;            // To store it.
+  double bf16x3_unaligned_entry = 0.275;  // More, if not by pairs.
+  double bf16x3_energy = 1.37;            // For each cycle of the tensor cores.
+  double bf16x3_overlap = 3.44;
 
   // `light`.
   double light_start = 2930;
@@ -73,28 +83,34 @@ struct Rates {
   double light_transposed_slowdown = 7.91;  // Of both, across the rows of C.
 
   // `direct`. A step is one warp's.
-  double direct_step = 80.5;
-  double direct_unaligned_step = 47.7;  // More, for each such operand.
-  double direct_line = 2.46;            // That it loads.
+  double direct_step = 26.4;
+  double direct_unaligned_step = 10.6;  // More, for each such operand.
+  double direct_line = 4.51;            // That it loads.
 
   // `fma-*` and `dmma-*`. A job is one slice of one tile.
-  double job_start = 3240;
-  double job_entry = 0.42;    // To store one of f64.
-  double job_overlap = 1.31;  // Of memory traffic and all else.
-  double fma_slowdown = 1.41;
-  double fma_unaligned_line = 7.18;  // In multiply-adds, for each of its elements.
-  double fma_stall = 23.1;           // For each k, in a tile too small to hide it.
-  double skinny_copy = 129;          // Of a step.
-  double skinny_row = 21.1;          // Of a step.
+  double job_start = 2890;
+  double job_partial_slowdown = 2.88;  // Of writing partial sums.
+  double fma_slowdown = 1.29;
+  double fma_medium_slowdown = 1.5;    // Of the tile that shares a multiprocessor with one other.
+  double fma_overlap = 1.83;           // Of memory traffic and all else.
+  double fma_entry = 0.223;            // To store it,
+  double fma_unaligned_entry = 0.177;  // and more if not by quads.
+  double fma_unaligned_line = 9.38;    // In multiply-adds, for each of its elements.
+  double fma_stall = 25.9;             // For each k, in a tile too small to hide it.
+  double skinny_copy = 129;            // Of a step.
+  double skinny_row = 21.1;            // Of a step.
   double skinny_store_row = 633;
-  double dmma_line = 3.61;  // To load it.
-  double dmma_unaligned_slowdown = 1.22;
-  double dmma_stall = 100;  // In each step.
+  double dmma_overlap = 1.81;  // Of memory traffic and all else.
+  double dmma_entry = 0.314;   // To store it.
+  double dmma_line = 3.08;     // To load it.
+  double dmma_unaligned_slowdown = 1.55;
+  double dmma_straddling_slowdown = 1.48;  // Of pairs in lines that start inside sectors.
+  double dmma_stall = 157;                 // In each step.
 
   // `gemv`.
-  double gemv_start = 398;
-  double gemv_warp = 41.4;
-  double gemv_step = 39.8;  // Of one warp.
+  double gemv_start = 1540;
+  double gemv_warp = 13;
+  double gemv_step = 27.4;  // Of one warp.
 
   // `dots`.
   double dots_start = 380;
@@ -104,9 +120,9 @@ struct Rates {
   double dots_line_latency = 11.1;  // and what it adds to the wait.
 
   // `brief`.
-  double brief_start = 1940;
-  double brief_line = 11.5;  // To load a row of a k-tile.
-  double brief_term = 10.9;  // For each k of a tile of 32 x 32.
+  double brief_start = 1880;
+  double brief_line = 11.2;  // To load a row of a k-tile.
+  double brief_term = 9.91;  // For each k of a tile of 32 x 32.
 
   // `tiny`.
   double tiny_start = 4140;

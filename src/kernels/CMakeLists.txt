@@ -14,9 +14,11 @@ matmill_device_code(matmill_sm90 90a-real
   sm90/grouped/variants.cu
   sm90/light/variants.cu
   sm90/persistent/byte_variants.cu
+  sm90/persistent/filling_variants.cu
   sm90/persistent/half_variants.cu
   sm90/persistent/ping_pong_variants.cu
-  sm90/persistent/tf32_variants.cu)
+  sm90/persistent/tf32_variants.cu
+  sm90/persistent/unaligned_variants.cu)
 matmill_device_code(matmill_sm80 "${MATMILL_SM80_ARCHITECTURES}" sm80/dmma/variants.cu)
 
 # What the benchmark shares with the library.

@@ -199,7 +199,8 @@ TEST(HopperChoice, TakesLargeHalfProductsAlignedOrNot) {
 
 TEST(HopperChoice, HasAKernelForEachKindOfShape) {
   EXPECT_TRUE(chosen(described(Type::bf16, 16, 8192, 8192)).starts_with("light"));
-  EXPECT_EQ(chosen(described(Type::f16, 3, 20'001, 9001)), "direct");
+  EXPECT_TRUE(chosen(described(Type::f16, 40, 20'001, 9001)).ends_with("unaligned"));
+  EXPECT_TRUE(chosen(described(Type::bf16, 20'001, 100, 9001)).ends_with("unaligned"));
   EXPECT_EQ(chosen(described(Type::f16, 1, 20'001, 9001)), "gemv");
   EXPECT_EQ(chosen(described(Type::f16, 1001, 431, 7)), "brief");
   EXPECT_TRUE(chosen(described(Type::f16, 9000, 9001, 16)).ends_with("rows"));

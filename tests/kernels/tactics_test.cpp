@@ -62,7 +62,7 @@ constexpr std::array<Size, 11> sizes{{{200, 328, 136, 1, 8},
                                       {264, 200, 200, 49, 0}}};
 
 // Few enough for the sanitizers: the first is for the tensor cores, and the second for all else.
-constexpr std::array<Size, 2> small_sizes{{{264, 392, 136, 1, 8}, {3, 40, 300, 2, 1}}};
+constexpr std::array<Size, 2> small_sizes{{{264, 392, 136, 1, 8}, {3, 41, 300, 2, 1}}};
 
 constexpr std::size_t workspace_bytes = 200'000'000;
 

@@ -63,6 +63,7 @@ class Split final : public Operation {
     Offer offer = kernel_.offer(plan.product, gpu, tactic);
     offer.seconds += passes_cycles(plan.work, gpu) / gpu.cycles_per_second;
     if (surveys(plan.work)) offer.seconds += gpu.rates->split_survey / gpu.cycles_per_second;
+    if (offer.tactic.slices > 1) offer.seconds += gpu.rates->split_reducers / gpu.cycles_per_second;
     offer.workspace_bytes += plan.arena.used() + spare_bytes;
     return offer;
   }

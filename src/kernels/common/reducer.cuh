@@ -20,34 +20,48 @@ namespace reducer {
 inline constexpr int threads = 256;
 inline constexpr int in_flight = 8;
 
+// Runs are taken down bands of 2^shift rows, so that stores fill sectors whichever way dst runs.
+struct Walk {
+  Walk(const View& dst, int length)
+      : shift(dst.row_stride == 1 && dst.col_stride != 1 && dst.rows >= 16 ? 4 : 0),
+        bands(ceil_div(dst.rows, 1 << shift)),
+        across(ceil_div(dst.cols, length)),
+        runs((dst.batch * bands * across) << shift) {}
+
+  int shift;
+  std::int64_t bands;
+  std::int64_t across;
+  std::int64_t runs;
+};
+
 // A block takes 2^shift runs at a time. Its other threads form teams that each add every
 // so-manieth slice, so that all of the loads are in flight at once.
 template <class Sink>
 __global__ void __launch_bounds__(threads)
-    reduce(const __grid_constant__ Sink sink, const View partials, int slices, int shift) {
+    reduce(const __grid_constant__ Sink sink, const View partials, const Walk walk, int slices,
+           int shift) {
   using Total = Run<typename Sink::Sum, Sink::length>;
   using Partial = Run<typename Sink::Partial, Sink::length>;
   __shared__ Total subtotals[threads];
   const View& dst = sink.problem.dst;
   const int teams = threads >> shift;
   const auto team = static_cast<int>(threadIdx.x >> shift);
-  const std::int64_t across = ceil_div(dst.cols, Sink::length);
-  const std::int64_t runs = dst.batch * dst.rows * across;
+  const auto& [band, bands, across, runs] = walk;
   launch_dependents();
   touch_parameters(sink);
   for (std::int64_t start = std::int64_t{blockIdx.x} << shift; start < runs;
        start += std::int64_t{gridDim.x} << shift) {
     const std::int64_t run = start + (threadIdx.x & ((1U << shift) - 1));
-    const std::int64_t line = run / across;
-    const std::int64_t matrix = line / dst.rows;
-    const std::int64_t row = line - matrix * dst.rows;
-    const std::int64_t col = (run - line * across) * Sink::length;
+    const std::int64_t line = (run >> band) / across;
+    const std::int64_t matrix = line / bands;
+    const std::int64_t row = ((line - matrix * bands) << band) + (run & ((1 << band) - 1));
+    const std::int64_t col = ((run >> band) - line * across) * Sink::length;
     const auto* first = static_cast<const typename Sink::Partial*>(partials.data) +
                         partials.offset(row, col, matrix * slices);
     settle(first);
     wait_for_prerequisite();
     if (!sink.begin()) return;
-    const bool wanted = run < runs && sink.wants(row, col, matrix);
+    const bool wanted = run < runs && row < dst.rows && sink.wants(row, col, matrix);
 
     Total total{};
     for (int slice = team; wanted && slice < slices; slice += in_flight * teams) {
@@ -80,10 +94,10 @@ void launch_reducer_into(const Sink& sink, const View& partials, int slices, cud
   const View& dst = sink.problem.dst;
   int shift = 8;
   while (shift > 3 && (reducer::threads >> shift) * reducer::in_flight < slices) --shift;
-  const std::int64_t runs = dst.batch * dst.rows * ceil_div(dst.cols, Sink::length);
+  const reducer::Walk walk(dst, Sink::length);
   launch_dependent(reducer::reduce<Sink>,
-                   static_cast<unsigned>(std::min(ceil_div(runs, 1 << shift), most_blocks)),
-                   reducer::threads, 0, stream, sink, partials, slices, shift);
+                   static_cast<unsigned>(std::min(ceil_div(walk.runs, 1 << shift), most_blocks)),
+                   reducer::threads, 0, stream, sink, partials, walk, slices, shift);
 }
 
 }  // namespace mm

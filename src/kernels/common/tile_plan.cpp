@@ -20,8 +20,9 @@ double product_cycles(const Shape& shape, const Problem& problem, const Gpu& gpu
                                  : (schedule.count + schedule.count / schedule.down + 1) / 2;
   const std::int64_t jobs_each = ceil_div(count, gpu.processors);
   const auto steps = static_cast<double>(ceil_div(schedule.slice_length, shape.depth));
-  const double bytes =
-      bytes_of(problem.a) + bytes_of(problem.b) + schedule.slices * bytes_of(problem.dst);
+  const double outputs = schedule.slices > 1 ? schedule.slices * rates.job_partial_slowdown
+                                             : write_amplification(problem.dst, shape.tile_n, gpu);
+  const double bytes = bytes_of(problem.a) + bytes_of(problem.b) + outputs * bytes_of(problem.dst);
   // A round of jobs that are resident together. A short last one cannot keep the memory busy.
   const auto round = [&](std::int64_t count_each) {
     const auto jobs = static_cast<double>(count_each);

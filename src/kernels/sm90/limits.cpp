@@ -7,7 +7,7 @@ namespace mm::sm90 {
 const char* refusal(Input input, const Problem& problem) {
   const Type type = problem.type();
   // Integer sums are exact however they are formed.
-  if (input == Input::int8) return type == Type::i8 ? nullptr : "it takes i8";
+  if (is_integer(input)) return type == Type::i8 ? nullptr : "it takes i8";
   if (input == Input::half && !is_16_bit(type)) return "it takes f16 and bf16";
   if (input == Input::hi_lo && type != Type::f16) return "it takes planes of f16";
   if (input == Input::fp8 && !is_fp8(type)) return "it takes e4m3 and e5m2";
@@ -20,7 +20,7 @@ const char* refusal(Input input, const Problem& problem) {
 
 int longest_run(Input input, const Problem& problem) {
   const int tile_k = tile_k_of(input);
-  if (input == Input::int8) {
+  if (is_integer(input)) {
     // Sums that wrap are right for an i32 dst, which wraps too.
     const bool wraps = problem.dst.type == Type::i32;
     return static_cast<int>(wraps ? ceil_div(problem.k(), tile_k) : longest_i32_sum / tile_k);

@@ -157,6 +157,16 @@ __device__ inline void copy_word(SharedAddress to, const void* from, bool inside
                : "memory");
 }
 
+// The same for an aligned unit of 16 bytes, of which those past `bytes` are zeros and are not read.
+// It does not pass through the L1 cache, whose size would limit how many are in flight.
+__device__ inline void copy_unit(SharedAddress to, const void* from, int bytes) {
+  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
+               "r"(bytes)
+               : "memory");
+}
+
+__device__ inline void wait_for_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
 // Arrives once this thread's copies are done.
 __device__ inline void arrive_after_copies(SharedAddress barrier) {
   asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");

@@ -10,6 +10,7 @@ namespace mm::sm90 {
 inline constexpr int line_bytes = 128;  // The swizzle's width, and so the depth of a k-tile.
 inline constexpr int shared_capacity = 227 * 1024;  // For one block.
 
+using mm::is_integer;
 using operands::Major;
 
 // How long the L2 cache keeps what TMA moves. The codes are createpolicy's, as CUTLASS has them.
@@ -29,10 +30,13 @@ enum class Input {
   hi_lo,  // f16 in planes, as common/hi_lo.hpp has them.
   fp8,
   int8,
+  uint8,  // The bytes of i8 matrices, taken as unsigned. That takes less energy.
 };
 
+constexpr bool is_integer(Input input) { return input == Input::int8 || input == Input::uint8; }
+
 constexpr int tile_k_of(Input input) {
-  return input == Input::tf32 ? 32 : input == Input::fp8 || input == Input::int8 ? 128 : 64;
+  return input == Input::tf32 ? 32 : input == Input::fp8 || is_integer(input) ? 128 : 64;
 }
 
 // Whether wgmma can read these elements from an MN-major tile.
@@ -53,6 +57,20 @@ struct OperandTile {
   [[nodiscard]] constexpr int strip_lines() const { return major == Major::k ? extent : side; }
   [[nodiscard]] constexpr int lines() const { return strips() * strip_lines(); }
   [[nodiscard]] constexpr int bytes() const { return lines() * line_bytes; }
+};
+
+// How a k-tile lies there if its lines are not aligned (unaligned_tile.cuh).
+struct UnalignedShape {
+  static constexpr int vectors = 128;
+  static constexpr int terms = 64;
+
+  int size;                // Of an element.
+  Major major = Major::k;  // This one takes the most room.
+
+  [[nodiscard]] constexpr int lines() const { return major == Major::k ? vectors : terms; }
+  [[nodiscard]] constexpr int line_bytes() const { return vectors * terms / lines() * size; }
+  [[nodiscard]] constexpr int pitch() const { return line_bytes() + 16; }
+  [[nodiscard]] constexpr int bytes() const { return lines() * pitch(); }
 };
 
 // Where a pipeline lies in a block's shared memory: its stages from the start, each a k-tile of A

@@ -29,6 +29,8 @@ struct Config {
   static constexpr int warp_n = quads_n * span_n;
   static constexpr int tile_m = warps_m_ * warp_m;
   static constexpr int tile_n = warps_n_ * warp_n;
+  // Whether a thread has few registers beside its sums.
+  static constexpr bool is_crowded = threads * resident >= 512;
 
   struct Stage {
     Panel<tile_m, depth> a;

@@ -31,7 +31,11 @@ class Fma final : public Operation {
   [[nodiscard]] Offer offer(const Problem& given, const Gpu& gpu,
                             const Tactic& tactic) const override {
     const Problem problem = arranged(given, tactic);
-    return tile_plan::offer(shape_for(problem, gpu), problem, gpu, tactic);
+    const Shape shape = shape_for(problem, gpu);
+    const tile_plan::Schedule schedule = make_schedule(shape, problem, tactic.slices);
+    if (std::max(schedule.count, schedule.slice_length / shape.depth) > most_counted)
+      return {"it counts only up to 2^30"};
+    return tile_plan::offer(shape, problem, gpu, tactic);
   }
 
   void launch(const Problem& given, const Launch& launch) const override {
@@ -53,7 +57,7 @@ class Fma final : public Operation {
     const Rates& rates = *gpu.rates;
     const auto [tile_m, tile_n, depth, resident, aligned, skinny] =
         family_.sizes(problem.a, problem.b.transposed());
-    Shape shape{tile_m, tile_n, depth, resident, 0, 0, 0, rates.job_overlap};
+    Shape shape{tile_m, tile_n, depth, resident, 0, 0, 0, rates.fma_overlap};
     if (skinny) {
       shape.step_cycles = rates.skinny_row * tile_m + rates.skinny_copy * (aligned ? 1 : 2);
       shape.stall_cycles = rates.latency / 3;  // Three stages are in flight.
@@ -62,11 +66,14 @@ class Fma final : public Operation {
       return shape;
     }
     const double area = tile_m * tile_n;
+    const bool is_medium = resident == 2;
     const double instructions =
-        area * rates.fma_slowdown + (aligned ? 0 : (tile_m + tile_n) * rates.fma_unaligned_line);
+        area * (is_medium ? rates.fma_medium_slowdown : rates.fma_slowdown) +
+        (aligned ? 0 : (tile_m + tile_n) * rates.fma_unaligned_line);
     shape.step_cycles = depth * instructions / gpu.architecture->peaks.f32;
-    shape.stall_cycles = resident == 1 ? 0 : rates.fma_stall * depth;
-    shape.store_cycles = rates.job_entry * area / 2;  // Its entries have half the bytes.
+    shape.stall_cycles = resident <= 2 ? 0 : rates.fma_stall * depth;
+    shape.store_cycles =
+        area * (rates.fma_entry + (divides_into(problem.dst, 4) ? 0 : rates.fma_unaligned_entry));
     return shape;
   }
 
@@ -80,9 +87,10 @@ Operations kernels() {
   static const Fma least("fma-32x32", "f32 multiply-adds, for a small C", least_tiles());
   static const Fma small("fma-64x64", "f32 multiply-adds in small register tiles", small_tiles());
   static const Fma large("fma-128x256", "f32 multiply-adds in large register tiles", large_tiles());
+  static const Fma medium("fma-128x128", "f32 multiply-adds, for a short k", medium_tiles());
   static const Fma skinny("fma-skinny", "f32 multiply-adds at memory speed, for a short side",
                           skinny_tiles(), Fma::Orientation::short_side_first);
-  static const std::array<const Operation*, 4> list{&least, &small, &large, &skinny};
+  static const std::array<const Operation*, 5> list{&least, &small, &large, &medium, &skinny};
   return list;
 }
 

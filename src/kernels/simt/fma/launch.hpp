@@ -43,12 +43,15 @@ struct Family {
 };
 
 Family large_tiles();
+Family medium_tiles();
 Family small_tiles();
 Family least_tiles();
 Family skinny_tiles();  // For a short m.
 
+inline constexpr std::int64_t most_counted = 1 << 30;  // Of jobs, and of the steps of one.
+
 inline unsigned grid_for(std::int64_t jobs) {
-  return static_cast<unsigned>(std::min<std::int64_t>(jobs, 1 << 30));
+  return static_cast<unsigned>(std::min(jobs, most_counted));
 }
 
 }  // namespace mm::fma

@@ -50,26 +50,27 @@ class Loader {
       k_ = thread / (C::threads / slab);
     }
     const std::int64_t last_line = view.rows - (access == Access::quads_across_lines ? 4 : 1);
+#pragma unroll
+    for (int i = 0; i < pointers; ++i) {
+      const std::int64_t line = first_line + line_ + line_of(i);
+      next_[i] = entry(view, min(line, last_line), job.first_k + k_ + k_of(i), job.matrix);
+    }
+    lines_left_ = static_cast<int>(min(view.rows - first_line - line_, std::int64_t{lines}));
     const int ragged = static_cast<int>(job.length % C::depth);
     const std::int64_t detour = ragged != 0 ? (job.length - ragged) * k_stride(view) : 0;
 #pragma unroll
     for (int i = 0; i < pieces; ++i) {
-      const std::int64_t line = first_line + line_ + line_of(i);
-      const int k = k_ + k_of(i);
-      next_[i] = entry(view, line < last_line ? line : last_line, job.first_k + k, job.matrix);
 #pragma unroll
       for (int j = 0; j < width; ++j) held_[i][j] = 0;
-      load_piece(held_[i], next_[i] + detour, ragged == 0 || k < ragged);
-      if (ragged == 0) next_[i] += C::depth * k_stride(view);
+      load(view, i, detour, ragged == 0 || k_ + k_of(i) < ragged);
     }
+    if (ragged == 0) advance(view);
   }
 
   __device__ void fetch(const View& view, bool wanted) {
 #pragma unroll
-    for (int i = 0; i < pieces; ++i) {
-      load_piece(held_[i], next_[i], wanted);
-      next_[i] += C::depth * k_stride(view);
-    }
+    for (int i = 0; i < pieces; ++i) load(view, i, 0, wanted);
+    advance(view);
   }
 
   __device__ void deposit(Panel<lines, C::depth>& panel) const {
@@ -90,6 +91,8 @@ class Loader {
   static constexpr int width = access == Access::singles ? 1 : 4;
   static constexpr int pass_lines = C::threads * width / slab;  // One piece from every thread.
   static constexpr int pieces = lines / pass_lines * (C::depth / slab);
+  // Without registers for a pointer to each piece, lines past the edge are left out instead.
+  static constexpr int pointers = C::is_crowded ? 1 : pieces;
   static_assert(lines % pass_lines == 0);
 
   static __device__ constexpr int line_of(int piece) { return piece * pass_lines % lines; }
@@ -99,7 +102,22 @@ class Loader {
     return access == Access::quads_along_k ? 1 : view.col_stride;
   }
 
-  const float* next_[pieces];
+  __device__ void load(const View& view, int i, std::int64_t ahead, bool wanted) {
+    if constexpr (pointers == pieces) {
+      load_piece(held_[i], next_[i] + ahead, wanted);
+    } else {
+      load_piece(held_[i], next_[0] + ahead + view.offset(line_of(i), k_of(i)),
+                 wanted && line_of(i) < lines_left_);
+    }
+  }
+
+  __device__ void advance(const View& view) {
+#pragma unroll
+    for (const float*& next : next_) next += C::depth * k_stride(view);
+  }
+
+  const float* next_[pointers];
+  int lines_left_;  // From this thread's first.
   float held_[pieces][width];
   int line_;
   int k_;

@@ -44,7 +44,7 @@ __device__ void multiply(const Params& params, const Job& job, typename C::Stage
                          Accumulators<C>& sums) {
   Loader<C, C::tile_m, a_access> a(params.a, job.row, job);
   Loader<C, C::tile_n, b_access> b(params.b, job.col, job);
-  std::int64_t unfetched = ceil_div(job.length, C::depth) - 1;
+  auto unfetched = static_cast<int>(ceil_div(job.length, C::depth)) - 1;
   int stage = 0;
   // One barrier a step is enough: the last reads of this stage came before the previous barrier.
   // The fetch stands before the barrier because ptxas would otherwise sink it towards its use.

@@ -21,13 +21,15 @@ __device__ void write_strip(const Problem& problem, const typename C::Strip& str
   };
   constexpr int lanes_across = C::warp_n / width < 32 ? C::warp_n / width : 32;
   constexpr int rows_at_once = 32 / lanes_across;
-  constexpr int pieces = span_m / rows_at_once;
-  const int top = C::lane() / lanes_across;
-  const std::int64_t rows_left = problem.dst.rows - origin.row - top;
+  constexpr int pieces = C::is_crowded ? 8 / width : span_m / rows_at_once;
+  constexpr int turns_across = C::warp_n / (lanes_across * width);
 
 #pragma unroll 1
-  for (int col = C::lane() % lanes_across * width; col < C::warp_n; col += lanes_across * width) {
-    if (origin.col + col >= problem.dst.cols) break;
+  for (int turn = 0; turn < span_m / (pieces * rows_at_once) * turns_across; ++turn) {
+    const int top = turn / turns_across * pieces * rows_at_once + C::lane() / lanes_across;
+    const int col = (turn % turns_across * lanes_across + C::lane() % lanes_across) * width;
+    const std::int64_t rows_left = problem.dst.rows - origin.row - top;
+    if (origin.col + col >= problem.dst.cols) continue;
     const auto piece = [&](const View& view, int i) -> Piece& {
       float* first = entry(view, origin.row + top, origin.col + col, origin.matrix);
       return *reinterpret_cast<Piece*>(first + i * rows_at_once * view.row_stride);

@@ -1,4 +1,4 @@
-// The register-tiled kernel, in three sizes.
+// The register-tiled kernel, in four sizes.
 #include "kernels/common/dependent_launch.cuh"
 #include "kernels/simt/fma/multiply.cuh"
 #include "kernels/simt/fma/store.cuh"
@@ -8,6 +8,7 @@ namespace {
 
 // Warps down and across, a thread's quads down and across, depth, resident blocks.
 using Large = Config<2, 4, 4, 2, 8, 1>;
+using Medium = Config<4, 2, 2, 2, 8, 2>;
 using Small = Config<2, 2, 2, 1, 16, 3>;
 using Least = Config<2, 1, 1, 1, 32, 4>;
 
@@ -18,15 +19,14 @@ __global__ void __launch_bounds__(C::threads, C::resident)
   begin_product();
   wait_for_operands();
   if (params.wanted != nullptr && *params.wanted == 0) return;
-  for (std::int64_t index = blockIdx.x; index < params.schedule.count; index += gridDim.x) {
-    const Job job = params.schedule.job(index);
-    if (!params.schedule.needs(job)) continue;
-    Accumulators<C> sums = {};
-    multiply<C, a_access, b_access>(params, job, storage.stages, sums);
-    __syncthreads();  // The strips share memory with the stages.
-    store<C>(params, job, sums, storage.strips[C::warp()]);
-    __syncthreads();
-  }
+  const Job job = params.schedule.job(blockIdx.x);
+  if (!params.schedule.needs(job)) return;
+  __shared__ Job kept;  // If there are no registers for it.
+  if (C::is_crowded && threadIdx.x == 0) kept = job;
+  Accumulators<C> sums = {};
+  multiply<C, a_access, b_access>(params, job, storage.stages, sums);
+  __syncthreads();  // The strips share memory with the stages.
+  store<C>(params, C::is_crowded ? Job(kept) : job, sums, storage.strips[C::warp()]);
 }
 
 Access access_to(const View& view) {
@@ -67,6 +67,7 @@ void launch_tiles(const Params& params, const Launch& launch) {
 }  // namespace
 
 Family large_tiles() { return {tile_sizes<Large>, launch_tiles<Large>}; }
+Family medium_tiles() { return {tile_sizes<Medium>, launch_tiles<Medium>}; }
 Family least_tiles() { return {tile_sizes<Least>, launch_tiles<Least>}; }
 Family small_tiles() { return {tile_sizes<Small>, launch_tiles<Small>}; }
 

@@ -18,6 +18,12 @@ bool has_pairs(const View& view) {
                                : divides_into(view, 2);
 }
 
+// A lane's pair of reals is part of a run of only 64 bytes, which must then be whole sectors.
+bool stores_pairs(const Problem& problem) {
+  return has_pairs(problem.dst) && has_pairs(problem.addend) &&
+         (is_complex(problem.type()) || partial_sectors(problem.dst, 8) == 0);
+}
+
 // `view` is (m or n) x k.
 Operand operand_of(const View& view) {
   const bool along_k = view.runs_along_rows();
@@ -25,12 +31,28 @@ Operand operand_of(const View& view) {
   return {lines, along_k, has_pairs(along_k ? lines.block(0, 0, lines.rows, depth) : lines)};
 }
 
+// If lines along k start inside sectors, each k-tile shares one with the next. The L1 cache keeps
+// it if the stages leave room, and the product is then up to 1.3 times as fast.
+Operand operand_for(const Variant& variant, const View& view, const Gpu& gpu) {
+  Operand operand = operand_of(view);
+  const auto staged = static_cast<std::int64_t>(variant.resident * variant.shared_bytes);
+  operand.through_l1 = operand.along_k && view.type == Type::f64 &&
+                       partial_sectors(operand.lines, depth) > 0 &&
+                       staged <= gpu.shared_bytes - 36 * 1024;
+  return operand;
+}
+
 tile_plan::Shape shape_for(const Variant& variant, const Problem& problem, const Gpu& gpu) {
   const Rates& rates = *gpu.rates;
   const int parts = is_complex(problem.type()) ? 2 : 1;
   const auto lines = [&](const View& view, int extent) {
     const double present = std::min(1.0, static_cast<double>(view.rows) / extent);
-    return extent * present * (operand_of(view).by_pairs ? 1 : rates.dmma_unaligned_slowdown);
+    const Operand operand = operand_for(variant, view, gpu);
+    const bool straddles = partial_sectors(operand.lines, depth) > 0 && !operand.through_l1;
+    return extent * present *
+           (!operand.by_pairs ? rates.dmma_unaligned_slowdown
+            : straddles       ? rates.dmma_straddling_slowdown
+                              : 1);
   };
   const double loaded =
       lines(problem.a, variant.tile_m) + lines(problem.b.transposed(), variant.tile_n / parts);
@@ -43,8 +65,8 @@ tile_plan::Shape shape_for(const Variant& variant, const Problem& problem, const
       .resident = variant.resident,
       .step_cycles = overlapped({multiplying, rates.dmma_line * loaded}, rates.pipeline_overlap),
       .stall_cycles = rates.dmma_stall,
-      .store_cycles = rates.job_entry * area,
-      .overlap = rates.job_overlap};
+      .store_cycles = rates.dmma_entry * area,
+      .overlap = rates.dmma_overlap};
 }
 
 // Early eviction is a loss if a sector is still half written, or in a batch of small products,
@@ -91,11 +113,11 @@ class Dmma final : public Operation {
     Arena arena(launch.workspace);
     const SplitK split(problem, schedule.slices, arena);
     const Problem product = split.product(problem);
-    Params params{operand_of(problem.a),
-                  operand_of(problem.b.transposed()),
+    Params params{operand_for(variant_, problem.a, launch.gpu),
+                  operand_for(variant_, problem.b.transposed(), launch.gpu),
                   product,
                   schedule,
-                  has_pairs(product.dst) && has_pairs(product.addend),
+                  stores_pairs(product),
                   !split.reduces && evicts(problem.dst, launch.gpu),
                   condition_in(launch.fused)};
     void* argument = &params;

@@ -53,12 +53,15 @@ class Loader {
   __device__ __forceinline__ void start(double* tile) {
     const double* from = from_;
     from_ += depth * k_stride();
-    if (operand_.by_pairs) {
+    const auto copy_pairs = [&](auto through_l1) {
 #pragma unroll
       for (int i = 0; i < T::lines; i += lines_at_once, from += offset(lines_at_once, 0)) {
-        ptx::copy_if<16>(places_ > (along_k ? i : 0), tile + to_ + i * T::pitch, from);
+        ptx::copy_if<16, through_l1>(places_ > (along_k ? i : 0), tile + to_ + i * T::pitch, from);
       }
-      return;
+    };
+    if (operand_.by_pairs) {
+      if (along_k && parts == 1 && operand_.through_l1) return copy_pairs(std::true_type{});
+      return copy_pairs(std::false_type{});
     }
     constexpr int apart = parts == 2 ? 1 : half;
 #pragma unroll 1

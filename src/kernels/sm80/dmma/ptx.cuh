@@ -8,10 +8,10 @@
 namespace mm::dmma::ptx {
 
 // Starts a copy to shared memory under a predicate, not a branch.
-template <int bytes>
+template <int bytes, bool through_l1 = (bytes < 16)>
 __device__ __forceinline__ void copy_if(bool wanted, double* to, const double* from) {
   const auto address = static_cast<unsigned>(__cvta_generic_to_shared(to));
-  if constexpr (bytes == 16) {
+  if constexpr (!through_l1) {
     asm volatile(
         "{ .reg .pred p; setp.ne.u32 p, %0, 0; @p cp.async.cg.shared.global.L2::128B [%1], [%2], "
         "16; }" ::"r"(wanted ? 1 : 0),
@@ -20,8 +20,8 @@ __device__ __forceinline__ void copy_if(bool wanted, double* to, const double* f
   } else {
     asm volatile(
         "{ .reg .pred p; setp.ne.u32 p, %0, 0; @p cp.async.ca.shared.global.L2::128B [%1], [%2], "
-        "8; }" ::"r"(wanted ? 1 : 0),
-        "r"(address), "l"(from)
+        "%3; }" ::"r"(wanted ? 1 : 0),
+        "r"(address), "l"(from), "n"(bytes)
         : "memory");
   }
 }

@@ -13,9 +13,10 @@ inline constexpr int depth = 16;  // Of a k-tile, in real numbers.
 inline constexpr int thin_tile = 32;
 
 struct Operand {
-  View lines;     // A or B, transposed so that its rows are its lines.
-  bool along_k;   // Whether it is K-major.
-  bool by_pairs;  // Whether whole k-tiles divide into aligned pairs.
+  View lines;               // A or B, transposed so that its rows are its lines.
+  bool along_k;             // Whether it is K-major.
+  bool by_pairs;            // Whether whole k-tiles divide into aligned pairs.
+  bool through_l1 = false;  // Whether those pass through the L1 cache.
 };
 
 struct Params {
@@ -23,7 +24,7 @@ struct Params {
   Operand b;
   Problem problem;  // If k is split, its dst is the partial sums.
   tile_plan::Schedule schedule;
-  bool by_pairs;                // Whether dst and the addend divide into aligned pairs.
+  bool by_pairs;                // Whether dst and the addend are taken in aligned pairs.
   bool evicts;                  // Whether those pairs are marked for early eviction.
   const std::uint32_t* wanted;  // If not null, the kernel runs only if this is not zero.
 };

@@ -42,7 +42,7 @@ tile_plan::Shape planned(const Shape& shape, const Gpu& gpu) {
           .resident = 1,
           .step_cycles = overlapped({multiplying, moving}, rates.pipeline_overlap) / efficiency,
           .stall_cycles = 0,
-          .store_cycles = rates.job_entry * area / 2,
+          .store_cycles = rates.dmma_entry * area / 2,
           .overlap = rates.memory_overlap};
 }
 

@@ -61,7 +61,7 @@ class Steps {
   Word b_[2][count / 8][4] = {};
 };
 
-template <Type type, bool promoted = false>
+template <Type type, bool promoted = false, bool is_unsigned = false>
 struct Plain {
   using Sum = std::conditional_t<type == Type::i8, Word, float>;
   static constexpr Input input = type == Type::i8 ? Input::int8 : Input::half;
@@ -69,7 +69,11 @@ struct Plain {
 
   struct Multiply {
     __device__ __forceinline__ void operator()(const Word (&x)[4], const Word* y, Sum* four) const {
-      multiply_add<type>(x, y, four);
+      if constexpr (is_unsigned) {
+        multiply_add<type, true>(x, y, four);
+      } else {
+        multiply_add<type>(x, y, four);
+      }
     }
   };
 
@@ -103,6 +107,7 @@ struct Plain {
 };
 
 using Integers = Plain<Type::i8>;
+using UnsignedIntegers = Plain<Type::i8, false, true>;
 
 // e5m2 is the upper half of f16. The order of the terms does not matter, if A and B have the same.
 struct Magnitudes {

@@ -67,22 +67,29 @@ __device__ __forceinline__ void multiply_add(const Word (&a)[4], const Word* b, 
 #undef MM_SUMS
 }
 
-template <Type type>
+template <Type type, bool is_unsigned = false>
 __device__ __forceinline__ void multiply_add(const Word (&a)[4], const Word* b, Word* sums) {
   static_assert(type == Type::i8);
-  if constexpr (form == Form::turing) {
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      asm("mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%0, %1}, {%2}, {%3}, {%0, %1};"
-          : "+r"(sums[i % 2 * 2]), "+r"(sums[i % 2 * 2 + 1])
-          : "r"(a[i]), "r"(b[i / 2]));
-    }
-  } else {
-    asm("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32"
-        " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-        : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
-        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+#define MM_BYTES(TYPES)                                                                        \
+  if constexpr (form == Form::turing) {                                                        \
+    _Pragma("unroll") for (int i = 0; i < 4; ++i) {                                            \
+      asm("mma.sync.aligned.m8n8k16.row.col.s32." TYPES ".s32 {%0, %1}, {%2}, {%3}, {%0, %1};" \
+          : "+r"(sums[i % 2 * 2]), "+r"(sums[i % 2 * 2 + 1])                                   \
+          : "r"(a[i]), "r"(b[i / 2]));                                                         \
+    }                                                                                          \
+  } else {                                                                                     \
+    asm("mma.sync.aligned.m16n8k32.row.col.s32." TYPES                                         \
+        ".s32"                                                                                 \
+        " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                     \
+        : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])                           \
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));                   \
   }
+  if constexpr (is_unsigned) {
+    MM_BYTES("u8.u8")
+  } else {
+    MM_BYTES("s8.s8")
+  }
+#undef MM_BYTES
 }
 
 // The sum of two such products of f16, with as few terms truncated together as the f32 bound needs.

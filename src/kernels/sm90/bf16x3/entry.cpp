@@ -2,6 +2,7 @@
 
 #include "kernels/common/cost.hpp"
 #include "kernels/common/group_grid.hpp"
+#include "kernels/common/store_path.hpp"
 #include "kernels/common/truncation.hpp"
 #include "kernels/sm90/tensor_map.hpp"
 
@@ -28,15 +29,24 @@ bool tma_takes(const View& vectors, int side, const Groups& groups) {
   return groups.any() && side == 0 ? tma_takes_rows(vectors) : tma_takes(vectors);
 }
 
+// The lines of an A that is loaded as an UnalignedTile.
+std::optional<View> unaligned_lines(const Shape& shape, const View& a) {
+  const View lines = distinct_matrices(a.runs_along_rows() ? a : a.transposed());
+  if (shape.unaligned_a && !tma_takes(a) && operands::has_lines(lines)) return lines;
+  return std::nullopt;
+}
+
 double tensor_cycles(const Shape& shape, const Gpu& gpu) {
   return 1.0 * products * tile_m * shape.tile_n * tile_k / gpu.architecture->peaks.tensor_16_bit;
 }
 
 // Of one k-tile.
 double step_cycles(const Shape& shape, const Problem& problem, const Gpu& gpu) {
-  const int copied = (tma_takes(problem.a, 0, problem.groups) ? 0 : tile_m) +
+  const bool by_units = unaligned_lines(shape, problem.a).has_value();
+  const int copied = (by_units || tma_takes(problem.a, 0, problem.groups) ? 0 : tile_m) +
                      (tma_takes(problem.b, 1, problem.groups) ? 0 : shape.tile_n);
   return tensor_cycles(shape, gpu) + gpu.rates->bf16x3_stall +
+         (by_units ? gpu.rates->bf16x3_unaligned_tile : 0) +
          copied * gpu.rates->bf16x3_unaligned_line;
 }
 
@@ -46,8 +56,10 @@ double product_cycles(const Shape& shape, const Problem& problem, const Schedule
   const double area = tile_m * shape.tile_n;
   const double tensor = tensor_cycles(shape, gpu);
   const double step = step_cycles(shape, problem, gpu);
-  const double computing = ceil_div(schedule.count, gpu.processors) *
-                           (schedule.slice_k_tiles * step + area * rates.bf16x3_entry);
+  const double computing =
+      ceil_div(schedule.count, gpu.processors) *
+      (schedule.slice_k_tiles * step +
+       area * (rates.bf16x3_entry + (divides_into(target, 2) ? 0 : rates.bf16x3_unaligned_entry)));
   const double moving =
       memory_cycles(bytes_of(problem.a) + bytes_of(problem.b) + bytes_of(target), gpu);
   const double powering =
@@ -112,6 +124,11 @@ Source::Source(const Setup& setup, int side)
   if (!by_tma) return;
   map = major == Major::k ? map_rows(read, side == 0 ? tile_m : setup.shape.tile_n)
                           : map_rows(read.transposed(), tile_k);
+}
+
+LoadParams::LoadParams(const Setup& setup) : a(setup, 0), b(setup, 1) {
+  if (const auto lines = unaligned_lines(setup.shape, setup.problem.a))
+    unaligned = operands::lines_of(*lines);
 }
 
 Product::Product(const Variant& variant)

@@ -23,7 +23,7 @@ class Loader {
       : source_(source),
         by_tma_(source.by_tma && (source.copied ? !job.is_gathered() : vectors.list == nullptr)),
         matrix_(source.vectors.batch_stride != 0 ? job.matrix : 0),
-        vector_(by_tma_ ? vectors.first : vectors[own_vector()]) {}
+        vector_(by_tma_ ? vectors.first : own_vector(vectors)) {}
 
   __device__ bool by_tma() const { return by_tma_; }
   __device__ int tma_bytes() const { return by_tma_ ? 4 * extent * tile_k : 0; }
@@ -65,6 +65,7 @@ class Loader {
       }
     } else {
       constexpr int terms = tile_k * extent / 128;
+      const int wanted = vector_ == absent ? 0 : depth;
       const int first = thread / extent * terms;
       from += view.offset(vector_, first);
 #pragma unroll 1
@@ -72,18 +73,22 @@ class Loader {
 #pragma unroll
         for (int i = 0; i < 8; ++i, from += view.col_stride) {
           ptx::copy_word(to + eight * line_bytes + offset_of<extent>(Major::mn, thread % extent, i),
-                         from, eight + i < depth);
+                         from, eight + i < wanted);
         }
       }
     }
   }
 
  private:
+  static constexpr int absent = -1;
+
   // Neighbouring lanes copy neighbours in memory. Along k, a lane holds the place of one of the
-  // vectors that its warp copies.
-  __device__ int own_vector() const {
+  // vectors that its warp copies. Across k, lanes that all copied some vector that exists would
+  // take turns.
+  __device__ int own_vector(const Vectors& vectors) const {
     const auto thread = static_cast<int>(threadIdx.x);
-    return source_.major == Major::k ? thread % 32 * 4 + thread / 32 : thread % extent;
+    if (source_.major == Major::k) return vectors[thread % 32 * 4 + thread / 32];
+    return thread % extent < vectors.count ? vectors[thread % extent] : absent;
   }
 
   const Source& source_;

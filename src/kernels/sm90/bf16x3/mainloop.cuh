@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/sm90/bf16x3/pieces.cuh"
+#include "kernels/sm90/unaligned_tile.cuh"
 
 namespace mm::sm90::bf16x3 {
 
@@ -53,10 +54,14 @@ class Mainloop {
   // While one consumer promotes a k-tile and splits its next, the other has the tensor cores.
   template <class Tile, class Meanwhile>
   __device__ __forceinline__ void multiply(const Tile& tile, Accumulator& total, Meanwhile&&) {
+    const int matrix = shape.unaligned_a ? tile.job().matrix : 0;
 #pragma unroll 1
     for (int step = 0; step < tile.k_tiles; ++step) {
       pipeline.wait_until_full();
-      const PiecesOfA a(pipeline.a(), params_.a.major);
+      PiecesOfA a;
+      if (!if_unaligned(matrix, [&](const auto& source) { a.read(pipeline.a(), source); }))
+        a.read(pipeline.a(), params_.a.major);
+      a.split();
       pipeline.release();
       split_.wait_until_full();
       Accumulator run;
@@ -83,6 +88,18 @@ class Mainloop {
     return value;
   }
 
+  // Calls body(A's UnalignedTile), if that is how A is loaded.
+  template <class Body>
+  __device__ __forceinline__ bool if_unaligned(int matrix, Body&& body) const {
+    if (!shape.unaligned_a || params_.unaligned.data == nullptr) return false;
+    if (params_.a.major == Major::k) {
+      body(UnalignedTile<4, Major::k>(params_.unaligned, matrix));
+    } else {
+      body(UnalignedTile<4, Major::mn>(params_.unaligned, matrix));
+    }
+    return true;
+  }
+
   __device__ __forceinline__ void load(const Job& job, int k_tiles) {
     const Loader<tile_m> a(params_.a, job.rows, job);
     const Loader<tile_n> b(params_.b, job.cols, job);
@@ -94,7 +111,8 @@ class Mainloop {
         a.load(pipeline.a(), k, pipeline.full());
         b.load(pipeline.b(), k, pipeline.full());
       }
-      a.copy(pipeline.a(), k, job.end_k);
+      const auto copy = [&](const auto& source) { source.copy(pipeline.a(), job.rows.first, k); };
+      if (!if_unaligned(job.matrix, copy)) a.copy(pipeline.a(), k, job.end_k);
       b.copy(pipeline.b(), k, job.end_k);
       __syncwarp();
       if (!a.by_tma() || !b.by_tma()) {

@@ -35,10 +35,11 @@ struct Source {
 };
 
 struct LoadParams {
-  explicit LoadParams(const Setup& setup) : a(setup, 0), b(setup, 1) {}
+  explicit LoadParams(const Setup& setup);
 
   Source a;
   Source b;
+  operands::Lines unaligned{};  // If it has data, A is loaded from it as an UnalignedTile.
 };
 
 // One instance, as the host knows it.

@@ -36,9 +36,8 @@ __device__ inline int first_row() {
 
 // A consumer thread's operands for the four steps of a k-tile.
 struct PiecesOfA {
-  __device__ __forceinline__ PiecesOfA(ptx::SharedAddress tile, Major major) {
+  __device__ __forceinline__ void read(ptx::SharedAddress tile, Major major) {
     const auto k = static_cast<int>(threadIdx.x % 4) * 2;
-    std::uint32_t entries[16][2];  // Pair i is in row i % 2, and 8 * (i / 2) further along k.
     // The swizzle is linear in the bits of the vector and of k.
     if (major == Major::k) {
       const ptx::SharedAddress own = tile + offset_of<tile_m>(Major::k, first_row(), k);
@@ -57,12 +56,30 @@ struct PiecesOfA {
             (own ^ offset_of<tile_m>(Major::mn, i / 2 % 2 * 8, i % 2)) + i / 4 * 8 * line_bytes);
       }
     }
+  }
+
+  template <class Tile>
+  __device__ __forceinline__ void read(ptx::SharedAddress tile, const Tile& source) {
+#pragma unroll
+    for (int term = 0; term < 2; ++term) {
+      const ptx::SharedAddress own =
+          tile + source.offset(first_row(), static_cast<int>(threadIdx.x % 4) * 2 + term);
+#pragma unroll
+      for (int i = 0; i < 16; ++i) {
+        ptx::load_shared(entries[i][term],
+                         own + i % 2 * 8 * Tile::vector_step + i / 2 * 8 * Tile::term_step);
+      }
+    }
+  }
+
+  __device__ __forceinline__ void split() {
 #pragma unroll
     for (int i = 0; i < 16; ++i) split_pair(entries[i], i, words);
 #pragma unroll
     for (int i = 0; i < 16 * pieces; ++i) cute::warpgroup_fence_operand(words[i / 16][i % 16]);
   }
 
+  std::uint32_t entries[16][2];  // Pair i is in row i % 2, and 8 * (i / 2) further along k.
   std::uint32_t words[pieces][16];
 };
 

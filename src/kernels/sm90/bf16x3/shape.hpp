@@ -24,11 +24,12 @@ inline constexpr int strip_bytes = tile_k * line_bytes;
 
 struct Shape {
   int tile_n;
-  int stages;  // Of f32.
+  int stages;                // Of f32.
+  bool unaligned_a = false;  // Whether a stage has room for an UnalignedShape of A.
 
   // Both pipelines' barriers follow all the stages.
   [[nodiscard]] constexpr Stages loaded() const {
-    return {stages, loaded_bytes(), 4 * tile_m * tile_k, split_offset() + 2 * split_bytes()};
+    return {stages, loaded_bytes(), a_bytes(), split_offset() + 2 * split_bytes()};
   }
 
   // From split_offset() on. A stage is a K-major tile of each piece, the largest first.
@@ -41,11 +42,14 @@ struct Shape {
   }
 
  private:
-  [[nodiscard]] constexpr int loaded_bytes() const { return 4 * (tile_m + tile_n) * tile_k; }
+  [[nodiscard]] constexpr int a_bytes() const {
+    return unaligned_a ? UnalignedShape{4}.bytes() : 4 * tile_m * tile_k;
+  }
+  [[nodiscard]] constexpr int loaded_bytes() const { return a_bytes() + 4 * tile_n * tile_k; }
   [[nodiscard]] constexpr int split_bytes() const { return pieces * tile_n * line_bytes; }
 };
 
-inline constexpr Shape narrow{64, 3};
+inline constexpr Shape narrow{64, 3, true};
 inline constexpr Shape square{128, 2};
 
 }  // namespace mm::sm90::bf16x3

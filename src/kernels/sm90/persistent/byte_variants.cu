@@ -15,6 +15,8 @@ std::span<const Variant> byte_variants() {
           "fp8-128x176", "fp8 on tensor cores, promoted to f32"),
       variant<Sizes<fp8, 128, 192, 5, 1>, Cooperative, PromotedEachKTile, TmaStore>(
           "fp8-128x192", "fp8 on tensor cores, promoted to f32"),
+      variant<Sizes<fp8, 128, 256, 4>, Cooperative, PromotedEachKTile, TmaStore>(
+          "fp8-128x256", "fp8 on tensor cores, promoted to f32"),
       variant<Sizes<int8, 128, 64, 8>, Cooperative, Plain, TmaStore>("int8-128x64",
                                                                      "i8 on tensor cores, exactly"),
       variant<Sizes<int8, 128, 128, 6>, Cooperative, Plain, TmaStore>(

@@ -33,6 +33,11 @@ Step step_of(const Shape& shape, const Plan& plan, const Gpu& gpu) {
   const double lags = products * tensor * plan.schedule.slice_k_tiles *
                       ceil_div(plan.schedule.count, plan.clusters) / rates.power_lag;
   const double wide_hi_lo = rates.persistent_wide_hi_lo / (1 + lags * lags);
+  if (shape.unaligned_a) {
+    return {rates.unaligned_k_tile + rates.unaligned_tensor * tensor +
+                (plan.a.major == Major::k ? rates.unaligned_conflicts : 0),
+            lines * line_bytes / std::min(rates.port_bytes, rates.cache_bytes / busy), 0};
+  }
   return {
       products * tensor + (stalls ? rates.promotion : 0) +
           (products > 1 && !shape.sums_lo_apart() ? wide_hi_lo : 0) +
@@ -64,7 +69,9 @@ Output output_of(const Shape& shape, const Plan& plan, const Problem& problem, c
           : std::min(area, bytes_of(dst) / size / plan.schedule.count / plan.cluster.size());
   const bool by_rows = shape.store == Store::rows;
   const bool by_lanes = !by_rows && !tma_takes_rows(dst);
-  const double lanes = by_lanes ? rates.persistent_lane_entry : 0;
+  const double lanes = !by_lanes               ? 0
+                       : dst.runs_along_rows() ? rates.persistent_lane_entry
+                                               : rates.persistent_scattered_entry;
   const double sending = entries * (size * rates.persistent_byte + lanes);
   // Consumers that take turns with hi and lo have no time to spare for a held tile.
   const double room = shape.input == Input::hi_lo || swapped ? 0 : shape.held_chunks() * line_bytes;
@@ -74,7 +81,9 @@ Output output_of(const Shape& shape, const Plan& plan, const Problem& problem, c
                                         : line_bytes / size_of(dst.type);
   const double exposed =
       shape.store == Store::transposed ? area * rates.persistent_lane_entry : (1 - held) * sending;
-  return {rates.persistent_tile + area * rates.epilogue_entry + exposed, held * sending,
+  return {(shape.unaligned_a ? rates.unaligned_tile : rates.persistent_tile) +
+              area * rates.epilogue_entry + exposed,
+          held * sending,
           entries *
               (size * (swapped ? rates.persistent_last_swapped_byte : rates.persistent_last_byte) +
                lanes),

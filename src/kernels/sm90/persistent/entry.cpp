@@ -51,8 +51,9 @@ std::string Persistent::details(const Tactic& tactic) const {
 }
 
 Operations persistent_kernels() {
-  static const OperationList<Persistent> all(
-      {half_variants(), ping_pong_variants(), tf32_variants(), byte_variants()});
+  static const OperationList<Persistent> all({half_variants(), filling_variants(),
+                                              ping_pong_variants(), unaligned_variants(),
+                                              tf32_variants(), byte_variants()});
   return all.list();
 }
 

@@ -11,10 +11,6 @@ std::span<const Variant> half_variants() {
   static const Variant list[] = {
       variant<Sizes<half, 128, 64, 8>, Cooperative, Plain, TmaStore>(
           "hopper-128x64", "TMA and wgmma, for a small C"),
-      variant<Sizes<half, 128, 96, 6>, Cooperative, Plain, TmaStore>(
-          "hopper-128x96", "TMA and wgmma, for a C that this width fills"),
-      variant<Sizes<half, 128, 224, 4>, Cooperative, Plain, TmaStore>(
-          "hopper-128x224", "TMA and wgmma, for a C that this width fills"),
       variant<Sizes<half, 128, 256, 4>, Cooperative, Plain, TmaStore, FilteredStore>(
           "hopper-128x256", "TMA and wgmma, storing one tile during the next"),
       variant<Sizes<half, 128, 256, 3, 5>, Cooperative, Plain, RowStore>(

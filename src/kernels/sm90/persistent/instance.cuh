@@ -11,12 +11,26 @@ struct Sizes {
   static constexpr Shape shape{input, tile_m, tile_n, stages, chunks};
 };
 
+// The same for a main loop that reads an unaligned A, and has no registers to hold a tile.
+template <int tile_n, int stages>
+struct UnalignedSizes {
+  static constexpr Shape shape{.tile_m = UnalignedShape::vectors,
+                               .tile_n = tile_n,
+                               .stages = stages,
+                               .holds = false,
+                               .unaligned_a = true};
+};
+
 // What each part is told of the whole.
 template <class Sizes, bool ping_pong, Summation summation, Store store>
 struct Config {
-  static constexpr Shape shape{
-      Sizes::shape.input,  Sizes::shape.tile_m, Sizes::shape.tile_n, Sizes::shape.stages,
-      Sizes::shape.chunks, ping_pong,           summation,           store};
+  static constexpr Shape shape = [] {
+    Shape whole = Sizes::shape;
+    whole.ping_pong = ping_pong;
+    whole.summation = summation;
+    whole.store = store;
+    return whole;
+  }();
 
   static_assert(shape.consumer_rows() % 64 == 0 && shape.tile_n % 16 == 0 && shape.tile_n <= 256);
   static_assert(shape.widest_a().strip_lines() % 16 == 0 &&

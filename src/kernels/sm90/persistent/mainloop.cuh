@@ -221,25 +221,39 @@ class PromotedEachKTile : public Plain<Config> {
   __device__ __forceinline__ void multiply(const Tile& tile, Accumulator& total,
                                            Meanwhile&& meanwhile) {
     Pipeline& pipeline = this->pipeline;
-    Accumulator run{};
+    Run run{};
     pipeline.wait_until_full();
 #pragma unroll 1
     for (int left = tile.k_tiles - 1; left >= 0; --left) {
-      order_.wait();
-      this->start_k_tile(tile.row, run, false);
-      order_.arrive();
       const int stage = pipeline.stage();
-      pipeline.advance();
-      meanwhile(left);
-      if (left > 0) pipeline.wait_until_full();
-      cute::warpgroup_wait<0>();
-      run.pin();
-      this->release(stage);
-      total.add(run);
+#pragma unroll
+      for (int round = 0; round < rounds; ++round) {
+        order_.wait();
+        with_form<Config::shape.input>(this->loads_.form, [&](auto start) {
+          start(pipeline.a() + tile.row * line_bytes, pipeline.b() + round * width * line_bytes,
+                run.value, false);
+        });
+        order_.arrive();
+        if (round == rounds - 1) {
+          pipeline.advance();
+          meanwhile(left);
+          if (left > 0) pipeline.wait_until_full();
+        }
+        cute::warpgroup_wait<0>();
+        run.pin();
+        if (round == rounds - 1) this->release(stage);
+        run.for_each(
+            [&](float sum, int slab, int i) { total.value[slab][round * Run::count + i] += sum; });
+      }
     }
   }
 
  private:
+  // There are no registers for a run as wide as the widest tile, so that goes in halves.
+  static constexpr int rounds = ceil_div(Config::shape.tile_n, 192);
+  static constexpr int width = Config::shape.tile_n / rounds;
+  using Run = sm90::Accumulator<Config::shape.input, Accumulator::slabs, width>;
+
   OrderBarrier order_;
 };
 

@@ -21,7 +21,8 @@ SchedulerParams::SchedulerParams(const Setup& setup)
 LoadParams::LoadParams(const Setup& setup) {
   const auto& [shape, plan, problem, launch] = setup;
   const bool tf32 = shape.input == Input::tf32;
-  a = map_rows(plan.a.lines, shape.a(plan.a.major).strip_lines() / plan.cluster.n, tf32);
+  if (!shape.unaligned_a)
+    a = map_rows(plan.a.lines, shape.a(plan.a.major).strip_lines() / plan.cluster.n, tf32);
   b = map_rows(plan.b.lines, shape.b(plan.b.major).strip_lines() / plan.cluster.m, tf32);
   form = {problem.type(), plan.a.major, plan.b.major};
   policies[0] = policy_for(plan.a, plan.schedule.tiles.across, launch.gpu);
@@ -44,6 +45,7 @@ StoreParams::StoreParams(const Setup& setup)
           problem.epilogue.activation == Activation::none &&
           (problem.beta == 0 || has_aligned_pairs(problem.addend)) &&
           (problem.epilogue.bias.data == nullptr || has_aligned_pairs(problem.epilogue.bias))),
+      bare(store_path_of(problem) != StorePath::general && problem.alpha == 1),
       swapped(setup.plan.stores_swapped) {
   const View& view = problem.dst;
   if (swapped) {

@@ -27,7 +27,7 @@ struct SchedulerParams {
 struct LoadParams {
   explicit LoadParams(const Setup& setup);
 
-  CUtensorMap a;  // Each is (along a line, line, matrix).
+  CUtensorMap a{};  // Each is (along a line, line, matrix).
   CUtensorMap b;
   Form form;
   Policy policies[2];
@@ -47,6 +47,7 @@ struct StoreParams {
   int zero = 0;         // Which the compiler does not know.
   bool narrow;          // Whether dst's elements have 16 bits.
   bool terms_by_pairs;  // Whether their rows are aligned, and no activation follows.
+  bool bare;            // Whether the sums are the result.
   bool swapped;         // Whether the map is of dst's transpose.
 };
 
@@ -63,6 +64,8 @@ struct Variant {
 
 // Each list is compiled in a file of its own.
 std::span<const Variant> half_variants();
+std::span<const Variant> filling_variants();
+std::span<const Variant> unaligned_variants();
 std::span<const Variant> ping_pong_variants();
 std::span<const Variant> byte_variants();
 std::span<const Variant> tf32_variants();

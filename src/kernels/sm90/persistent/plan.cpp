@@ -16,6 +16,10 @@ constexpr std::int64_t most_cluster_tiles = std::int64_t{1} << 26;
 
 std::array<Operand, 2> place(const Shape& shape, const Problem& problem, Copies copies,
                              Arena& arena) {
+  if (shape.unaligned_a) {
+    return {operands::place(problem.a, true, false, arena),
+            place_operand(shape.input, problem.b.transposed(), true, arena)};
+  }
   if (shape.store != Store::transposed) return place_operands(shape.input, problem, copies, arena);
   const View lines = distinct_matrices(problem.a.transposed());
   return {Operand{lines, lines, Major::mn, false},
@@ -57,7 +61,7 @@ bool would_drift(const Shape& shape, const Plan& plan, const Gpu& gpu) {
   const double bytes = 1.0 * schedule.count / plan.clusters * schedule.slice_k_tiles * sides *
                        plan.planes * line_bytes;
   const bool shares = schedule.tiles.count() >= plan.clusters;
-  return shares && bytes > 76.0 * gpu.cache_bytes && !shape.is_small() &&
+  return shares && bytes > 76.0 * gpu.cache_bytes && !shape.is_small() && !shape.unaligned_a &&
          schedule.k_tiles_in(schedule.slices - 1) >= 4 * pace_slack;
 }
 
@@ -81,6 +85,7 @@ void add_tactics(const Shape& shape, const Problem& problem, const Gpu& gpu, Tac
     const std::int64_t tiles =
         ceil_div(down, cluster.m) * ceil_div(across, cluster.n) * problem.batch();
     const int slots = slots_for(cluster, gpu);
+    if (shape.unaligned_a && cluster.size() > 1) break;
     if (cluster.m > down || cluster.n > across || (cluster.size() == 4 && tiles > slots)) continue;
     // Just enough slices to be accurate; enough to fill the GPU twice, once, or a half or quarter.
     tactic.cluster = cluster;
@@ -92,7 +97,8 @@ void add_tactics(const Shape& shape, const Problem& problem, const Gpu& gpu, Tac
       list.push_back(tactic);
     };
     add(fewest);
-    for (const int quarters : {1, 2, 4, 8}) {
+    for (const int quarters : {1, 2, 4, 8, 12, 16}) {
+      if (quarters > 8 && !shape.unaligned_a) break;
       const std::int64_t slices = std::int64_t{slots} * quarters / (4 * tiles);
       if (slices > fewest && (quarters <= 4 || slices < 8)) add(slices);
     }
@@ -111,6 +117,8 @@ const char* refusal(const Shape& shape, const Problem& problem) {
       !tma_takes_rows(problem.a.transposed())) {
     return "it needs an aligned operand that is not K-major";
   }
+  if (shape.unaligned_a && std::min(problem.m(), problem.n()) > 4 * shape.tile_n)
+    return "it needs a narrow C";
   if (shape.store == Store::rows &&
       (!is_16_bit(problem.dst.type) || problem.beta != 0 || !row_pitch(problem.dst) ||
        ceil_div(problem.k(), shape.tile_k()) > longest_run(shape.input, problem))) {
@@ -128,6 +136,11 @@ std::vector<Tactic> tactics(const Shape& shape, const Problem& given, const Gpu&
     add_tactics(shape, arranged(given, tactic), gpu, tactic, list);
     return list;
   }
+  if (shape.unaligned_a) {
+    const Tactic tactic{.swapped = given.n() > given.m(), .own = Copies{0}};
+    add_tactics(shape, arranged(given, tactic), gpu, tactic, list);
+    return list;
+  }
   for (const bool swapped : {false, true}) {
     if (swapped && !can_swap(shape, given)) break;
     const Problem problem = swapped ? given.transposed() : given;
@@ -141,7 +154,7 @@ std::vector<Tactic> tactics(const Shape& shape, const Problem& given, const Gpu&
 
 Tactic adapted(const Shape& shape, const Problem& problem, Tactic tactic) {
   tactic.slices = even_slices(problem, shape.tile_k(), tactic.slices);
-  if (tactic.swapped && shape.store != Store::transposed && !can_swap(shape, problem)) {
+  if (tactic.swapped && shape.swaps() && !can_swap(shape, problem)) {
     const Copies copies = tactic.as<Copies>();
     tactic.swapped = false;
     tactic.own = Copies{copies >> 1 | (copies & 1) << 1};
@@ -160,7 +173,7 @@ Plan make_plan(const Shape& shape, const Problem& problem, const Gpu& gpu, const
   plan.b = b;
   plan.split = {problem, tactic.slices, arena, !has_epilogue_for(problem)};
   if (plan.split.refusal != nullptr) return plan;
-  plan.stores_swapped = !plan.split.reduces && tactic.swapped && shape.store == Store::tma;
+  plan.stores_swapped = !plan.split.reduces && tactic.swapped && shape.swaps();
   plan.filters = can_filter && !plan.split.reduces && suits_filter(problem);
   const int slots = slots_for(plan.cluster, gpu);
   plan.schedule = make_schedule(

@@ -44,6 +44,7 @@ struct Shape {
   Store store = Store::tma;
   int registers = consumer_registers;  // Of a consumer's thread.
   bool holds = true;                   // Whether a finished tile may wait in spare registers.
+  bool unaligned_a = false;            // Whether A is read where it is, at any alignment.
 
   [[nodiscard]] constexpr int tile_k() const { return tile_k_of(input); }
   [[nodiscard]] constexpr int consumer_rows() const {
@@ -62,12 +63,13 @@ struct Shape {
 
   // Shared memory holds the stages, the chunks and the barriers. Swizzled buffers start on
   // multiples of 1024 bytes.
-  [[nodiscard]] constexpr int stage_bytes() const {
-    return widest_a().bytes() + widest_b().bytes();
+  [[nodiscard]] constexpr int a_bytes() const {
+    return unaligned_a ? UnalignedShape{2}.bytes() : widest_a().bytes();
   }
+  [[nodiscard]] constexpr int stage_bytes() const { return a_bytes() + widest_b().bytes(); }
   [[nodiscard]] constexpr int chunks_offset() const { return stages * stage_bytes(); }
   [[nodiscard]] constexpr Stages pipeline() const {
-    return {stages, stage_bytes(), widest_a().bytes(),
+    return {stages, stage_bytes(), a_bytes(),
             chunks_offset() + 4 * consumers * chunks * chunk_bytes};
   }
   [[nodiscard]] constexpr int shared_bytes() const {
@@ -92,7 +94,8 @@ struct Shape {
 
   // Whether its sums have the bits that the light kernel gives them.
   [[nodiscard]] constexpr bool keeps_order() const {
-    return (input == Input::half || input == Input::fp8) && summation != Summation::spilled;
+    return (input == Input::half || input == Input::fp8) && summation != Summation::spilled &&
+           !unaligned_a;
   }
 
   [[nodiscard]] constexpr bool only_f32() const {

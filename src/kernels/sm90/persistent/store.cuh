@@ -121,8 +121,12 @@ class TmaStore : public StoreDefaults {
   __device__ __forceinline__ void take(Accumulator& accumulator, const Place& place,
                                        ptx::SharedAddress spare) {
     const TileFragment<Config> whole{accumulator, place};
-    whole.apply_factors(params_.problem);
-    const bool finished = add_whole_terms(whole);
+    bool finished = true;
+    // Each jump over a step of the epilogue would miss the instruction cache.
+    if (!params_.bare) {
+      whole.apply_factors(params_.problem);
+      finished = add_whole_terms(whole);
+    }
     const int now = !finished || spare != no_spare_chunks ? groups
                     : narrow()                            ? narrow_held_from
                                                           : wide_held_from;

@@ -18,7 +18,7 @@ __device__ __forceinline__ void store_swapped(const StoreParams& params,
   constexpr int slabs = TileAccumulator<Config>::slabs;
   constexpr int box_bytes = 32 * line_bytes;
   constexpr int boxes = 4 * Config::shape.chunks * chunk_bytes / box_bytes;
-  constexpr int groups = Config::shape.tile_n / 32;
+  constexpr int groups = ceil_div(Config::shape.tile_n, 32);
   static_assert(slabs * groups * box_bytes <= 4 * spare_chunks * chunk_bytes);
   const auto meet = [&] { ptx::named_barrier_sync(4 + warp / 4, 128); };
   const bool in_turn = spare == no_spare_chunks;
@@ -37,16 +37,18 @@ __device__ __forceinline__ void store_swapped(const StoreParams& params,
     for (int i = 0; i < slabs * groups; ++i) {
       const ptx::SharedAddress box =
           in_turn ? chunks + i % boxes * box_bytes : spare + i * box_bytes;
+      // The last group repeats columns if need be, and so is whole.
+      const int col = min(i % groups * 32, Config::shape.tile_n - 32);
       std::uint32_t pairs[8];
-      round_group<T>(accumulator.value[i / groups] + i % groups * 16, pairs);
+      round_group<T>(accumulator.value[i / groups] + col / 2, pairs);
       ptx::store_transposed_matrices(box + own, pairs);
       ptx::store_transposed_matrices(box + own + 16 * line_bytes, pairs + 4);
       ptx::fence_for_async_reads();
       if (in_turn) ptx::wait_for_store_reads<boxes - 2>();  // For the next box.
       meet();
       if (warp % 4 == 0) {
-        ptx::store_box(params.dst, place.row + i / groups * 64, place.col + i % groups * 32,
-                       place.matrix, box, params.policy);
+        ptx::store_box(params.dst, place.row + i / groups * 64, place.col + col, place.matrix, box,
+                       params.policy);
       }
     }
   });
