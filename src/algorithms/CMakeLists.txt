@@ -4,9 +4,10 @@ endif()
 
 matmill_device_code(matmill_algorithm_passes "${MATMILL_PASS_ARCHITECTURES}"
   ozaki/fix_up.cu
-  ozaki/prepare.cu
+  ozaki/measure.cu
   ozaki/probe.cu
   ozaki/rebuild.cu
+  ozaki/split.cu
   split/fix_up.cu
   split/plain_fallback.cu
   split/probe.cu

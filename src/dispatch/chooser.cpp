@@ -106,8 +106,8 @@ Chosen ask(const Operation& operation, Problem problem, const Gpu& gpu, std::siz
   }
   if (second_pass) problem.epilogue = {};
   if (const char* reason = operation.refusal(problem)) return {&operation, {.refusal = reason}};
-  Chosen chosen = fit_panels(operation, problem, gpu,
-                             limit == SIZE_MAX ? operation.traits().default_workspace : limit);
+  if (limit == SIZE_MAX) limit = operation.default_workspace(problem);
+  Chosen chosen = fit_panels(operation, problem, gpu, limit);
   chosen.second_pass = second_pass;
   if (second_pass) chosen.offer.seconds += pass_seconds(2 * bytes_of(problem.dst), gpu);
   return chosen;

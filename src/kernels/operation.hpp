@@ -117,7 +117,6 @@ struct Traits {
   bool fuses = false;  // Whether it applies an epilogue. One that does not is never given one.
   const Requirement* requirement = nullptr;
   std::int64_t most_panels = 1;  // That a problem may be cut into, to need less workspace.
-  std::size_t default_workspace = SIZE_MAX;  // Its limit if the caller sets none.
   Order order = Order::none;
 };
 
@@ -138,12 +137,17 @@ class Operation {
     return needs == nullptr || gpu.architecture->*needs->met ? nullptr : needs->otherwise;
   }
 
-  // The next four are pure functions of their arguments. They read no matrix, and ask of a pointer
+  // The next five are pure functions of their arguments. They read no matrix, and ask of a pointer
   // only its alignment and whether it is another's, and of a scalar whether it is 0, 1 or real.
 
   // No offer is cheaper. It is asked first, so an operation that cannot win need load no library.
   [[nodiscard]] virtual double least_seconds(const Problem& /*problem*/, const Gpu& /*gpu*/) const {
     return 0;
+  }
+
+  // Its limit if the caller sets none.
+  [[nodiscard]] virtual std::size_t default_workspace(const Problem& /*problem*/) const {
+    return SIZE_MAX;
   }
 
   // Why it takes no problem of this kind, in any panels, or null.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "algorithms/ozaki/guard.hpp"
+#include "algorithms/ozaki/strassen.hpp"
 #include "bench/data/double_double.hpp"
 #include "bench/data/families.hpp"
 
@@ -32,15 +33,37 @@ TEST(Moduli, ReduceTheWholeRange) {
   for (int i = 0; i < 2 * most_moduli; ++i) {
     const Modulus& modulus = (i % 2 == 0 ? moduli<1> : moduli<2>)[i / 2];
     for (std::int32_t step = 0; step < 600; ++step) {
-      for (const std::int32_t sum : {(1 << 30) - step, step - (1 << 30), step - 300}) {
-        ASSERT_EQ(modulus.residue_of_sum(sum), modulo(sum, modulus.p)) << sum;
+      for (const std::uint32_t sum : {0U + step, ~0U - step, (1U << 31U) + step - 300}) {
+        ASSERT_EQ(wrapped(modulus.nearly_reduce(sum), modulus.p), sum % modulus.p) << sum;
+        ASSERT_EQ(modulus.reduce(sum % (1U << 24U)), sum % (1U << 24U) % modulus.p) << sum;
       }
       for (const std::int64_t x : {INT64_MAX - step, INT64_MIN + step, std::int64_t{step} - 300,
                                    static_cast<std::int64_t>(random())}) {
-        ASSERT_EQ(modulus.reduce(modulus.shifted(x)), modulo(Wide{x} + 128, modulus.p)) << x;
+        ASSERT_EQ(modulus.reduce(modulus.folded(x)), modulo(x, modulus.p)) << x;
         ASSERT_EQ(modulus.reduce(modulus.turned(x)), modulo(Wide{x} * modulus.root, modulus.p))
             << x;
       }
+    }
+  }
+}
+
+TEST(Strassen, SevenProductsGiveTheResiduesOfEight) {
+  std::mt19937 random(testing::UnitTest::GetInstance()->random_seed());
+  for (int turn = 0; turn < 20000; ++turn) {
+    const std::uint32_t p = (turn % 2 == 0 ? moduli<1> : moduli<2>)[turn / 2 % most_moduli].p;
+    const auto residue = [&] { return std::min<std::uint32_t>(random() % (p + 50), p - 1); };
+    const auto times = [&](Pair x, Pair y) {
+      return (x & 0xffffU) * (y & 0xffffU) % p | (x >> 16U) * (y >> 16U) % p << 16U;
+    };
+    Pair a[4];
+    Pair b[4];
+    for (int i = 0; i < 8; ++i) (i < 4 ? a : b)[i % 4] = residue() | residue() << 16U;
+    Pair products[strassen::products];
+    std::ranges::transform(strassen::factors(0, a, p), strassen::factors(1, b, p), products, times);
+    const auto found = strassen::results(products, p);
+    for (int i = 0; i < 4; ++i) {
+      const std::uint32_t sum = times(a[i & 2], b[i % 2 * 2]) + times(a[i | 1], b[i % 2 * 2 + 1]);
+      ASSERT_EQ(found[i], (sum & 0xffffU) % p | (sum >> 16U) % p << 16U) << p;
     }
   }
 }
@@ -130,15 +153,15 @@ double wide_product(const std::vector<double>& a, const std::vector<double>& b, 
     const auto byte = [&](const double* number, int plane) {
       const WideFactor x = WideFactor::of(number[0]);
       const WideFactor y = WideFactor::of(parts == 2 ? number[parts - 1] : 0);
-      const std::uint32_t real = modulus.shifted(x.low) + radix.high(x.high);
+      const std::uint32_t real = modulus.folded(x.low) + radix.high(x.high);
       const std::uint32_t imag = modulus.turned(y.low) + radix.high_turned(y.high);
-      return modulus.residue_of_sum(plane == 0 ? real + imag : real - imag) - 128;
+      return modulus.byte_of(plane, real, imag);
     };
     std::uint32_t planes[2] = {};
     for (int plane = 0; plane < parts; ++plane) {
       for (std::size_t p = 0; p < a.size(); p += parts)
         planes[plane] += byte(&a[p], plane) * byte(&b[p], plane);
-      planes[plane] = modulus.residue_of_sum(planes[plane]);
+      planes[plane] = wrapped(modulus.nearly_reduce(planes[plane]), modulus.p);
     }
     radix.extend(sum, modulus, part, mixed(part, planes[0], planes[1], modulus.p), i == count - 1);
   }
@@ -210,6 +233,7 @@ struct Model {
         findings.out_of_range |= tally.in_range() ? 0 : 1;
         if (!tally.in_range()) continue;
         needs.exact_reach = std::max(needs.exact_reach, tally.exact_reach());
+        needs.unevenness = std::max(needs.unevenness, tally.unevenness(k));
         needs.nonzeros = std::max<std::uint32_t>(needs.nonzeros, tally.nonzeros);
         if (weights_of(tally).rounded == 0) continue;
         ++needs.rounded;
@@ -225,7 +249,8 @@ struct Model {
     const double slowdown = slow_fp64 ? 16 : 1;
     findings.decide({.modulus = 1, .segment = 0.25 * slowdown, .plain = 25 * slowdown});
     for_each_entry([&](const Vector& a, const Vector& b) {
-      if (findings.count > 0 && !flags(findings.tried[findings.level], a, b)) multiply(a, b);
+      const bool flagged = findings.wants_guard() && flags(findings.tried[findings.level], a, b);
+      if (findings.count > 0 && !flagged) multiply(a, b);
     });
   }
 
@@ -312,6 +337,32 @@ TEST(ResidueGuard, FourteenModuliErrLessThanAPlainLoop) {
       EXPECT_LE(model.error, 0.6 * model.plain_error) << name << " at " << k;
     }
   }
+}
+
+TEST(ResidueGuard, EvenVectorsNeedNoProductOfMagnitudes) {
+  EXPECT_FALSE(Model("normal", "uniform", 256).findings.wants_guard());
+  EXPECT_FALSE(Model("normal", "normal", 8192).findings.wants_guard());
+  for (const std::string_view name : {"lognormal-2", "half-zero", "triangular", "diagonal"})
+    EXPECT_TRUE(Model(name, "normal", 1024).findings.wants_guard()) << name;
+}
+
+// Each is large where the other is small, which is the least that |A| |B| can be with such norms.
+TEST(ResidueGuard, NormsPassNoVectorsThatCouldBreakTheBound) {
+  constexpr std::int64_t k = 1024;
+  int passed = 0;
+  int failed = 0;
+  for (double small = 1e-3; small < 1; small *= 1.05) {
+    Tally tally;
+    for (std::int64_t p = 0; p < k; ++p) tally.add(p % 2 == 0 ? 1 : small);
+    Findings findings{};
+    for (Needs& needs : findings.needs) needs = {0x1p70, tally.unevenness(k), k, 0, 0};
+    findings.propose(k, real_bases.data());
+    const double error = tally.norm() * tally.sum / findings.tried[0].reach[0];
+    const double share = error / (allowed_error(k) * k * small);
+    EXPECT_TRUE(findings.is_even ? share < 1 : share > 0.9) << small;
+    ++(findings.is_even ? passed : failed);
+  }
+  EXPECT_GT(std::min(passed, failed), 10);
 }
 
 TEST(ResidueGuard, FewerBitsTakeFewerModuli) {

@@ -117,10 +117,10 @@ TEST_P(Residues, IntegersOfEveryWidthAreCorrectlyRounded) {
   }
 }
 
-// Every residue of 128 modulo 256 is -128, so each sum of bytes is the largest that there can be.
+// An integer one under a multiple of 256 has the largest byte, so sums come close to 2^32.
 TEST_P(Residues, LargeKDoesNotOverflow) {
   for (const Index k : {65536, 65537, 131073}) {
-    const Fill fill = [](Index row, Index col, Index) { return row + col == 0 ? 1 : 128; };
+    const Fill fill = [](Index row, Index col, Index) { return row + col == 0 ? 1 : 255; };
     run({.types = f64, .shape = {3, 2, k}, .beta = 1, .fill_a = fill, .fill_b = fill});
   }
 }

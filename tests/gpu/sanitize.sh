@@ -12,6 +12,7 @@ mkdir -p "$logs"
 
 tests=(
   kernels_test:Tactics.OfEveryKernelOnSmallProducts
+  kernels_test:Strassen.KeepsEveryBit
   gemm_test:Shapes.EveryPairOfTypes
   gemm_test:Shapes.WholeVectorsInEveryOrder
   gemm_test:Values.ZeroKOnlyScalesC

@@ -43,13 +43,32 @@ TEST(WideChoice, ComplexProductsTakeTheFastPaths) {
   EXPECT_EQ(method(described(Type::c64, 700, 600, 500), 0), "tiled");
 }
 
-TEST(WideChoice, WorkspaceIsAtMostEightGigabytesUnlessMoreIsOffered) {
-  for (const Type type : {Type::f64, Type::c64, Type::c128}) {
-    const Problem problem = described(type, 30000, 25000, 28000);
-    EXPECT_LE(choice(problem).offer.workspace_bytes, 8'000'000'000);
-    EXPECT_GT(choice(problem).offer.workspace_bytes, 2'000'000'000);
-    EXPECT_GT(choice(problem, 40'000'000'000).offer.workspace_bytes, 8'000'000'000);
+TEST(WideChoice, WorkspaceIsLimitedUnlessMoreIsOffered) {
+  const Problem complex = described(Type::c64, 30000, 25000, 28000);
+  EXPECT_LE(choice(complex).offer.workspace_bytes, 8'000'000'000);
+  EXPECT_GT(choice(complex).offer.workspace_bytes, 2'000'000'000);
+  EXPECT_GT(choice(complex, 40'000'000'000).offer.workspace_bytes, 8'000'000'000);
+  for (const Type type : {Type::f64, Type::c128}) {
+    for (const std::int64_t side : {9000, 12500, 30000}) {
+      const Problem problem = described(type, side, side, side);
+      EXPECT_LE(choice(problem).offer.workspace_bytes,
+                std::max<std::int64_t>(8'000'000'000, 6 * side * side * size_of(type)));
+    }
   }
+}
+
+TEST(WideChoice, OnlyLargeWholeProductsWithRoomTakeStrassensSeven) {
+  const auto halves = [](const Problem& problem, std::size_t limit = SIZE_MAX) {
+    const Chosen chosen = choice(problem, limit);
+    return describe(*chosen.operation, chosen.offer.tactic).find("Strassen") != std::string::npos;
+  };
+  Problem large = described(Type::f64, 20000, 22000, 21000);
+  EXPECT_TRUE(halves(large));
+  EXPECT_TRUE(halves(described(Type::c128, 20000, 18000, 19000)));
+  EXPECT_FALSE(halves(large, 2'000'000'000));
+  EXPECT_FALSE(halves(described(Type::f64, 5000, 6000, 4000)));
+  large.needed.triangle = Triangle::upper;
+  EXPECT_FALSE(halves(large));
 }
 
 TEST(ResiduePlan, EveryPanelFitsAndThePlanIsFoundAgain) {

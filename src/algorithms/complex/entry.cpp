@@ -73,9 +73,12 @@ class Complex final : public Operation {
       : Operation({.name = "complex",
                    .summary = "c64 and c128 as one real product",
                    .fuses = true,
-                   .most_panels = INT64_MAX,
-                   .default_workspace = modest_workspace}),
+                   .most_panels = INT64_MAX}),
         real_(real) {}
+
+  [[nodiscard]] std::size_t default_workspace(const Problem& /*problem*/) const override {
+    return modest_workspace;
+  }
 
   [[nodiscard]] const char* refusal(const Problem& problem) const override {
     return is_complex(problem.type()) ? nullptr : "it takes c64 and c128";

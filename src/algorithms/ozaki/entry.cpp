@@ -12,18 +12,16 @@ namespace {
 
 constexpr int most_strips = 16;
 
-int usual_planes(Type type) { return is_complex(type) ? 2 * usual_moduli(2) : usual_moduli(1); }
-
 struct Own {
   int strips;
-  bool wide;
+  Method method;
 };
 
 // What a wide level is taken to be worth, beside its workspace, where some data would need it.
 constexpr double worth_of_wide = 1.15;
 
-std::int64_t strip_rows(const Problem& problem, int strips) {
-  return round_up(ceil_div(problem.m(), strips), Cells::padding);
+std::int64_t strip_rows(const Problem& problem, const Own& own) {
+  return round_up(ceil_div(problem.m(), own.strips), Cells::padding * (own.method.halved ? 2 : 1));
 }
 
 // At the shares of the peaks that large products reach, with their passes. A segment reads about a
@@ -60,12 +58,18 @@ class Ozaki final : public Operation {
       : Operation({.name = "ozaki",
                    .summary = "f64 and c128 as exact products of int8 residues",
                    .fuses = true,
-                   .most_panels = 4096,
-                   .default_workspace = modest_workspace}),
+                   .most_panels = 4096}),
         kernels_(kernels) {}
 
   [[nodiscard]] const char* unusable(const Gpu& gpu) const override {
     return first_usable(kernels_.residues, gpu).empty() ? "it needs int8 tensor cores" : nullptr;
+  }
+
+  // Smaller panels would cost a very large product an eighth of its speed.
+  [[nodiscard]] std::size_t default_workspace(const Problem& problem) const override {
+    const Problem one = problem.matrices(0, 1);
+    const double matrices = bytes_of(one.a) + bytes_of(one.b) + bytes_of(one.dst);
+    return std::max(modest_workspace, static_cast<std::size_t>(std::min(2 * matrices, 0x1p62)));
   }
 
   [[nodiscard]] const char* refusal(const Problem& problem) const override {
@@ -80,9 +84,17 @@ class Ozaki final : public Operation {
   [[nodiscard]] std::vector<Tactic> tactics(const Problem& problem, const Gpu& gpu) const override {
     std::vector<Tactic> list;
     for (int strips = 1; strips <= most_strips; ++strips) {
-      if (ceil_div(problem.m(), strip_rows(problem, strips)) != strips) continue;
-      if (has_slow_f64(gpu)) list.push_back({.own = Own{strips, true}});
-      list.push_back({.own = Own{strips, false}});
+      const auto add = [&](Method method) {
+        const Own own{strips, method};
+        if (ceil_div(problem.m(), strip_rows(problem, own)) == strips) list.push_back({.own = own});
+      };
+      if (has_slow_f64(gpu)) add({.wide = true, .halved = false});
+      add({.wide = false, .halved = false});
+      // Quadrants have no triangle, and their gain has been measured on wgmma alone.
+      if (gpu.architecture->wgmma && !has_slow_f64(gpu) &&
+          problem.needed.triangle == Triangle::both) {
+        add({.wide = false, .halved = true});
+      }
     }
     return list;
   }
@@ -91,22 +103,23 @@ class Ozaki final : public Operation {
                             const Tactic& tactic) const override {
     if (problem.batch() > 1 || problem.k() > longest_k) return {"it would take too many panels"};
     const Own& own = tactic.as<Own>();
-    const std::int64_t rows = strip_rows(problem, own.strips);
-    const Layout layout(problem, rows, own.wide);
+    const std::int64_t rows = strip_rows(problem, own);
+    const Layout layout(problem, rows, own.method);
     // The middle of a triangle stands for all its strips.
-    Strip strip = layout.strip(0, std::min(rows, problem.m()), usual_planes(problem.type()));
+    Strip strip =
+        layout.strip(0, std::min(rows, problem.m()), usual_moduli(layout.whole().a.parts()));
     strip.needed.diagonal += (problem.m() - strip.a.vectors.rows) / 2;
     const auto strips = static_cast<double>(ceil_div(problem.m(), rows));
     const auto seconds = [&](Operations kernels, const Strip& of) {
-      return choose(first_usable(kernels, gpu), product_of(of), gpu, Layout::kernel_bytes)
-          .offer.seconds;
+      return choose(kernels, product_of(of), gpu, Layout::kernel_bytes).offer.seconds;
     };
     const double products =
         seconds(kernels_.guard, layout.whole()) + strips * seconds(kernels_.residues, strip);
     if (std::isinf(products)) return {"a size is past what it reaches"};
 
-    // A and B are read three times, and the residues of C once.
-    const auto planes = static_cast<double>(strip.a.planes.batch);
+    // A and B are read up to three times, and the residues of C once.
+    const auto planes =
+        static_cast<double>(strip.a.planes.batch) / (strip.halved ? strassen::quadrants : 1);
     const auto size = static_cast<double>(size_of(problem.type()));
     const double bytes = (bytes_of(problem.a) + bytes_of(problem.b)) * (3 + (planes + 1) / size) +
                          bytes_of(problem.dst) * ((problem.beta != 0 ? 2 : 1) + planes / size);
@@ -120,19 +133,19 @@ class Ozaki final : public Operation {
                           std::max(memory_cycles(bytes, gpu),
                                    instructions / gpu.processors / gpu.architecture->peaks.f64);
     const double share = gpu.architecture->wgmma ? rates.ozaki_product : 1;
-    const double risk = has_slow_f64(gpu) && !own.wide ? worth_of_wide : 1;
+    const double risk = has_slow_f64(gpu) && !own.method.wide ? worth_of_wide : 1;
     return {nullptr, risk * (passes / gpu.cycles_per_second + share * products), layout.bytes(),
             tactic};
   }
 
   void launch(const Problem& problem, const Launch& launch) const override {
     const Own& own = launch.tactic.as<Own>();
-    const std::int64_t most_rows = strip_rows(problem, own.strips);
-    const Layout layout(problem, most_rows, own.wide, launch.workspace);
+    const std::int64_t most_rows = strip_rows(problem, own);
+    const Layout layout(problem, most_rows, own.method, launch.workspace);
     const Strip& whole = layout.whole();
-    const auto multiply = [&](Operations kernels, const Strip& strip, int parts) {
-      const PlaneCount count{strip.findings, parts};
-      launch_cheapest(first_usable(kernels, launch.gpu), product_of(strip),
+    const auto multiply = [&](Operations kernels, const Strip& strip, int each) {
+      const PlaneCount count{strip.findings, each};
+      launch_cheapest(kernels, product_of(strip),
                       {launch.gpu, layout.kernel_workspace(), Layout::kernel_bytes, launch.stream,
                        launch.tactic, Fused{.scheduler = &count, .epilogue = &strip}});
     };
@@ -143,10 +156,10 @@ class Ozaki final : public Operation {
     launch_decide(whole, costs, launch.stream);
     for (std::int64_t row = 0; row < problem.m(); row += most_rows) {
       const std::int64_t rows = std::min(most_rows, problem.m() - row);
-      const Strip strip = layout.strip(row, rows, whole.most_planes());
+      const Strip strip = layout.strip(row, rows, whole.most_count());
       if (row == 0) launch_split(strip, 1, launch.stream);
       launch_split(strip, 0, launch.stream);
-      multiply(kernels_.residues, strip, strip.a.parts());
+      multiply(kernels_.residues, strip, strip.products_for_each_modulus());
       launch_rebuild(problem.block(row, 0, rows, problem.n()), strip, launch.stream);
     }
     launch_fix_up(problem, whole, launch);
@@ -159,7 +172,8 @@ class Ozaki final : public Operation {
   [[nodiscard]] std::string details(const Tactic& tactic) const override {
     const Own& own = tactic.as<Own>();
     return (own.strips > 1 ? fmt::format(", in {} strips", own.strips) : "") +
-           (own.wide ? ", with room for more moduli" : "");
+           (own.method.wide ? ", with room for more moduli" : "") +
+           (own.method.halved ? ", with Strassen's seven products" : "");
   }
 
  private:

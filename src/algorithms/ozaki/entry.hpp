@@ -7,12 +7,12 @@
 
 namespace mm::ozaki {
 
-// What it may ask for: of each list, the first that the GPU can run. The first two are products of
+// What it may ask for: the first two are products of
 // bytes, which take a PlaneCount through Fused::scheduler and a Strip through Fused::epilogue.
 struct Kernels {
   Operations guard;
   Operations residues;
-  Operations fallback;  // As dmma::fallback_kernels().
+  Operations fallback;  // As dmma::fallback_kernels(). The first that the GPU can run is used.
 };
 
 Operations sm90_guard_kernels();

@@ -2,7 +2,6 @@
 // any generation leave them.
 #pragma once
 
-#include "algorithms/ozaki/bytes.cuh"
 #include "algorithms/ozaki/ozaki.hpp"
 #include "kernels/common/warp.cuh"
 
@@ -70,14 +69,22 @@ __device__ __forceinline__ void store_residues(const std::uint32_t (&sums)[count
                                                const Strip& strip, const Place& place) {
   const int row = place.row / Cells::rows;
   const int col = place.col / Cells::cols;
-  const int plane = place.matrix;
+  const int plane = strip.halved ? place.matrix / strassen::products : place.matrix;
   const int parts = strip.a.parts();
   if (row >= strip.cells.down || col >= strip.cells.across) return;
   const Modulus& modulus = gpu_moduli[parts - 1][plane >> (parts - 1)];
-  auto* to = reinterpret_cast<uint4*>(strip.cells.at(row, col, plane)) + lane();
+  auto* to = reinterpret_cast<uint4*>(strip.cells.at(row, col, place.matrix)) + lane();
 #pragma unroll
   for (int cell = 0; cell < count / 16; ++cell) {
-    to[32 * cell] = pack_bytes([&](int i) { return modulus.residue_of_sum(sums[16 * cell + i]); });
+    if (Cells::padding % (2 * count) != 0 && col + cell >= strip.cells.across) return;
+    const auto pair = [&](int i) {
+      const std::uint32_t* two = sums + 16 * cell + 2 * i;
+      return wrapped(
+          __byte_perm(modulus.nearly_reduce(two[0]), modulus.nearly_reduce(two[1]), 0x5410),
+          modulus.p);
+    };
+    const auto word = [&](int i) { return __byte_perm(pair(2 * i), pair(2 * i + 1), 0x6420); };
+    to[32 * cell] = {word(0), word(1), word(2), word(3)};
   }
 }
 

@@ -92,6 +92,7 @@ struct Sample {
 // does not matter.
 struct Needs {
   double exact_reach;        // The largest.
+  double unevenness;         // The largest.
   std::uint32_t nonzeros;    // The most.
   std::uint32_t rounded;     // How many may be rounded,
   unsigned long long peaks;  // and the sum of peak_of() over those.
@@ -135,11 +136,12 @@ struct Findings {
   Bounds bounds;
   Needs needs[2];  // Of A and of B.
   Level tried[levels];
-  int level;                       // The one that was chosen.
-  int count;                       // Of moduli. It is 0 if the emulation gave up.
-  bool wide;                       // As that level.
-  std::uint32_t gave_up;           // Nonzero if the FP64 kernel must do the whole problem.
-  std::uint32_t out_of_range;      // Nonzero if some vector is.
+  int level;                   // The one that was chosen.
+  int count;                   // Of moduli. It is 0 if the emulation gave up.
+  bool wide;                   // As that level.
+  bool is_even;                // Whether the norms alone show that the first level flags nothing.
+  std::uint32_t gave_up;       // Nonzero if the FP64 kernel must do the whole problem.
+  std::uint32_t out_of_range;  // Nonzero if some vector is.
   std::uint32_t row_has_one_part;  // Nonzero if some row of A has.
 
   // A sample of the vectors can mislead, so it must save over a bit in each entry.
@@ -163,7 +165,8 @@ struct Findings {
 
   // Whether any entry could be flagged. It takes one more product to find which.
   [[nodiscard]] MM_HOST_DEVICE bool wants_guard() const {
-    return !is_hopeless() && (out_of_range != 0 || tried[0].rounded[0] || tried[0].rounded[1]);
+    return !is_hopeless() &&
+           (out_of_range != 0 || ((tried[0].rounded[0] || tried[0].rounded[1]) && !is_even));
   }
 
   // Sets the levels, from the fewest moduli that could do, for sums of so many real terms. Given
@@ -210,6 +213,24 @@ struct Findings {
         each.share[side] = each.rounded[side] ? static_cast<float>(share) : 0;
       }
     }
+    is_even = passes_by_norms(tried[0], terms);
+  }
+
+  // Two vectors of magnitudes are no further apart than the sum of their angles to a constant one,
+  // which bounds |A| |B| from below. The most uneven pair is the worst, and all is in units of its
+  // 2-norms. Such vectors are dense, so what both roundings do together is negligible, and an entry
+  // moves by hardly more than half a unit.
+  [[nodiscard]] MM_HOST_DEVICE bool passes_by_norms(const Level& first, std::int64_t terms) const {
+    const double cosines[] = {sqrt(1 - needs[0].unevenness), sqrt(1 - needs[1].unevenness)};
+    const double size =
+        cosines[0] * cosines[1] - sqrt(needs[0].unevenness * needs[1].unevenness) - 0x1p-10;
+    double error = 0;
+    for (int side = 0; side < 2; ++side) {
+      if (!first.rounded[side]) continue;
+      if (needs[1 - side].nonzeros <= 1) return false;
+      error += 0.51 * sqrt(static_cast<double>(terms)) * cosines[1 - side] / first.reach[side];
+    }
+    return error <= allowed_error(terms) * size;
   }
 
   // Takes the cheapest level, once the guard has counted their segments.

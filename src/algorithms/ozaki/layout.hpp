@@ -7,11 +7,17 @@
 
 namespace mm::ozaki {
 
+// As Strip has them.
+struct Method {
+  bool wide;
+  bool halved;
+};
+
 class Layout {
  public:
   static constexpr std::size_t kernel_bytes = 256;  // For the products' own use.
 
-  Layout(const Problem& problem, std::int64_t strip_rows, bool wide, void* workspace = nullptr);
+  Layout(const Problem& problem, std::int64_t strip_rows, Method method, void* workspace = nullptr);
 
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
   [[nodiscard]] void* kernel_workspace() const { return kernel_workspace_; }
@@ -19,7 +25,7 @@ class Layout {
   // All of the problem, with the magnitudes as its planes. The residues overwrite them.
   [[nodiscard]] const Strip& whole() const { return whole_; }
 
-  [[nodiscard]] Strip strip(std::int64_t row, std::int64_t rows, int planes) const;
+  [[nodiscard]] Strip strip(std::int64_t row, std::int64_t rows, int moduli) const;
 
  private:
   Strip whole_{};

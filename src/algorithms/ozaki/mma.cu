@@ -53,9 +53,9 @@ template <>
 Operations mma_residue_kernels<mma::form>() {
   static const mma::Variant list[] = {
 #ifndef MATMILL_TURING
-      mma::variant<mma::Wide, mma::Integers, Residues>("residues", ""),
+      mma::variant<mma::Wide, mma::UnsignedIntegers, Residues>("residues", ""),
 #endif
-      mma::variant<mma::Square, mma::Integers, Residues>("residues", "")};
+      mma::variant<mma::Square, mma::UnsignedIntegers, Residues>("residues", "")};
   static const OperationList<mma::Product> all({std::span<const mma::Variant>(list)});
   return all.list();
 }

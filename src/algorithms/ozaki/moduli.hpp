@@ -6,7 +6,6 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -20,7 +19,7 @@ inline constexpr int most_moduli = 16;
 // With the arithmetic of wide.hpp, for numbers of 1 or 2 parts. Complex ones have no more.
 MM_HOST_DEVICE constexpr int most_wide_moduli(int parts) { return parts == 2 ? 22 : 30; }
 
-// A sum of this many products of bytes is at most 2^30.
+// A sum of this many products of bytes is below 2^32.
 inline constexpr std::int64_t longest_k = 65536;
 
 // The sum of the products of two words' unsigned bytes, and `sum`.
@@ -34,8 +33,7 @@ MM_HOST_DEVICE std::uint32_t add_byte_products(std::uint32_t x, std::uint32_t y,
 #endif
 }
 
-// Takes a 64-bit integer to a number below 2^20 that is congruent to a multiple of it, plus a
-// shift.
+// Takes a 64-bit integer to a number below 2^20 that is congruent to a multiple of it.
 struct Folding {
   std::uint32_t powers[2];  // Byte i is that multiple of 256^i.
   std::uint32_t start;
@@ -51,22 +49,39 @@ struct Folding {
 struct Modulus {
   std::uint32_t p;
   std::uint32_t root;        // Of -1, or 0 if there is none.
-  std::uint32_t shift;       // 2^shift is the largest power of two below p.
-  std::uint32_t reciprocal;  // 2^(32 + shift) / p, rounded up.
-  std::uint32_t lift;        // The least multiple of p from 2^30 on.
-  Folding shifted;           // To x + 128, whose residue less 128 fits a signed byte.
+  std::uint32_t reciprocal;  // 2^32 / p, rounded up.
+  std::uint32_t lift;        // The least multiple of p from 2^21 on.
+  Folding folded;            // To x.
   Folding turned;            // To root * x.
 
-  // x modulo p, for x up to 2^31 + 2^24.
+  // x modulo p, for x below 2^24.
   [[nodiscard]] MM_HOST_DEVICE std::uint32_t reduce(std::uint32_t x) const {
-    return x - (static_cast<std::uint32_t>(std::uint64_t{x} * reciprocal >> 32U) >> shift) * p;
+    return x - static_cast<std::uint32_t>(std::uint64_t{x} * reciprocal >> 32U) * p;
   }
 
-  // Of a signed sum of up to longest_k products, from 0 on.
-  [[nodiscard]] MM_HOST_DEVICE std::uint32_t residue_of_sum(std::uint32_t sum) const {
-    return reduce(sum + lift);
+  // Any x modulo p, or p more than that.
+  [[nodiscard]] MM_HOST_DEVICE std::uint32_t nearly_reduce(std::uint32_t x) const {
+    return x - static_cast<std::uint32_t>(std::uint64_t{x} * (reciprocal - 1) >> 32U) * p;
+  }
+
+  // The byte of a number's first or second plane, from its folded and its turned part.
+  [[nodiscard]] MM_HOST_DEVICE std::uint32_t byte_of(int plane, std::uint32_t real,
+                                                     std::uint32_t imag) const {
+    return reduce(plane == 0 ? real + imag : real + lift - imag);
   }
 };
+
+// Two residues, one in each half of a word.
+using Pair = std::uint32_t;
+
+// Brings each half from below 2p to below p.
+MM_HOST_DEVICE Pair wrapped(Pair x, std::uint32_t p) {
+#if __CUDA_ARCH__ >= 900
+  return __viaddmin_u16x2(x, (0x10000 - p) * 0x10001, x);
+#else
+  return x - ((x + (0x8000 - p) * 0x10001) >> 15U & 0x10001U) * p;
+#endif
+}
 
 // An integer as the sum of three doubles, each a third of its bits in their place. They are short
 // enough that a sum of their multiples by residues is exact.
@@ -105,9 +120,8 @@ __extension__ using Wide = __int128;
 
 using Moduli = std::array<Modulus, most_wide_moduli(1)>;
 
-constexpr Folding make_folding(std::uint32_t p, std::uint32_t factor, std::uint32_t shift) {
-  Folding folding{
-      {}, static_cast<std::uint32_t>((shift + (p - (std::uint64_t{1} << 63U) % p) * factor) % p)};
+constexpr Folding make_folding(std::uint32_t p, std::uint32_t factor) {
+  Folding folding{{}, static_cast<std::uint32_t>((p - (std::uint64_t{1} << 63U) % p) * factor % p)};
   for (unsigned i = 0; i < 8; ++i, factor = factor * 256 % p) {
     folding.powers[i / 4] |= factor << (i % 4 * 8);
   }
@@ -124,14 +138,12 @@ constexpr Moduli choose_moduli(bool complex) {
     bool fits = !complex || (root > 0 && p % 2 == 1);
     for (std::uint32_t i = 0; i < count; ++i) fits = fits && std::gcd(p, list[i].p) == 1;
     if (!fits) continue;
-    const std::uint32_t shift = std::bit_width(p - 1) - 1;
     list[count++] = {p,
                      root,
-                     shift,
-                     static_cast<std::uint32_t>(ceil_div(std::uint64_t{1} << (32 + shift), p)),
-                     round_up(1U << 30U, p),
-                     make_folding(p, 1, 128),
-                     make_folding(p, root, 0)};
+                     static_cast<std::uint32_t>(ceil_div(std::uint64_t{1} << 32U, p)),
+                     round_up(1U << 21U, p),
+                     make_folding(p, 1),
+                     make_folding(p, root)};
   }
   return list;
 }

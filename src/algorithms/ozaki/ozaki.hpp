@@ -2,9 +2,10 @@
 // workspace.
 //
 //   probe    samples the operands, to balance them or to give up early
-//   measure  finds each vector's norms, and writes its magnitudes as bytes
+//   measure  finds each vector's norms
 //   propose  sets the reaches for a few numbers of moduli
-//   guard    multiplies the magnitudes, and flags the entries that each would leave too inexact
+//   guard    writes the magnitudes as bytes, multiplies them, and flags the entries that each would
+//            leave too inexact, unless the norms show that there are none
 //   decide   picks the cheapest of them, or gives up
 //   split    scales and rounds to integers, and writes planes of residues
 //   multiply forms each plane's product, and keeps its residues
@@ -15,6 +16,7 @@
 #pragma once
 
 #include "algorithms/ozaki/guard.hpp"
+#include "algorithms/ozaki/strassen.hpp"
 #include "kernels/operation.hpp"
 
 namespace mm::ozaki {
@@ -27,13 +29,20 @@ inline constexpr int group = 64;
 // given up, their time is that of starting their blocks.
 inline constexpr unsigned block_pieces = 4;
 
+// How a vector's entries become magnitudes.
+struct Gauge {
+  double factor;
+  Measure measure;
+};
+
 struct Side {
   View vectors;     // (m or n) x k.
-  View planes;      // A matrix of i8 for each part of each modulus, or one of e5m2 magnitudes.
+  View planes;      // Unsigned bytes, typed as i8, for each product; or one of e5m2 magnitudes.
   double* balance;  // For each term, its factor if Findings::balances().
   double* norms;    // NaN for a vector with a NaN, and 0 for any other that is out of range.
   double* unscales;
   Weights* weights;
+  Gauge* gauges;
 
   [[nodiscard]] MM_HOST_DEVICE int parts() const { return is_complex(vectors.type) ? 2 : 1; }
 };
@@ -45,7 +54,7 @@ struct Cells {
   static constexpr int rows = 16;
   static constexpr int cols = 32;
   static constexpr int words = rows * cols / 4;
-  static constexpr int padding = 256;  // Of both sides of C: a multiple of any kernel's tile.
+  static constexpr int padding = 256;  // Of both sides of C: a multiple of any mma.sync tile.
 
   std::uint32_t* data;
   int down;
@@ -84,26 +93,32 @@ struct Strip {
   Findings* findings;
   Needed needed;
   bool wide;  // Whether there is room for a wide level.
+  // Whether each part of each modulus has Strassen's seven products, and not one. Their planes and
+  // cells then have the size of a quadrant.
+  bool halved;
+
+  [[nodiscard]] MM_HOST_DEVICE int products_for_each_modulus() const {
+    return a.parts() * (halved ? strassen::products : 1);
+  }
 
   [[nodiscard]] MM_HOST_DEVICE int most_count() const {
     return wide ? most_wide_moduli(a.parts()) : most_moduli;
   }
-  [[nodiscard]] int most_planes() const { return a.parts() * most_count(); }
 };
 
 // How many planes a product has to form, as the GPU has decided.
 struct PlaneCount {
   const Findings* findings;
-  int parts;  // For each modulus, or 0 for the product of the magnitudes.
+  int each;  // For each modulus, or 0 for the product of the magnitudes.
 
   MM_HOST_DEVICE int operator()() const {
-    return parts > 0 ? parts * findings->count : static_cast<int>(findings->wants_guard());
+    return each > 0 ? each * findings->count : static_cast<int>(findings->wants_guard());
   }
 };
 
 // Here the strip is all of A, and the planes are the magnitudes.
 void launch_probe(const Strip& whole, const Costs& costs, const Launch& launch);
-void launch_measure(const Strip& whole, CUstream_st* stream);  // And propose.
+void launch_measure(const Strip& whole, CUstream_st* stream);  // And propose, and write them.
 void launch_decide(const Strip& whole, const Costs& costs, CUstream_st* stream);
 void launch_fix_up(const Problem& problem, const Strip& whole, const Launch& launch);
 

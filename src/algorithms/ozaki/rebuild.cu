@@ -3,6 +3,7 @@
 #include "kernels/common/dependent_launch.cuh"
 #include "kernels/common/store.cuh"
 #include "kernels/common/store_path.hpp"
+#include "kernels/common/warp.cuh"
 
 namespace mm::ozaki {
 namespace {
@@ -86,15 +87,14 @@ struct Words {
   }
 };
 
-// A thread takes one word of a cell from every plane: two neighbours in each of two rows. If
-// `by_pairs`, their doubles are aligned pairs in dst and the addend, and only real alpha and beta
-// apply.
+// A thread takes one word of a cell from every plane: two neighbours in each of two rows. The cell
+// is at `cell`, and `pitch` words on in each further plane. If `by_pairs`, their doubles are
+// aligned pairs in dst and the addend, and only real alpha and beta apply.
 template <int parts, bool by_pairs, bool wide>
-__device__ __forceinline__ void rebuild_piece(const Problem& problem, const Strip& strip, int count,
-                                              unsigned piece, unsigned across) {
+__device__ __forceinline__ void rebuild_cell(const Problem& problem, const Strip& strip, int count,
+                                             int cell_row, int cell_col, const std::uint32_t* cell,
+                                             std::int64_t pitch) {
   const auto word = static_cast<int>(threadIdx.x % Cells::words);
-  const auto cell_row = static_cast<int>(piece / across);
-  const auto cell_col = static_cast<int>(piece % across * piece_cells + threadIdx.x / Cells::words);
   const int row = cell_row * Cells::rows + word / 16;
   const int col = cell_col * Cells::cols + word % 4 * 8 + word / 4 % 4 * 2;
   if (row >= problem.m() || col >= problem.n()) return;
@@ -102,8 +102,8 @@ __device__ __forceinline__ void rebuild_piece(const Problem& problem, const Stri
 
   const int rows = row + 8 < problem.m() ? 2 : 1;
   const int cols = col + 1 < problem.n() ? 2 : 1;
-  const Words words{strip.cells.at(cell_row, cell_col, 0) + word,
-                    strip.cells.plane_words(),
+  const Words words{cell + word,
+                    pitch,
                     count,
                     {strip.a.unscales[row], strip.a.unscales[row + 8 * (rows - 1)]},
                     {strip.b.unscales[col], strip.b.unscales[col + cols - 1]}};
@@ -178,25 +178,96 @@ __global__ void __launch_bounds__(piece_cells* Cells::words, 4 / parts)
 #pragma unroll 1
   for (unsigned i = 0; count > 0 && i < block_pieces; ++i) {
     settle(count);  // There are no registers to keep the basis in.
-    rebuild_piece<parts, by_pairs, wide>(problem, strip, count, blockIdx.x * block_pieces + i,
-                                         across);
+    const unsigned piece = blockIdx.x * block_pieces + i;
+    const auto row = static_cast<int>(piece / across);
+    const auto col = static_cast<int>(piece % across * piece_cells + threadIdx.x / Cells::words);
+    rebuild_cell<parts, by_pairs, wide>(problem, strip, count, row, col,
+                                        strip.cells.at(row, col, 0), strip.cells.plane_words());
+  }
+}
+
+// By a warp: from a cell of one plane's seven products to that cell of each quadrant.
+__device__ __forceinline__ void join_products(const std::uint32_t* first, std::int64_t pitch,
+                                              std::uint32_t p, uint4* to) {
+  uint4 found[strassen::products];
+#pragma unroll
+  for (int i = 0; i < strassen::products; ++i)
+    found[i] = reinterpret_cast<const uint4*>(first + i * pitch)[lane()];
+  std::uint32_t words[strassen::quadrants][4] = {};
+#pragma unroll
+  for (int pair = 0; pair < 8; ++pair) {
+    Pair products[strassen::products];
+#pragma unroll
+    for (int i = 0; i < strassen::products; ++i) {
+      const std::uint32_t four[] = {found[i].x, found[i].y, found[i].z, found[i].w};
+      products[i] = __byte_perm(four[pair / 2], 0, pair % 2 == 0 ? 0x4240 : 0x4341);
+    }
+    const auto results = strassen::results(products, p);
+#pragma unroll
+    for (int i = 0; i < strassen::quadrants; ++i) words[i][pair / 2] += results[i] << pair % 2 * 8;
+  }
+#pragma unroll
+  for (int i = 0; i < strassen::quadrants; ++i)
+    to[32 * i + lane()] = {words[i][0], words[i][1], words[i][2], words[i][3]};
+}
+
+constexpr int joined_words = strassen::quadrants * Cells::words;  // For each plane.
+
+// A piece is a cell of each quadrant. Its residues pass through shared memory.
+template <int parts, bool by_pairs>
+__global__ void __launch_bounds__(piece_cells* Cells::words, 4 / parts)
+    rebuild_quadrants(const __grid_constant__ Problem problem, const __grid_constant__ Strip strip,
+                      unsigned across) {
+  extern __shared__ uint4 joined[];
+  follow_prerequisite();
+  int count = strip.findings->count;
+  const auto down = static_cast<int>(strip.a.planes.rows / Cells::rows);
+#pragma unroll 1
+  for (unsigned i = 0; count > 0 && i < block_pieces; ++i) {
+    const unsigned piece = blockIdx.x * block_pieces + i;
+    const auto row = static_cast<int>(piece / across);
+    const auto col = static_cast<int>(piece % across);
+    if (row >= down) return;
+    if (i > 0) __syncthreads();
+#pragma unroll 1
+    for (int plane = static_cast<int>(threadIdx.x / 32); plane < parts * count;
+         plane += piece_cells * Cells::words / 32) {
+      join_products(strip.cells.at(row, col, plane * strassen::products), strip.cells.plane_words(),
+                    gpu_moduli<parts>[plane / parts].p, joined + plane * joined_words / 4);
+    }
+    __syncthreads();
+#pragma unroll 1
+    for (auto quadrant = static_cast<int>(threadIdx.x / Cells::words);
+         quadrant < strassen::quadrants; quadrant += piece_cells) {
+      settle(count);
+      rebuild_cell<parts, by_pairs, false>(
+          problem, strip, count, row + quadrant / 2 * down,
+          col + quadrant % 2 * static_cast<int>(across),
+          reinterpret_cast<const std::uint32_t*>(joined) + quadrant * Cells::words, joined_words);
+    }
   }
 }
 
 }  // namespace
 
 void launch_rebuild(const Problem& problem, const Strip& strip, cudaStream_t stream) {
-  const auto across = static_cast<unsigned>(ceil_div(problem.n(), piece_cells * Cells::cols));
-  const auto down = static_cast<unsigned>(ceil_div(problem.m(), Cells::rows));
+  const auto across = static_cast<unsigned>(
+      ceil_div(strip.b.planes.rows, (strip.halved ? 1 : piece_cells) * Cells::cols));
+  const auto down = static_cast<unsigned>(ceil_div(strip.a.planes.rows, Cells::rows));
   const int parts = strip.a.parts();
+  const std::size_t shared = strip.halved ? parts * most_moduli * joined_words * 4 : 0;
   const bool by_pairs = problem.epilogue.empty() && problem.alpha.imag == 0 &&
                         problem.beta.imag == 0 && !problem.addend.conjugate &&
                         divides_into(problem.dst, 2 / parts) &&
                         divides_into(problem.addend, 2 / parts);
   const auto launch = [&](auto real, auto complex) {
     launch_dependent(parts == 1 ? real : complex, ceil_div(down * across, block_pieces),
-                     piece_cells * Cells::words, 0, stream, problem, strip, across);
+                     piece_cells * Cells::words, shared, stream, problem, strip, across);
   };
+  if (strip.halved) {
+    return by_pairs ? launch(rebuild_quadrants<1, true>, rebuild_quadrants<2, true>)
+                    : launch(rebuild_quadrants<1, false>, rebuild_quadrants<2, false>);
+  }
   by_pairs ? launch(rebuild<1, true, false>, rebuild<2, true, false>)
            : launch(rebuild<1, false, false>, rebuild<2, false, false>);
   if (strip.wide) launch(rebuild<1, false, true>, rebuild<2, false, true>);

@@ -35,26 +35,36 @@ struct Guard : OfStrip {
 template <class Config>
 struct Residues : OfStrip {
   using OfStrip::OfStrip;
-  static_assert(Cells::padding % Config::shape.tile_n == 0);
 
   __device__ __forceinline__ void store(const Tile& tile, sm90::TileAccumulator<Config>& sums,
                                         bool) const {
-    store_residues(sums.value[0], strip, tile.place);
+    const auto [row, col, matrix] = tile.place;
+#pragma unroll
+    for (int slab = 0; slab < sums.slabs; ++slab)
+      store_residues(sums.value[slab], strip, {row + 64 * slab, col, matrix});
   }
 };
 
-template <sm90::Input input, template <class> class Epilogue>
-Operations kernels(const char* name) {
-  static const sm90::Variant variant =
-      sm90::variant<sm90::Sizes<input, 128, 256, 4, 1>, sm90::DecidedBatch<PlaneCount>::Scheduler,
-                    sm90::Plain, Epilogue>(name, "");
-  static const OperationList<sm90::Persistent> all({std::span(&variant, 1)});
-  return all.list();
+template <sm90::Input input, int tile_m, int tile_n, template <class> class Epilogue>
+sm90::Variant variant(const char* name) {
+  return sm90::variant<sm90::Sizes<input, tile_m, tile_n, 4, 0>,
+                       sm90::DecidedBatch<PlaneCount>::Scheduler, sm90::Plain, Epilogue>(name, "");
 }
 
 }  // namespace
 
-Operations sm90_guard_kernels() { return kernels<sm90::Input::fp8, Guard>("guard"); }
-Operations sm90_residue_kernels() { return kernels<sm90::Input::int8, Residues>("residues"); }
+Operations sm90_guard_kernels() {
+  static const sm90::Variant one = variant<sm90::Input::fp8, 128, 256, Guard>("guard");
+  static const OperationList<sm90::Persistent> all({std::span(&one, 1)});
+  return all.list();
+}
+
+Operations sm90_residue_kernels() {
+  static const sm90::Variant list[] = {
+      variant<sm90::Input::uint8, 128, 256, Residues>("residues-128x256"),
+      variant<sm90::Input::uint8, 256, 192, Residues>("residues-256x192")};
+  static const OperationList<sm90::Persistent> all({std::span<const sm90::Variant>(list)});
+  return all.list();
+}
 
 }  // namespace mm::ozaki

@@ -60,6 +60,11 @@ struct Tally {
 
   [[nodiscard]] MM_HOST_DEVICE double norm() const { return sqrt(squares); }
 
+  // The squared sine of the angle between the magnitudes of all its `terms` and a constant vector.
+  [[nodiscard]] MM_HOST_DEVICE double unevenness(std::int64_t terms) const {
+    return squares > 0 ? fmax(1 - sum * sum / (static_cast<double>(terms) * squares), 0.0) : 0;
+  }
+
   // With this reach, no entry is rounded.
   [[nodiscard]] MM_HOST_DEVICE double exact_reach() const { return norm() / finest; }
 

@@ -112,8 +112,8 @@ inline constexpr auto radices = [] {
     const auto unit = static_cast<std::uint32_t>((std::uint64_t{1} << 62U) % p);
     const std::uint32_t half = p / 2;
     Radix& radix = list[index] = {
-        make_folding(p, unit, 0),
-        make_folding(p, unit * root % p, 0),
+        make_folding(p, unit),
+        make_folding(p, unit * root % p),
         place,
         {},
         {over * inverse_of(parts, p) % p, parts == 2 ? over * inverse_of(2 * root, p) % p : 0},
