@@ -145,6 +145,11 @@ void add_command(CLI::App& app) {
           ->excludes(sizes, suite);
   command.add_option("--seed", arguments->seed, "Of the drawn shapes (default: a fresh one)")
       ->needs(random);
+  command
+      .add_option("--at-least", arguments->settings.least_microseconds,
+                  "Only shapes that take the other library so many microseconds")
+      ->check(CLI::Range(0.0, 1e9))
+      ->excludes(sizes);
   add_list("--group", arguments->groups, "Only these groups of the suite")->needs(suite);
   add_list("--type", arguments->types,
            "Input types, or tf32 (default: f32, but f16 with --random); filters a suite");

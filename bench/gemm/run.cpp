@@ -78,6 +78,14 @@ void run(const matmill::Context& context, const std::vector<Case>& cases,
   for (const Case& shape : cases) {
     const Problem problem = describe(shape);
     const std::unique_ptr<Rig> rig = make_rig(context, problem, host_data(shape));
+    std::vector<Contender> opponents = rig->opponents();
+    const auto is_quick = [&](double seconds) {
+      return 1e6 * seconds < settings.least_microseconds;
+    };
+    // One product alone takes longer than one of many.
+    if (!opponents.empty() && settings.least_microseconds > 0 &&
+        is_quick(opponents.front().alone()))
+      continue;
     std::vector<Contender> ours;
     if (kernels.empty()) {
       ours.push_back(rig->ours(nullptr));
@@ -87,8 +95,11 @@ void run(const matmill::Context& context, const std::vector<Case>& cases,
       for (const std::string& kernel : kernels) ours.push_back(rig->ours(kernel.c_str()));
     }
     const Results results = (settings.host_time ? measure_host_time : measure)(
-        std::move(ours), rig->opponents(), settings.rounds);
-    for (const Result& result : results.ours) table.add(shape, result, results.opponent);
+        std::move(ours), std::move(opponents), settings.rounds);
+    const bool wanted = !results.opponent || !is_quick(results.opponent->seconds);
+    for (const Result& result : results.ours) {
+      if (wanted) table.add(shape, result, results.opponent);
+    }
     for (const Result& result : results.ours) check(shape, problem, result);
   }
   if (kernels.size() <= 1 && kernels != std::vector<std::string>{"all"}) table.summarise();

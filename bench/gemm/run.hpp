@@ -12,6 +12,7 @@ namespace mm::bench {
 struct Settings {
   std::vector<std::string> kernels;  // Empty for the library's choice, or {"all"}, or names.
   int rounds = default_rounds;
+  double least_microseconds = 0;  // Cases that take the other library less are left out.
   bool json = false;
   bool host_time = false;  // Measures what a call costs the host. It needs a GPU.
 };

@@ -1,7 +1,7 @@
 """The README's figures: real programs and realistic data first, each with its worst case."""
 
 from .jobs import PROGRAMS
-from .products import LONG, large_square, long_products
+from .products import LONG, TYPES, large_square, long_products
 from .results import Results
 from .wording import digits, duration, ratio, shape, span, table
 from .workloads import DTYPES, mean_and_worst
@@ -43,9 +43,10 @@ def shapes(results: Results) -> list[list[str]]:
     suite = results.rows("suite")
     what = f"[{len(suite)} shapes](docs/performance/products.md#the-suite) of all types"
     lines = [[what, *mean_and_worst(suite)]]
-    if "random" in results and (rows := long_products(results.rows("random"))):
-        what = f"{len(rows)} random shapes that take cuBLAS {1e6 * LONG:g} us or more"
-        lines.append([f"{rows[0]['type']}, {what}", *mean_and_worst(rows)])
+    for element in TYPES if "random" in results else ():
+        if rows := long_products(results.rows("random", type=element)):
+            what = f"{len(rows)} random shapes that take cuBLAS {1e6 * LONG:g} us or more"
+            lines.append([f"{element}, {what}", *mean_and_worst(rows)])
     return lines
 
 

@@ -74,18 +74,16 @@ def suite_wins(results: Results) -> str:
 
 
 def random_shapes(results: Results) -> str:
-    rows = results.rows("random")
-    aligned, drawn = (mean_ratio(results.rows("random", group=g)) for g in ("aligned", "drawn"))
-    near = percent(sum(row["ratio"] >= NEAR for row in rows) / len(rows))
-    long = long_products(rows)
-    over_long = f"Over the {len(long)} that take cuBLAS {1e6 * LONG:g} us or more"
-    return (
-        f"Over {len(rows)} shapes in {rows[0]['type']}, {averages(rows)}.\n"
-        f"The mean is {aligned} on the aligned half and {drawn} on the other.\n"
-        + (f"{over_long}, {averages(long)}.\n" if long else "")
-        + f"Of all the ratios, {len(losses(rows))} are under 1.0, and {near} are "
-        f"{ratio(NEAR)} or more. The five worst:\n\n{listing(worst_first(rows)[:5])}"
-    )
+    lines = []
+    worst = []
+    for element in TYPES:
+        if rows := worst_first(long_products(results.rows("random", type=element))):
+            near = percent(sum(row["ratio"] >= NEAR for row in rows) / len(rows))
+            middle = ratio(median(row["ratio"] for row in rows))
+            lines.append([element, len(rows), mean_ratio(rows), middle, near])
+            worst += rows[:3]
+    figures = ["shapes", "geometric mean", "median", f"at {ratio(NEAR)} or more"]
+    return f"{table(['type'], figures, lines)}\n\nThe worst of each type:\n\n{listing(worst)}"
 
 
 def strict(results: Results) -> str:

@@ -69,7 +69,9 @@ SECTIONS = {
         [bench(f"{side} {side} {side} --type bf16 --host-time") for side in (256, 4096)],
         ("host_seconds", "cublas_host_seconds"),
     ),
-    "random": Section([bench("--random 200 --seed {seed} --rounds 1")], RATES),
+    "random": Section(
+        [bench("--random 400 --at-least 20 --type f16,f32,f64 --seed {seed} --rounds 1")], RATES
+    ),
     "gram": Section([streaming("gram gram-f64")], (*JOBS, "cublas_seconds")),
     "top-k": Section([script("top_k.py --rounds 1")], ("ratio",), pytorch=True),
     "multiply": Section(

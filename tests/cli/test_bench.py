@@ -30,6 +30,7 @@ def test_a_fresh_seed_is_printed(matmill):
         ("--random 1 --seed 18446744073709551616", "--seed"),
         ("--random 1 --type f17", "f17"),
         ("--random 1 --op TN", "excludes"),
+        ("--random 1 --at-least=-1", "--at-least"),
         ("8 8 8 --seed 1", "requires --random"),
         ("8 8 8 --rounds 0", "--rounds"),
     ],
