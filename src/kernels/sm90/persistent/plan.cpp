@@ -117,8 +117,6 @@ const char* refusal(const Shape& shape, const Problem& problem) {
       !tma_takes_rows(problem.a.transposed())) {
     return "it needs an aligned operand that is not K-major";
   }
-  if (shape.unaligned_a && std::min(problem.m(), problem.n()) > 4 * shape.tile_n)
-    return "it needs a narrow C";
   if (shape.store == Store::rows &&
       (!is_16_bit(problem.dst.type) || problem.beta != 0 || !row_pitch(problem.dst) ||
        ceil_div(problem.k(), shape.tile_k()) > longest_run(shape.input, problem))) {
