@@ -13,12 +13,12 @@ matmill_device_code(matmill_sm90 90a-real
   sm90/direct/direct.cu
   sm90/grouped/variants.cu
   sm90/light/variants.cu
-  sm90/persistent/byte_variants.cu
-  sm90/persistent/filling_variants.cu
-  sm90/persistent/half_variants.cu
-  sm90/persistent/ping_pong_variants.cu
-  sm90/persistent/tf32_variants.cu
-  sm90/persistent/unaligned_variants.cu)
+  sm90/persistent/variants/byte.cu
+  sm90/persistent/variants/filling.cu
+  sm90/persistent/variants/half.cu
+  sm90/persistent/variants/ping_pong.cu
+  sm90/persistent/variants/tf32.cu
+  sm90/persistent/variants/unaligned.cu)
 matmill_device_code(matmill_sm80 "${MATMILL_SM80_ARCHITECTURES}" sm80/dmma/variants.cu)
 
 # What the benchmark shares with the library.
