@@ -54,7 +54,7 @@ struct Rates {
   double persistent_last_byte = 0.0801;        // or to do so at the kernel's end,
   double persistent_last_swapped_byte = 0.06;  // or then from a swapped tile.
   double persistent_lane_entry = 0.0924;       // More, if TMA cannot store it.
-  double persistent_scattered_entry = 0.293;   // The same, if C runs down its columns.
+  double persistent_scattered_entry = 1.66;    // The same, if C runs down its columns.
 
   // Its variants for an unaligned A.
   double unaligned_tile = 1250;
@@ -108,9 +108,9 @@ struct Rates {
   double dmma_stall = 157;                 // In each step.
 
   // `gemv`.
-  double gemv_start = 1540;
-  double gemv_warp = 13;
-  double gemv_step = 27.4;  // Of one warp.
+  double gemv_start = 398;
+  double gemv_warp = 41.4;
+  double gemv_step = 39.8;  // Of one warp.
 
   // `dots`.
   double dots_start = 380;

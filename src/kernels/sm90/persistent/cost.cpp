@@ -69,9 +69,10 @@ Output output_of(const Shape& shape, const Plan& plan, const Problem& problem, c
           : std::min(area, bytes_of(dst) / size / plan.schedule.count / plan.cluster.size());
   const bool by_rows = shape.store == Store::rows;
   const bool by_lanes = !by_rows && !tma_takes_rows(dst);
-  const double lanes = !by_lanes               ? 0
-                       : dst.runs_along_rows() ? rates.persistent_lane_entry
-                                               : rates.persistent_scattered_entry;
+  const bool scatters = shape.store == Store::tma && !dst.runs_along_rows() && dst.cols > 1;
+  const double lanes = !by_lanes  ? 0
+                       : scatters ? rates.persistent_scattered_entry
+                                  : rates.persistent_lane_entry;
   const double sending = entries * (size * rates.persistent_byte + lanes);
   // Consumers that take turns with hi and lo have no time to spare for a held tile.
   const double room = shape.input == Input::hi_lo || swapped ? 0 : shape.held_chunks() * line_bytes;
