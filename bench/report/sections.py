@@ -70,7 +70,11 @@ SECTIONS = {
         ("host_seconds", "cublas_host_seconds"),
     ),
     "random": Section(
-        [bench("--random 400 --at-least 20 --type f16,f32,f64 --seed {seed} --rounds 1")], RATES
+        [
+            bench(f"--random {count} --at-least 20 --type {element} --seed {{seed}} --rounds 1")
+            for element, count in (("f16", 400), ("f32", 310), ("f64", 270))
+        ],
+        RATES,
     ),
     "gram": Section([streaming("gram gram-f64")], (*JOBS, "cublas_seconds")),
     "top-k": Section([script("top_k.py --rounds 1")], ("ratio",), pytorch=True),

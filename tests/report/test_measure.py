@@ -23,7 +23,7 @@ def test_every_section_says_how_it_came_about(measured):
         assert (date.today() - date.fromisoformat(setting["date"])).days <= 1
         assert setting.get("pytorch") == ("9.10" if SECTIONS[name].pytorch else None)
         assert re.search(rf"(?m)^{name}: {len(section['rows'])} rows in \S+ s$", measured.printed)
-    [command] = sections["random"]["commands"]
+    command = sections["random"]["commands"][0]
     assert re.fullmatch(r"build/bin/matmill bench --random 400 .* --seed \d+ .*", command)
     assert [row["precision"] for row in sections["errors"]["rows"]] == ["strict"] * 2
 
