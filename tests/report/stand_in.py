@@ -25,9 +25,9 @@ def shapes(options):
     if options.random:
         draw = random.Random(1)
         return [
-            {"group": ("aligned", "drawn")[i % 2], "type": "f16"}
+            {"group": ("aligned", "drawn")[i % 2], "type": options.type}
             | {side: round(50000 ** draw.random()) for side in "mnk"}
-            for i in range(options.random)
+            for i in range(options.random // (3 if options.at_least else 1))
         ]
     return [
         dict(zip("mnk", options.sizes, strict=True), type=name) for name in options.type.split(",")
@@ -60,6 +60,7 @@ def bench(words):
     for flag in ("--json", "--host-time"):
         parser.add_argument(flag, action="store_true")
     parser.add_argument("--random", type=int)
+    parser.add_argument("--at-least")
     parser.add_argument("--type", default="f32")
     parser.add_argument("--kernel", default="chosen")
     options = parser.parse_args(words)

@@ -57,12 +57,12 @@ def test_the_suite_shows_every_row_once_and_the_worst_first():
     assert last_column(products.suite_wins(results)) == ["8.00", "1.00", "16.00"]
 
 
-def test_random_shapes():
-    text = products.random_shapes(results_of(random=products_with(2, 0.9, 4, 0.3, 1, 0.1)))
-    assert "2.00 on the aligned half and 0.30 on the other" in text
-    assert "the 2 that take cuBLAS 20 us or more, the ratio has a geometric mean of 2.83" in text
-    assert "3 are under 1.0, and 66% are 0.90 or more" in text
-    assert last_column(text) == ["0.10", "0.30", "0.90", "1.00", "2.00"]
+def test_random_shapes_count_only_if_they_take_cublas_long():
+    halves = products_with(2, 0.9, 4, 0.3, 8, 16)
+    doubles = [row | {"type": "f64", "seconds": 1e-3} for row in products_with(0.25, 1)]
+    summary, worst = products.random_shapes(results_of(random=halves + doubles)).split("The worst")
+    assert "| f64 | 2 | 0.50 | 0.62 | 50% |\n| f16 | 4 | 5.66 | 6.00 | 100% |" in summary
+    assert last_column(worst) == ["0.25", "1.00", "2.00", "4.00", "8.00"]
 
 
 def test_families_of_like_speed_share_a_line():
