@@ -61,7 +61,7 @@ TEST(Strassen, SevenProductsGiveTheResiduesOfEight) {
     Pair products[strassen::products];
     std::ranges::transform(strassen::factors(0, a, p), strassen::factors(1, b, p), products, times);
     const auto found = strassen::results(products, p);
-    for (int i = 0; i < 4; ++i) {
+    for (std::size_t i = 0; i < 4; ++i) {
       const std::uint32_t sum = times(a[i & 2], b[i % 2 * 2]) + times(a[i | 1], b[i % 2 * 2 + 1]);
       ASSERT_EQ(found[i], (sum & 0xffffU) % p | (sum >> 16U) % p << 16U) << p;
     }
@@ -351,7 +351,8 @@ TEST(ResidueGuard, NormsPassNoVectorsThatCouldBreakTheBound) {
   constexpr std::int64_t k = 1024;
   int passed = 0;
   int failed = 0;
-  for (double small = 1e-3; small < 1; small *= 1.05) {
+  for (int step = 1; step <= 140; ++step) {
+    const double small = std::pow(1.05, -step);
     Tally tally;
     for (std::int64_t p = 0; p < k; ++p) tally.add(p % 2 == 0 ? 1 : small);
     Findings findings{};

@@ -11,7 +11,7 @@ View planes_of(const View& vectors, const Strip& strip, int moduli) {
   const std::int64_t rows =
       strip.halved ? round_up(ceil_div(vectors.rows, 2), Cells::cols) : vectors.rows;
   return Arena().take(Type::i8, rows, round_up(ceil_div(vectors.cols, cuts), group),
-                      moduli * strip.products_for_each_modulus());
+                      std::int64_t{moduli} * strip.products_for_each_modulus());
 }
 
 Side place_side(const View& vectors, const View& residues, Arena& arena) {
