@@ -7,8 +7,8 @@
 
 namespace mm::ozaki {
 
-// What it may ask for: the first two are products of
-// bytes, which take a PlaneCount through Fused::scheduler and a Strip through Fused::epilogue.
+// What it may ask for. The first two lists are products of bytes, which take a PlaneCount through
+// Fused::scheduler and a Strip through Fused::epilogue.
 struct Kernels {
   Operations guard;
   Operations residues;

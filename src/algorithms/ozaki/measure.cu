@@ -1,4 +1,4 @@
-// The pass that measures A and B, and the decisions that follow from it.
+// The passes that measure A and B and write their magnitudes, and the decisions that follow.
 #include <cuda_fp16.h>
 
 #include "algorithms/ozaki/bytes.cuh"

@@ -118,7 +118,7 @@ struct PlaneCount {
 
 // Here the strip is all of A, and the planes are the magnitudes.
 void launch_probe(const Strip& whole, const Costs& costs, const Launch& launch);
-void launch_measure(const Strip& whole, CUstream_st* stream);  // And propose, and write them.
+void launch_measure(const Strip& whole, CUstream_st* stream);  // Propose and magnitudes too.
 void launch_decide(const Strip& whole, const Costs& costs, CUstream_st* stream);
 void launch_fix_up(const Problem& problem, const Strip& whole, const Launch& launch);
 
