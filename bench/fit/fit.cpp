@@ -213,7 +213,7 @@ std::string rewritten(const std::string& header, const ValueOf& value_of) {
   const std::regex field(R"((double (\w+) =\s+)[^;]+)");
   std::size_t count = 0;
   for (std::smatch match; std::regex_search(rest, match, field); rest = match.suffix(), ++count) {
-    text += fmt::format("{}{}{:.5g}", match.prefix().str(), match.str(1),
+    text += fmt::format("{}{}{:.7g}", match.prefix().str(), match.str(1),
                         count < rate_count ? value_of(count, match.str(2)) : 0);
   }
   if (count != rate_count)

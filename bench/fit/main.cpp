@@ -26,15 +26,18 @@ struct Range {
 struct Kind {
   std::string_view name;
   std::array<Range, 3> ranges;  // Of m, n and k.
+  bool batched = false;
 };
 
-constexpr std::array<Kind, 6> kinds{{
+constexpr std::array<Kind, 8> kinds{{
     {"any", {{{1, 1, 1}, {1, 1, 1}, {1, 1, 1}}}},
     {"small", {{{36, 0.33, 1}, {36, 0.33, 1}, {36, 0.36, 1}}}},
     {"medium", {{{190, 0.24, 64}, {190, 0.24, 64}, {190, 0.24, 64}}}},
     {"large", {{{300, 0.32, 8}, {300, 0.32, 8}, {300, 0.32, 8}}}},
     {"layer", {{{900, 0.32, 128}, {1, 0.62, 8}, {900, 0.3, 128}}}},
-    {"batched", {{{2, 0.45, 1}, {2, 0.45, 1}, {2, 0.45, 1}}}},
+    {"vector", {{{500, 0.4, 64}, {1, 0, 1}, {500, 0.4, 64}}}},
+    {"batched", {{{2, 0.45, 1}, {2, 0.45, 1}, {2, 0.45, 1}}}, true},
+    {"tiny", {{{6, 0.18, 1}, {6, 0.18, 1}, {6, 0.18, 1}}}, true},
 }};
 
 void add_draws(const std::string& text, std::uint64_t seed, std::vector<Case>& cases) {
@@ -45,11 +48,11 @@ void add_draws(const std::string& text, std::uint64_t seed, std::vector<Case>& c
     const std::int64_t unit = shape.group == "aligned" ? 16 / size_of(element_type(shape)) : 1;
     const auto* range = kind->ranges.begin();
     for (std::int64_t* size : {&shape.m, &shape.n, &shape.k}) {
-      *size = round_up(std::llround(range->least * std::pow(*size, range->power)),
-                       std::max(unit, range->step));
+      *size = std::llround(range->least * std::pow(*size, range->power));
+      if (range->power != 0) *size = round_up(*size, std::max(unit, range->step));
       ++range;
     }
-    if (kind->name == "batched")
+    if (kind->batched)
       shape.batch = (1'000'000 << cases.size() % 8) / bytes_of(describe(shape)) + 2;
     cases.push_back(shape);
   }
@@ -64,7 +67,8 @@ int run(int count, char** arguments) {
   SweepOptions options;
   CLI::App* measuring = app.add_subcommand("measure", "Prints timings, as lines of JSON");
   measuring->add_option(
-      "draws", words, "KIND:TYPE:COUNT, where KIND is any, small, medium, large, layer or batched");
+      "draws", words,
+      "KIND:TYPE:COUNT, where KIND is any, small, medium, large, layer, vector, batched or tiny");
   measuring->add_option("--suite", suite, "These shapes too");
   measuring->add_option("--seed", seed, "For the first draw; each later one adds 1");
   measuring->add_option("--within", options.within, "Skips ways modelled at more times the best");

@@ -97,9 +97,12 @@ struct Rates {
   double fma_unaligned_entry = 0.177;  // and more if not by quads.
   double fma_unaligned_line = 9.38;    // In multiply-adds, for each of its elements.
   double fma_stall = 25.9;             // For each k, in a tile too small to hide it.
-  double skinny_copy = 129;            // Of a step.
-  double skinny_row = 21.1;            // Of a step.
-  double skinny_store_row = 633;
+  double skinny_copy = 169;            // Of a step.
+  double skinny_row = 15.2;            // Of a step.
+  double skinny_stall = 465;           // In each step.
+  double skinny_overlap = 3;           // Of memory traffic and all else.
+  double skinny_crowding = 1740;       // For each further job that shares a multiprocessor.
+  double skinny_store_row = 254;
   double dmma_overlap = 1.81;  // Of memory traffic and all else.
   double dmma_entry = 0.314;   // To store it.
   double dmma_line = 3.08;     // To load it.
@@ -108,28 +111,29 @@ struct Rates {
   double dmma_stall = 157;                 // In each step.
 
   // `gemv`.
-  double gemv_start = 398;
-  double gemv_warp = 41.4;
-  double gemv_step = 39.8;  // Of one warp.
+  double gemv_start = 2980;
+  double gemv_warp = 9.96;
+  double gemv_step = 28.1;  // Of one warp.
 
   // `dots`.
-  double dots_start = 380;
-  double dots_block = 231;
-  double dots_warp = 21.5;
-  double dots_line = 0.428;         // That a warp's load touches,
-  double dots_line_latency = 11.1;  // and what it adds to the wait.
+  double dots_start = 383;
+  double dots_block = 153;
+  double dots_warp = 25.8;
+  double dots_line = 0.155;         // That a warp's load touches,
+  double dots_line_latency = 7.54;  // and what it adds to the wait.
+  double dots_fresh_line = 0.667;   // More, if it comes from L2.
 
   // `brief`.
-  double brief_start = 1880;
-  double brief_line = 11.2;  // To load a row of a k-tile.
-  double brief_term = 9.91;  // For each k of a tile of 32 x 32.
+  double brief_start = 1860;
+  double brief_line = 12.3;  // To load a row of a k-tile.
+  double brief_term = 9.3;   // For each k of a tile of 32 x 32.
 
   // `tiny`.
-  double tiny_start = 4140;
-  double tiny_load = 768;                 // By all the threads of a block.
-  double tiny_unaligned_slowdown = 1.07;  // Of that.
-  double tiny_term = 2.23;                // For each k.
-  double tiny_unaligned_store = 1170;
+  double tiny_start = 3900;
+  double tiny_load = 636;              // By all the threads of a block.
+  double tiny_unaligned_slowdown = 1;  // Of that.
+  double tiny_term = 28.2;             // For each k.
+  double tiny_unaligned_store = 1430;
 
   // `naive`.
   double naive_start = 1560;

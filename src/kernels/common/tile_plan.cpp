@@ -28,9 +28,8 @@ double product_cycles(const Shape& shape, const Problem& problem, const Gpu& gpu
     const auto jobs = static_cast<double>(count_each);
     const double computing = steps * (jobs * shape.step_cycles + shape.stall_cycles) +
                              rates.job_start + shape.store_cycles;
-    return overlapped(
-        {computing, memory_cycles(bytes * jobs / static_cast<double>(jobs_each), gpu)},
-        shape.overlap);
+    const double traffic = memory_cycles(bytes * jobs / static_cast<double>(jobs_each), gpu);
+    return overlapped({computing, traffic}, shape.overlap) + (jobs - 1) * shape.crowding_cycles;
   };
   const std::int64_t full = (jobs_each - 1) / shape.resident;
   return static_cast<double>(full) * round(shape.resident) +

@@ -22,6 +22,8 @@ struct Shape {
   double stall_cycles;  // Lost in each step, however many blocks share the multiprocessor.
   double store_cycles;  // Of its tile.
   double overlap;       // Of all these with its memory traffic.
+  // Added for each further job of a round, to fill and drain its pipeline.
+  double crowding_cycles = 0;
 };
 
 struct Job {

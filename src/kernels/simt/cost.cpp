@@ -76,10 +76,15 @@ double dots::seconds(const Problem& problem, const Gpu& gpu, const Teams& teams)
   const auto each = static_cast<double>(warps * ceil_div(blocks, gpu.processors));
   const auto terms = static_cast<double>(ceil_div(problem.k(), lanes_k * teams.warps));
   const double loops = std::ceil(terms / dots::in_flight);
-  const double lines = lines_touched(problem.a, ceil_div(teams.entries, problem.n()), lanes_k) +
-                       lines_touched(problem.b, lanes_k, teams.entries);
+  const double lines_a = lines_touched(problem.a, ceil_div(teams.entries, problem.n()), lanes_k);
+  const double lines_b = lines_touched(problem.b, lanes_k, teams.entries);
+  const double lines = lines_a + lines_b;
+  // The rest are in L1, since other entries need them too.
+  const double fresh_lines =
+      lines_a / static_cast<double>(problem.n()) + lines_b / static_cast<double>(problem.m());
   const double working =
-      each * (rates.dots_warp + rates.dots_block / warps + terms * lines * rates.dots_line);
+      each * (rates.dots_warp + rates.dots_block / warps +
+              terms * (lines * rates.dots_line + fresh_lines * rates.dots_fresh_line));
   const double waiting =
       std::max(1.0, each / 32) *
       (loops * rates.latency + terms * lines * rates.dots_line_latency +

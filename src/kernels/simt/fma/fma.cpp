@@ -60,8 +60,9 @@ class Fma final : public Operation {
     Shape shape{tile_m, tile_n, depth, resident, 0, 0, 0, rates.fma_overlap};
     if (skinny) {
       shape.step_cycles = rates.skinny_row * tile_m + rates.skinny_copy * (aligned ? 1 : 2);
-      shape.stall_cycles = rates.latency / 3;  // Three stages are in flight.
-      shape.overlap = rates.pipeline_overlap;
+      shape.stall_cycles = rates.skinny_stall;
+      shape.overlap = rates.skinny_overlap;
+      shape.crowding_cycles = rates.skinny_crowding;
       shape.store_cycles = rates.skinny_store_row * tile_m;
       return shape;
     }
