@@ -72,7 +72,7 @@ SECTIONS = {
     "random": Section(
         [
             bench(f"--random {count} --at-least 20 --type {element} --seed {{seed}} --rounds 1")
-            for element, count in (("f16", 400), ("f32", 310), ("f64", 270))
+            for element, count in (("f16", 400), ("f32", 310), ("f64", 300))
         ],
         RATES,
     ),
