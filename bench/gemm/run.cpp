@@ -29,9 +29,9 @@ std::unique_ptr<Rig> make_rig(const matmill::Context& context, const Problem& pr
 }
 
 // cuBLAS has its own columns, so its entry in the kernel list is not part of "all".
-std::vector<Contender> enter_all(Rig& rig, const matmill::Context& context) {
+std::vector<Contender> enter_all(Rig& rig, const std::vector<matmill::KernelInfo>& listed) {
   std::vector<Contender> entered;
-  for (const matmill::KernelInfo& kernel : context.kernels()) {
+  for (const matmill::KernelInfo& kernel : listed) {
     if (kernel.name == "cublas") continue;
     try {
       entered.push_back(rig.ours(kernel.name.c_str()));
@@ -72,6 +72,7 @@ void run(const std::vector<Case>& cases, const Settings& settings) {
 void run(const matmill::Context& context, const std::vector<Case>& cases,
          const Settings& settings) {
   const std::vector<std::string>& kernels = settings.kernels;
+  const std::vector<matmill::KernelInfo> listed = context.kernels();
   Table table(settings.json,
               std::ranges::any_of(cases, [](const Case& shape) { return shape.data != "normal"; }),
               settings.host_time);
@@ -90,7 +91,7 @@ void run(const matmill::Context& context, const std::vector<Case>& cases,
     if (kernels.empty()) {
       ours.push_back(rig->ours(nullptr));
     } else if (kernels == std::vector<std::string>{"all"}) {
-      ours = enter_all(*rig, context);
+      ours = enter_all(*rig, listed);
     } else {
       for (const std::string& kernel : kernels) ours.push_back(rig->ours(kernel.c_str()));
     }

@@ -29,7 +29,7 @@ struct Contender {
   std::function<double(int calls)> enqueue = nullptr;
 };
 
-// Contenders must not outlive their rig.
+// Contenders must not outlive their rig, or the kernel's name that they were entered with.
 class Rig {
  public:
   virtual ~Rig() = default;

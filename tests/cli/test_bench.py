@@ -1,6 +1,7 @@
 """matmill bench. A run's status says whether its results were right."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -57,6 +58,26 @@ def test_every_type_is_timed_and_checked(matmill, device, op, monkeypatch):
         assert (row["error"] == 0) == (row["type"] == "i8")
         if row["ratio"] is not None:  # So cuBLAS was given the same problem.
             assert row["cublas_error"] <= 10 * row["error"]
+
+
+def test_every_kernel_that_takes_a_product_is_timed(matmill, device, monkeypatch):
+    if device == "cpu":
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+        # glibc then unmaps what is freed, so a kernel's name cannot be read after its list is gone.
+        monkeypatch.setenv(
+            "GLIBC_TUNABLES", "glibc.malloc.mmap_threshold=0:glibc.malloc.tcache_count=0"
+        )
+    rows = matmill.json("bench 96 80 64 --kernel all --rounds 1")
+    kernels = [row["kernel"] for row in rows]
+    assert set(kernels) >= ({"openblas"} if device == "cpu" else {"naive", "tiled"})
+    assert len(set(kernels)) == len(kernels) and "cublas" not in kernels
+
+
+def test_a_suite_is_filtered_by_group_and_type(matmill):
+    rows = ["a,f32,NN,8,8,8,1", "b,f32,TN,8,16,24,1", "b,f64,NN,8,8,8,1"]
+    Path("suite.csv").write_text("\n".join(["group,type,op,m,n,k,batch", *rows]))
+    timed = matmill.json("bench --suite suite.csv --group b --type f32 --rounds 1")
+    assert shapes(timed) == [("b", "f32", "TN", 8, 16, 24)]
 
 
 @pytest.mark.parametrize("device", ["gpu"], indirect=True)
