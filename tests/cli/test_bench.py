@@ -101,6 +101,7 @@ def test_check_prints_a_page_with_every_type(matmill):
     lines = matmill("check").stdout.splitlines()
     assert lines[0] == matmill("--version").stdout.strip()
     rows = [line.split() for line in lines if line.startswith(("even", "odd", "data"))]
+    rows = [row for row in rows if row[2] != "ratio"]  # Beside cuBLAS, a summary follows.
     assert len(rows) == 20
     assert {row[1] for row in rows} == {"f16", "bf16", "i8", "f32", "f64", "c64", "c128"}
     assert lines[-1] == "Every result is within its bound."
