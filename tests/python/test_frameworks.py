@@ -1,6 +1,8 @@
 """The arrays of PyTorch, CuPy and JAX in matmill.matmul."""
 
 import os
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -137,6 +139,25 @@ def test_jax_refuses_tracing_and_types_that_it_would_narrow():
         matmill.matmul(x, np.ones((2, 2)))
     half = x.astype("bfloat16")
     assert matmill.matmul(half, half).dtype == half.dtype
+
+
+def test_jax_results_stay_on_a_device_that_is_not_the_default():
+    pytest.importorskip("jax", reason="jax is missing")
+    program = """if True:
+        import jax, matmill, numpy as np
+        a = np.arange(36, dtype="f4").reshape(4, 3, 3)
+        x = jax.device_put(a, jax.devices()[1])
+        for result, expected in [
+            (matmill.matmul(x, x), a @ a),
+            (matmill.matmul(x, x, add=x), a @ a + a),
+            (matmill.matmul(x, x, type="f16", out_dtype="f4"), a @ a),
+            (matmill.gram(x), a @ a.mT),
+            (matmill.gram(x, add=a), a @ a.mT + a),
+        ]:
+            assert result.device == x.device and np.array_equal(result, expected)
+    """
+    two = {"JAX_PLATFORMS": "cpu", "XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
+    subprocess.run([sys.executable, "-c", program], env=os.environ | two, check=True)
 
 
 # With an option, a call takes the general path, and otherwise the short cut for plain tensors.

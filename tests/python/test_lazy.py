@@ -174,6 +174,7 @@ def test_zarr_paths():
 @pytest.mark.filterwarnings("ignore:Consolidated")
 @pytest.mark.parametrize("version", [2, 3])
 def test_a_zarr_array_that_xarray_packed_is_refused(version):
+    pytest.importorskip("zarr")
     data = pytest.importorskip("xarray").Dataset({name: (("x", "y"), B) for name in "abc"})
     encoding = {
         "b": {"dtype": "i2", "scale_factor": 0.5, "_FillValue": -99},

@@ -1,5 +1,6 @@
 """Any value as an operand, and the arrays of JAX and of any other library with DLPack."""
 
+import contextlib
 import math
 import sys
 from typing import Any
@@ -115,6 +116,10 @@ class JaxArray(Array):
         address, type, shape, strides, _ = _core.describe_capsule(self._capsule)
         return Layout(address, type, shape, strides)
 
+    def current(self) -> contextlib.AbstractContextManager[object]:
+        (device,) = self.value.devices()
+        return self._jax.default_device(device)  # type: ignore[no-any-return]
+
     def dtype(self, type: str) -> np.dtype[Any]:
         dtype = numpy_dtype(type)
         if self._jax.dtypes.canonicalize_dtype(dtype) != dtype:
@@ -131,8 +136,7 @@ class JaxArray(Array):
     def empty(self, shape: Shape, type: str) -> Array:
         # It is written in place before anything else sees it. Only the result of a computation is
         # sure to have memory of its own, and zeros(()) is not one.
-        (device,) = self.value.devices()
-        with self._jax.default_device(device):
+        with self.current():
             return JaxArray(self._jax.numpy.zeros(shape or 1, self.dtype(type)).reshape(shape))
 
     def adopt(self, array: NDArray[Any]) -> Any:
