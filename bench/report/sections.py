@@ -61,7 +61,9 @@ SECTIONS = {
         RATES,
     ),
     "data": Section([bench("8192 8192 8192 --data all --rounds 1")], RATES),
-    "workloads": Section([script("workloads.py")], ("ratio",), pytorch=True),
+    "workloads": Section(
+        [script("workloads.py --operands {bin}/matmill-operands")], ("ratio",), pytorch=True
+    ),
     "other-pairs": Section([script("workloads.py --others")], ("ratio",), pytorch=True),
     "f32-shapes": Section([script("workloads.py --shapes")], ("ratio",), pytorch=True),
     "training": Section([script("training.py")], ("ratio", "worst_ratio"), pytorch=True),
