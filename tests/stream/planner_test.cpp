@@ -148,11 +148,23 @@ TEST_F(PlannerTest, HostSharesKeepTheBudgetAndTheSmallestIsTrue) {
 
 TEST(Budgets, DefaultsAreTheStatedShares) {
   constexpr std::uint64_t mib = 1 << 20;
-  EXPECT_EQ(gpu_budget(0, 1000 * mib).bytes, 900 * mib);
-  EXPECT_EQ(gpu_budget(UINT64_MAX, 1000 * mib).bytes, 900 * mib);
-  EXPECT_EQ(gpu_budget(101 * mib, 1000 * mib).bytes, 100 * mib);
+  EXPECT_EQ(gpu_budget(0, 1000 * mib).bytes, 898 * mib);
+  EXPECT_EQ(gpu_budget(UINT64_MAX, 1000 * mib).bytes, 898 * mib);
   EXPECT_EQ(host_budget(0, 1000 * mib).bytes, 500 * mib);
   EXPECT_EQ(host_budget(UINT64_MAX, 1000 * mib).bytes, 900 * mib);
+}
+
+TEST(Budgets, AGpusLeavesAWholePageForTallies) {
+  constexpr std::int64_t mib = 1 << 20;
+  EXPECT_EQ(gpu_budget(101 * mib, 1000 * mib).bytes, 98 * mib);
+  EXPECT_EQ(gpu_budget(3 * mib, 1000 * mib).bytes, 2 * mib);
+  EXPECT_EQ(gpu_budget(mib, 1000 * mib).bytes, mib);
+}
+
+TEST(Budgets, TheSmallestThatWorksIsAccepted) {
+  constexpr std::int64_t least = 9'700'000;
+  EXPECT_EQ(gpu_budget(least, 1 << 30, least).bytes, least);
+  EXPECT_EQ(gpu_budget(least - 1, 1 << 30, least).bytes, least - 1);
 }
 
 TEST(Planner, WorkspaceIsMadeRoomFor) {

@@ -37,10 +37,11 @@ Budget Budget::stretched() const {
           static_cast<std::int64_t>(asked != 0 ? std::min(asked, free) : free)};
 }
 
-Budget gpu_budget(std::uint64_t asked, std::uint64_t free) {
+Budget gpu_budget(std::uint64_t asked, std::uint64_t free, std::int64_t least) {
   const std::int64_t bytes = usable(asked != 0 ? asked : free, free);
-  return {"GPU memory", asked, free,
-          bytes < gpu_page_bytes ? bytes : bytes / gpu_page_bytes * gpu_page_bytes};
+  // A job's tallies lie outside its plan, and take a page of their own.
+  const std::int64_t pages = std::max<std::int64_t>(bytes / gpu_page_bytes - 1, 1);
+  return {"GPU memory", asked, free, std::min(bytes, std::max(pages * gpu_page_bytes, least))};
 }
 
 Budget host_budget(std::uint64_t asked, std::uint64_t free) {

@@ -21,8 +21,9 @@ struct Budget {
   [[nodiscard]] Budget stretched() const;
 };
 
-// By default 90% of what is free. More than that is never used, even if asked for.
-Budget gpu_budget(std::uint64_t asked, std::uint64_t free);
+// By default 90% of what is free. More than that is never used, even if asked for. It is cut to
+// whole pages, but not below the `least` that the job needs.
+Budget gpu_budget(std::uint64_t asked, std::uint64_t free, std::int64_t least = 0);
 
 // By default half of what is free, which leaves room for the page cache, and never more than 90%.
 Budget host_budget(std::uint64_t asked, std::uint64_t free);

@@ -42,7 +42,7 @@ HostShares share_memory(const Device& device, const Settings& settings, const To
   shares.device /= devices;
   if (on_gpu) {
     const Budget gpu = budget(gpu_budget(
-        settings.gpu_memory, topology.gpu_free ? *topology.gpu_free : device.free_bytes()));
+        settings.gpu_memory, topology.gpu_free ? *topology.gpu_free : device.free_bytes(), least));
     gpu.require(least);
     shares.device = gpu.bytes;
   }
